@@ -1,0 +1,92 @@
+"""What one cell holds: a number, nothing, or text."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+from boundcheck.errors import BoundcheckError
+
+# "-", "None" and "Na" are missing among numbers, but among words they can be classes.
+MISSING_WORDS = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"})
+MISSING_NUMBERS = frozenset(map(str.lower, MISSING_WORDS)) | {
+    "none",
+    "missing",
+    "n.a.",
+    "-nan",
+    ".",
+    "-",
+    "--",
+    "–",
+    "—",
+}
+
+_SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}'’"
+_ORNAMENTS = "%$€£¥()<>~ \N{NO-BREAK SPACE}"
+
+
+class Notation:
+    """A way to write numbers, set by its decimal mark. Digits may be grouped in threes."""
+
+    def __init__(self, mark: str) -> None:
+        self.mark = mark
+        separators = _SPACES + {".": ",", ",": "."}[mark]
+        whole = rf"(?:[1-9]\d{{0,2}}(?:[{separators}]\d{{3}})+|\d+)"
+        self.pattern = re.compile(rf"[-+−]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eEdD][-+−]\d+|[eE]\d+)?")
+        self._to_python = str.maketrans({**dict.fromkeys(separators), mark: ".", "−": "-", "d": "e", "D": "e"})
+
+    def number(self, cell: str) -> float | None:
+        """The cell's value, if it is a finite number."""
+        if not self.pattern.fullmatch(cell := cell.strip()):
+            return None
+        value = float(cell.translate(self._to_python))
+        return value if math.isfinite(value) else None
+
+    def plain_numbers(self, cells: Sequence[str]) -> list[float] | None:
+        """The quick way through a row of ordinary numbers. None means: ask `number` about each cell."""
+        joined = "\n".join(cells)
+        if "_" in joined or (self.mark == "," and "." in joined):  # `float` would take 1_2 and 1.234
+            return None
+        try:
+            values = list(map(float, cells if self.mark == "." else [cell.replace(",", ".") for cell in cells]))
+        except ValueError:
+            return None
+        return values if math.isfinite(sum(values)) else None
+
+
+POINT, COMMA = Notation("."), Notation(",")
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in MISSING_NUMBERS
+
+
+def is_numeric(cell: str) -> bool:
+    """Whether the cell is meant as a number, even one that cannot be used, such as inf or 12%."""
+    bare = cell.strip().lstrip("-+").strip(_ORNAMENTS)
+    return bool(POINT.pattern.fullmatch(bare) or COMMA.pattern.fullmatch(bare)) or bare.lower() in ("inf", "infinity")
+
+
+def mostly_numeric(cells: Iterable[str]) -> bool:
+    """Whether at least half of the cells that are not missing are numbers."""
+    votes = [is_numeric(cell) for cell in cells if not is_missing(cell)]
+    return 2 * sum(votes) >= len(votes) > 0
+
+
+def find_notation(rows: Iterable[tuple[int, Sequence[str]]], delimiter: str) -> Notation:
+    """The notation of the first number that can be read in one way only."""
+    doubtful = None
+    for line, cells in rows:
+        for cell in cells:
+            with_point, with_comma = POINT.number(cell), COMMA.number(cell)
+            if with_point == with_comma:
+                continue
+            if with_point is None or with_comma is None:
+                return COMMA if with_point is None else POINT
+            if doubtful is None and ("," in cell or delimiter == ";"):
+                doubtful = (
+                    f"{cell.strip()!r} on line {line} could be {with_point:g} or {with_comma:g}. "
+                    "Save the file with commas between cells, decimal points and no thousands separators."
+                )
+    if doubtful:
+        raise BoundcheckError(doubtful)
+    return POINT

@@ -1,0 +1,55 @@
+"""LIBSVM files: on each line a label, then `index:value` for every feature that is not 0."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from boundcheck.errors import BoundcheckError
+from boundcheck.readers.table import Row, Table, check_size
+from boundcheck.readers.text import Text
+
+_ENTRY = re.compile(r"(\d{1,18}):([^:]+)")
+_CLOCK_TIME = re.compile(r"\d\d?:[0-5]\d")
+
+
+def is_libsvm(text: Text) -> bool:
+    """Whether most of what follows the first word of a line is `index:value`, and no column of times."""
+    words = [word for _, line in islice(_words(text), 20) for word in line[1:]]
+    entries = [word for word in words if _ENTRY.fullmatch(word) and word.count(",") + word.count(";") == 0]
+    return 2 * len(entries) > len(words) and not all(map(_CLOCK_TIME.fullmatch, entries))
+
+
+def read_libsvm(text: Text) -> Table:
+    first, last = 1, 0  # scikit-learn counts from 0, LIBSVM from 1
+    for count, (line, words) in enumerate(_words(text), start=1):
+        if entries := _entries(line, words):
+            first, last = min(first, *entries), max(last, *entries)
+        check_size(count, last + 2 - first)
+
+    def rows() -> Iterator[Row]:
+        for line, words in _words(text):
+            cells = [words[0]] + ["0"] * (last + 1 - first)
+            for index, value in _entries(line, words).items():
+                cells[index + 1 - first] = value
+            yield line, cells
+
+    return Table(("label", *(f"x{index}" for index in range(first, last + 1))), rows, notes=[], label=0)
+
+
+def _words(text: Text) -> Iterator[Row]:
+    for line, content in enumerate(text.lines(), start=1):
+        if words := [word for word in content.partition("#")[0].split() if not word.startswith("qid:")]:
+            yield line, words
+
+
+def _entries(line: int, words: list[str]) -> dict[int, str]:
+    if ":" in words[0] or "," in words[0]:
+        raise BoundcheckError(f"line {line} starts with {words[0]!r}, where LIBSVM has a single label.")
+    entries = {}
+    for word in words[1:]:
+        if not (match := _ENTRY.fullmatch(word)):
+            raise BoundcheckError(f"{word!r} on line {line} is not a LIBSVM entry, index:value.")
+        if (index := int(match[1])) in entries:
+            raise BoundcheckError(f"line {line} gives index {index} twice.")
+        entries[index] = match[2]
+    return entries

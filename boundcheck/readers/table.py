@@ -1,0 +1,47 @@
+"""What every format is read into: named columns, and rows of cells that are still text."""
+
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from boundcheck.errors import BoundcheckError, suggestion
+
+MAX_CELLS = 100_000_000
+MAX_COLUMNS = 100_000
+
+Row = tuple[int, list[str]]  # the line's number, and its cells
+
+
+@dataclass(frozen=True)
+class Table:
+    names: tuple[str, ...]
+    rows: Callable[[], Iterator[Row]]  # each call starts again; every row has one cell for each name
+    notes: list[str]  # complete once the rows have been read
+    delimiter: str = " "
+    label: int | None = None  # the target column, where the format has one
+    index: int | None = None  # the column that only numbers the rows
+
+    def find(self, column: str | int) -> int:
+        """The position, from 0, of a column given by its name or by its number from 1."""
+        wanted = tidy(str(column))
+        if isinstance(column, str) and wanted in self.names:
+            if self.names.count(wanted) > 1:
+                raise BoundcheckError(f"several columns are named {wanted!r}. Give the column's number, from 1.")
+            return self.names.index(wanted)
+        if not wanted.removeprefix("-").isdecimal() or len(wanted) > 20:
+            raise BoundcheckError(f"there is no column {wanted!r}.{suggestion(wanted, self.names)}")
+        if not 1 <= int(wanted) <= len(self.names):
+            raise BoundcheckError(f"there is no column {wanted}: they are numbered from 1 to {len(self.names)}.")
+        return int(wanted) - 1
+
+
+def tidy(text: str) -> str:
+    """A name or a label, without the differences that cannot be seen."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def check_size(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise BoundcheckError(f"{columns:,} columns are more than the limit of {MAX_COLUMNS:,}.")
+    if rows * columns > MAX_CELLS:
+        raise BoundcheckError(f"{rows:,} rows of {columns:,} columns are more than the limit of {MAX_CELLS:,} cells.")
