@@ -1,0 +1,41 @@
+"""How the engine's functions are compiled and cached."""
+
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they can do without Numba's reference counts, which are atomic.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def compiled(function: Function) -> Function:
+    """A function that kernels may call."""
+    return cast("Function", register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A function that kernels may call, merged into its callers so that vectors stay in registers."""
+    return cast("Function", register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def entry_point(function: Function, name: str) -> Function:
+    """A kernel that Python may call. It releases the GIL, and is cached on disk under `name`."""
+    # Numba names its files after the function, and would miss an edit to a callee in another file.
+    function.__qualname__ = f"{name}_{_source_digest()}"
+    try:
+        return cast("Function", numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:  # no cache folder is writable
+        return cast("Function", numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+@cache
+def _source_digest() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]

@@ -1,0 +1,226 @@
+"""Vectors of float64 or uint64 for Numba: all of the engine's low-level code.
+
+They are LLVM's generic vectors, which it splits into whatever registers the CPU has, so a vector of 32 numbers is also
+a loop unrolled. Operators go lane by lane and broadcast scalars. Arrays are indexed flat, and nothing is checked.
+A *block* is a vector read as LANES rows of LANES numbers.
+"""
+
+import inspect
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8  # one cache line
+BLOCK = LANES * LANES
+SMALL_TABLE = 2 * LANES
+
+Vector = Any  # exists only in compiled code
+
+
+class VectorType(types.Type):
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Vector({dtype}, {width})")
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: VectorType) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.width))
+
+
+class _Code:
+    """Writes the LLVM instructions for one call."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any) -> None:
+        self.context, self.ir, self.types, self.result = context, builder, signature.args, signature.return_type
+
+    def shuffle(self, left: Any, right: Any, lanes: Sequence[int]) -> Any:
+        return self.ir.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), len(lanes))(list(lanes)))
+
+    def pack(self, scalars: Sequence[Any]) -> Any:
+        vector = ir.VectorType(scalars[0].type, len(scalars))(None)
+        for lane, scalar in enumerate(scalars):
+            vector = self.ir.insert_element(vector, scalar, ir.IntType(32)(lane))
+        return vector
+
+    def splat(self, scalar: Any, width: int) -> Any:
+        single = self.pack([scalar])
+        return self.shuffle(single, single, [0] * width)
+
+    def broadcast(self, *values: Any) -> list[Any]:
+        """The last arguments, with the scalars among them widened to vectors."""
+        kinds = self.types[-len(values) :]
+        like = _first_vector(*kinds)
+        return [
+            value if kind == like else self.splat(self.context.cast(self.ir, value, kind, like.dtype), like.width)
+            for value, kind in zip(values, kinds, strict=True)
+        ]
+
+    def split(self, vector: Any) -> list[Any]:
+        return [self.shuffle(vector, vector, range(at, at + LANES)) for at in range(0, vector.type.count, LANES)]
+
+    def join(self, parts: list[Any]) -> Any:
+        while len(parts) > 1:
+            parts = [self.shuffle(a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        return parts[0]
+
+    def address(self, array: Any, *offsets: Any, width: int = 0) -> Any:
+        """Of an element of the first argument, or of the vector of `width` that starts there."""
+        address = self.context.make_array(self.types[0])(self.context, self.ir, array).data
+        for offset in offsets:
+            address = self.ir.gep(address, [offset])
+        element = self.context.get_value_type(self.types[0].dtype)
+        return self.ir.bitcast(address, ir.VectorType(element, width).as_pointer()) if width else address
+
+    def load(self, array: Any, *offsets: Any, width: int = 0) -> Any:
+        return self.ir.load(self.address(array, *offsets, width=width), align=8)
+
+    def call(self, name: str, *values: Any) -> Any:
+        """An LLVM intrinsic whose result has the type of its first argument."""
+        signature = ir.FunctionType(values[0].type, [value.type for value in values])
+        return self.ir.call(cgutils.get_or_insert_function(self.ir.module, signature, name), values)
+
+
+def _primitive(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Make `emit(code, *values)` a function for compiled code. `result` maps the types of its arguments to its own."""
+
+    def register(emit: Callable[..., Any]) -> Any:
+        def define(_: Any, *kinds: Any) -> Any:
+            return result(*kinds)(*kinds), lambda *call: emit(_Code(*call[:3]), *call[3])
+
+        define.__name__, define.__signature__ = emit.__name__, inspect.signature(emit)  # type: ignore[attr-defined]
+        return intrinsic(prefer_literal=True)(define)
+
+    return register
+
+
+def _first_vector(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, VectorType)), None)
+
+
+@_primitive(lambda array, at: array.dtype)
+def item(code: _Code, array: Any, at: Any) -> Any:
+    """array[at], without the test for a negative index."""
+    return code.load(array, at)
+
+
+@_primitive(lambda array, at, count: types.UniTuple(array.dtype, count.literal_value))
+def items(code: _Code, array: Any, at: Any, count: Any) -> Any:
+    """array[at : at + count] as a tuple, which can stay in registers."""
+    scalars = [code.load(array, at, at.type(i)) for i in range(len(code.result))]
+    return code.context.make_tuple(code.ir, code.result, scalars)
+
+
+@_primitive(lambda array, at, width: VectorType(array.dtype, width.literal_value))
+def load(code: _Code, array: Any, at: Any, width: Any) -> Any:
+    return code.load(array, at, width=code.result.width)
+
+
+@_primitive(lambda array, at, vector: types.none)
+def store(code: _Code, array: Any, at: Any, vector: Any) -> Any:
+    code.ir.store(vector, code.address(array, at, width=vector.type.count), align=8)
+    return code.context.get_dummy_value()
+
+
+@_primitive(lambda scalar, width: VectorType(types.unliteral(scalar), width.literal_value))
+def splat(code: _Code, scalar: Any, width: Any) -> Any:
+    return code.splat(scalar, code.result.width)
+
+
+@_primitive(lambda array, at, indices, last, width: VectorType(array.dtype, width.literal_value))
+def gather(code: _Code, array: Any, at: Any, indices: Any, first: Any, width: Any) -> Any:
+    """array[at + indices[first : first + width]]."""
+    start = code.context.make_array(code.types[2])(code.context, code.ir, indices).data
+    offsets = [code.ir.load(code.ir.gep(code.ir.gep(start, [first]), [at.type(i)])) for i in range(code.result.width)]
+    return code.pack([code.load(array, at, offset) for offset in offsets])
+
+
+@_primitive(lambda array, at, indices: VectorType(array.dtype, indices.width))
+def lookup(code: _Code, array: Any, at: Any, indices: Any) -> Any:
+    """array[at + indices] in a table of SMALL_TABLE floats, which AVX-512 holds in two registers."""
+    if "+avx512f" in code.context.codegen().magic_tuple()[2].split(","):
+        low, high = code.split(code.load(array, at, width=SMALL_TABLE))
+        return code.join([code.call("llvm.x86.avx512.vpermi2var.pd.512", low, i, high) for i in code.split(indices)])
+    offsets = [code.ir.extract_element(indices, at.type(lane)) for lane in range(code.result.width)]
+    return code.pack([code.load(array, at, offset) for offset in offsets])
+
+
+@_primitive(lambda array, starts, shift: VectorType(array.dtype, BLOCK))
+def load_rows(code: _Code, array: Any, starts: Any, shift: Any) -> Any:
+    """The block whose row i begins at array[starts[i] + shift]."""
+    return code.join([code.load(array, at, shift, width=LANES) for at in cgutils.unpack_tuple(code.ir, starts)])
+
+
+@_primitive(lambda array, at: VectorType(array.dtype, BLOCK))
+def splat_column(code: _Code, array: Any, at: Any) -> Any:
+    """The block whose row i is filled with array[at + i * LANES]."""
+    return code.join([code.splat(code.load(array, at, at.type(i * LANES)), LANES) for i in range(LANES)])
+
+
+@_primitive(lambda row: VectorType(row.dtype, BLOCK))
+def repeat_row(code: _Code, row: Any) -> Any:
+    return code.join([row] * LANES)
+
+
+@_primitive(lambda block: VectorType(block.dtype, LANES))
+def row_sums(code: _Code, block: Any) -> Any:
+    """The sum of each row. All rows are added up in the same order."""
+    rows = code.split(block)
+    for halves in (
+        ([0, 8, 2, 10, 4, 12, 6, 14], [1, 9, 3, 11, 5, 13, 7, 15]),
+        ([0, 1, 4, 5, 8, 9, 12, 13], [2, 3, 6, 7, 10, 11, 14, 15]),
+        ([0, 1, 4, 5, 8, 9, 12, 13], [2, 3, 6, 7, 10, 11, 14, 15]),
+    ):
+        pairs = zip(rows[::2], rows[1::2], strict=True)
+        rows = [code.ir.fadd(*(code.shuffle(a, b, half) for half in halves)) for a, b in pairs]
+    return rows[0]
+
+
+@_primitive(_first_vector)
+def fma(code: _Code, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c, fused where the CPU can. Nothing else is, so every copy of a formula rounds alike."""
+    return code.call(f"llvm.fmuladd.v{code.result.width}f64", *code.broadcast(a, b, c))
+
+
+@_primitive(lambda mask, yes, no: _first_vector(yes, no))
+def where(code: _Code, mask: Any, yes: Any, no: Any) -> Any:
+    return code.ir.select(mask, *code.broadcast(yes, no))
+
+
+@_primitive(lambda vector: VectorType(types.uint64 if vector.dtype == types.float64 else types.float64, vector.width))
+def reinterpret(code: _Code, vector: Any) -> Any:
+    """The bits of floats, or the floats with these bits."""
+    return code.ir.bitcast(vector, code.context.get_value_type(code.result))
+
+
+def _define_operator(function: Any, on_floats: str, on_integers: str, comparison: str = "") -> None:
+    def typer(left: Any, right: Any) -> Any:
+        vector = _first_vector(left, right)
+        return VectorType(types.boolean, vector.width) if vector and comparison else vector
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        name = on_floats if _first_vector(*signature.args).dtype == types.float64 else on_integers
+        operands = _Code(context, builder, signature).broadcast(*values)
+        return getattr(builder, name)(*([comparison] if comparison else []), *operands)
+
+    type_callable(function)(lambda _: typer)
+    for kinds in ((VectorType, VectorType), (VectorType, types.Number), (types.Number, VectorType)):
+        lower_builtin(function, *kinds)(lower)
+
+
+_define_operator(operator.add, "fadd", "add")
+_define_operator(operator.sub, "fsub", "sub")
+_define_operator(operator.mul, "fmul", "mul")
+_define_operator(operator.truediv, "fdiv", "")
+_define_operator(operator.and_, "", "and_")
+_define_operator(operator.or_, "", "or_")
+_define_operator(operator.xor, "", "xor")
+_define_operator(operator.lshift, "", "shl")
+_define_operator(operator.rshift, "", "lshr")
+_define_operator(operator.eq, "fcmp_ordered", "icmp_unsigned", "==")
+_define_operator(operator.lt, "fcmp_ordered", "icmp_unsigned", "<")

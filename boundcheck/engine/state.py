@@ -1,0 +1,76 @@
+"""Where a set of chains stands."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boundcheck.errors import BoundcheckError
+from boundcheck.problems.gradients import Floats
+
+
+@dataclass
+class State:
+    """Every array has the shape (chains, d), and is None where it is not tracked."""
+
+    w: Floats
+    v: Floats | None = None  # a second chain on the same batches
+    total: Floats | None = None  # the sum of w over steps 0 to step − 1
+    velocity: Floats | None = None  # w less the w of one step earlier, once momentum is used
+    step: int = 0  # the steps taken so far
+    first: int = 0  # the global index of the first chain
+    v_velocity: Floats | None = None
+    tangent: Floats | None = None  # a perturbation of w, over 2^doublings
+    tangent_velocity: Floats | None = None
+    doublings: Floats | None = None
+    separable: bool = False  # whether each coordinate of the tangent grows by itself
+
+    @property
+    def lyapunov(self) -> Floats:
+        """Each chain's top exponent so far: the log growth of the tangent per step. It is NaN before the first step."""
+        if self.tangent is None or self.doublings is None:
+            raise ValueError("These chains were started without lyapunov=True.")
+        with np.errstate(all="ignore"):
+            lengths = np.abs(self.tangent)
+            if self.tangent_velocity is not None:
+                lengths = np.hypot(lengths, self.tangent_velocity)
+            if self.separable:
+                growth = np.log(lengths / np.abs(first_tangent(self.w.shape[1]))) + np.log(2) * self.doublings
+            else:
+                growth = np.log(np.hypot.reduce(lengths, axis=1, keepdims=True)) + np.log(2) * self.doublings[:, :1]
+            exponents: Floats = growth.max(axis=1) / (self.step or np.nan)
+        return exponents
+
+
+def first_tangent(d: int) -> Floats:
+    """A fixed unit vector. It is generic, where (1, …, 1) is an eigenvector of many a textbook problem."""
+    direction = np.sin(np.arange(1.0, d + 1) ** 2)
+    unit: Floats = direction / np.sqrt(np.sum(direction**2))
+    return unit
+
+
+def start(
+    w0: ArrayLike,
+    chains: int,
+    *,
+    first: int = 0,
+    v0: ArrayLike | None = None,
+    average: bool = False,
+    lyapunov: bool = False,
+) -> State:
+    """Chains `first` to `first + chains − 1`, before any step. `w0` and `v0` have the shape (d,) or (chains, d)."""
+    if chains < 1 or first < 0:
+        raise BoundcheckError(f"Chains are counted from 0, and there must be one: chains={chains}, first={first}.")
+    shape = chains, np.shape(np.atleast_1d(w0))[-1]
+
+    def spread(point: ArrayLike) -> Floats:
+        return np.array(np.broadcast_to(point, shape), np.float64, order="C")
+
+    return State(
+        w=spread(w0),
+        v=None if v0 is None else spread(v0),
+        total=np.zeros(shape) if average else None,
+        first=first,
+        tangent=spread(first_tangent(shape[1])) if lyapunov else None,
+        doublings=np.zeros(shape) if lyapunov else None,
+    )

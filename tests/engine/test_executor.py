@@ -1,0 +1,31 @@
+"""The thread pool does every task once, and stops at the first error."""
+
+import pytest
+
+from boundcheck.executor import available_workers, for_each
+
+
+@pytest.mark.parametrize("workers", [1, 2, available_workers() + 3])
+def test_every_task_is_done_once(workers):
+    done = []
+    for_each(done.append, range(500), workers)
+    assert sorted(done) == list(range(500))
+
+
+def test_tasks_may_use_the_pool_themselves():
+    done = []
+    for_each(lambda _: for_each(done.append, range(5), 4), range(6), 4)
+    assert len(done) == 30
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ZeroDivisionError])
+def test_no_task_is_begun_after_an_error(error):
+    begun = []
+
+    def fail(task):
+        begun.append(task)
+        raise error
+
+    with pytest.raises(error):
+        for_each(fail, range(100), 2)
+    assert len(begun) <= 2
