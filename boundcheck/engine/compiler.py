@@ -20,6 +20,16 @@ def compiled(function: Function) -> Function:
     return cast("Function", register_jitable(**_OPTIONS)(function))
 
 
+def compiled_as(module: str, name: str) -> Callable[[Function], Function]:
+    """`compiled`, for a closure that is to be bound to `name` in `module`: the cache knows its callees by name."""
+
+    def rename(function: Function) -> Function:
+        function.__module__, function.__qualname__ = module, name
+        return compiled(function)
+
+    return rename
+
+
 def inlined(function: Function) -> Function:
     """A function that kernels may call, merged into its callers so that vectors stay in registers."""
     return cast("Function", register_jitable(forceinline=True, **_OPTIONS)(function))

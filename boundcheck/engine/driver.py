@@ -86,7 +86,7 @@ def _driver(descend: Callable[..., None]) -> Callable[..., None]:
                     _rescale(fields, tile, chains, separable)
             _write(new, chain, chains, tile, fields)
 
-    return entry_point(drive, descend.__module__.rpartition(".")[2])
+    return entry_point(drive, f"{descend.__module__.rpartition('.')[2]}_{descend.__qualname__}")
 
 
 @inlined

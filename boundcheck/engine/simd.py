@@ -18,6 +18,10 @@ LANES = 8  # one cache line
 BLOCK = LANES * LANES
 SMALL_TABLE = 2 * LANES
 
+# The cheap ways to shuffle two vectors into two others: by lanes, and by neighbouring pairs of lanes.
+_EVEN_AND_ODD = [0, 8, 2, 10, 4, 12, 6, 14], [1, 9, 3, 11, 5, 13, 7, 15]
+_EVEN_AND_ODD_PAIRS = [0, 1, 4, 5, 8, 9, 12, 13], [2, 3, 6, 7, 10, 11, 14, 15]
+
 Vector = Any  # exists only in compiled code
 
 
@@ -132,12 +136,28 @@ def splat(code: _Code, scalar: Any, width: Any) -> Any:
     return code.splat(scalar, code.result.width)
 
 
-@_primitive(lambda array, at, indices, last, width: VectorType(array.dtype, width.literal_value))
-def gather(code: _Code, array: Any, at: Any, indices: Any, first: Any, width: Any) -> Any:
-    """array[at + indices[first : first + width]]."""
-    start = code.context.make_array(code.types[2])(code.context, code.ir, indices).data
-    offsets = [code.ir.load(code.ir.gep(code.ir.gep(start, [first]), [at.type(i)])) for i in range(code.result.width)]
-    return code.pack([code.load(array, at, offset) for offset in offsets])
+@_primitive(lambda parts: VectorType(parts[0].dtype, len(parts) * parts[0].width))
+def join(code: _Code, parts: Any) -> Any:
+    """A tuple of 2, 4 or 8 vectors, end to end."""
+    return code.join(cgutils.unpack_tuple(code.ir, parts))
+
+
+@_primitive(lambda array, at, stride, rows: VectorType(array.dtype, len(rows)))
+def gather(code: _Code, array: Any, at: Any, stride: Any, rows: Any) -> Any:
+    """array[at + stride * row] for a tuple of rows."""
+    return code.pack([code.load(array, at, code.ir.mul(row, stride)) for row in cgutils.unpack_tuple(code.ir, rows)])
+
+
+@_primitive(lambda array, at, stride, rows: VectorType(array.dtype, 4 * len(rows)))
+def gather_four(code: _Code, array: Any, at: Any, stride: Any, rows: Any) -> Any:
+    """The gathers at `at` to `at + 3`, end to end, by loading four numbers of each row and transposing."""
+    fours = [code.load(array, at, code.ir.mul(row, stride), width=4) for row in cgutils.unpack_tuple(code.ir, rows)]
+    groups = []
+    for low in range(0, len(fours), LANES):
+        a, b, c, d = (code.join([fours[low + i], fours[low + i + 2]]) for i in (0, 1, 4, 5))
+        singles = [(code.shuffle(a, b, half), code.shuffle(c, d, half)) for half in _EVEN_AND_ODD]
+        groups.append([code.shuffle(*single, half) for half in _EVEN_AND_ODD_PAIRS for single in singles])
+    return code.join([part for column in zip(*groups, strict=True) for part in column])
 
 
 @_primitive(lambda array, at, indices: VectorType(array.dtype, indices.width))
@@ -156,12 +176,6 @@ def load_rows(code: _Code, array: Any, starts: Any, shift: Any) -> Any:
     return code.join([code.load(array, at, shift, width=LANES) for at in cgutils.unpack_tuple(code.ir, starts)])
 
 
-@_primitive(lambda array, at: VectorType(array.dtype, BLOCK))
-def splat_column(code: _Code, array: Any, at: Any) -> Any:
-    """The block whose row i is filled with array[at + i * LANES]."""
-    return code.join([code.splat(code.load(array, at, at.type(i * LANES)), LANES) for i in range(LANES)])
-
-
 @_primitive(lambda row: VectorType(row.dtype, BLOCK))
 def repeat_row(code: _Code, row: Any) -> Any:
     return code.join([row] * LANES)
@@ -171,11 +185,7 @@ def repeat_row(code: _Code, row: Any) -> Any:
 def row_sums(code: _Code, block: Any) -> Any:
     """The sum of each row. All rows are added up in the same order."""
     rows = code.split(block)
-    for halves in (
-        ([0, 8, 2, 10, 4, 12, 6, 14], [1, 9, 3, 11, 5, 13, 7, 15]),
-        ([0, 1, 4, 5, 8, 9, 12, 13], [2, 3, 6, 7, 10, 11, 14, 15]),
-        ([0, 1, 4, 5, 8, 9, 12, 13], [2, 3, 6, 7, 10, 11, 14, 15]),
-    ):
+    for halves in (_EVEN_AND_ODD, _EVEN_AND_ODD_PAIRS, _EVEN_AND_ODD_PAIRS):
         pairs = zip(rows[::2], rows[1::2], strict=True)
         rows = [code.ir.fadd(*(code.shuffle(a, b, half) for half in halves)) for a, b in pairs]
     return rows[0]

@@ -1,4 +1,4 @@
-"""Quadratics: a block holds LANES coordinates of LANES chains, and each chain reads the Hessian that it drew."""
+"""Quadratics: a chain in each lane, and a strip of four coordinates of the gradient at a time."""
 
 from typing import NamedTuple
 
@@ -6,75 +6,50 @@ import numpy as np
 
 from boundcheck.engine.compiler import compiled, inlined
 from boundcheck.engine.draws import Batches
-from boundcheck.engine.kernel import Kernel, Scratch, Tile, aligned_zeros, round_up
-from boundcheck.engine.simd import BLOCK, LANES, Vector, fma, item, load, load_rows, splat, splat_column, store
+from boundcheck.engine.kernel import Kernel, Scratch, Tile, round_up
+from boundcheck.engine.simd import Vector, fma, item, join, load, splat, store
+from boundcheck.engine.tables import TILE, Table, four_entries, tabulate
 from boundcheck.problems.gradients import AffineGradients, Floats
 
-TILE = 4 * LANES
+STRIP = 4 * TILE
 
 
 class Affine(NamedTuple):
-    table: (
-        Floats  # each sample's matrix [hessian | −offset], cut into strips of LANES rows: [sample, strip, column, row]
-    )
+    table: Table  # each sample's matrix [hessian | −offset], indexed [strip, column, row in the strip]
+    d: int
 
 
 def prepare(gradients: AffineGradients) -> Kernel:
     n_data, d = gradients.offsets.shape
-    width = round_up(d)
-    table = aligned_zeros(n_data, width // LANES, d + 1, LANES)
-    for strip, low in enumerate(range(0, d, LANES)):
-        rows = min(LANES, d - low)
-        table[:, strip, :d, :rows] = gradients.hessians[:, low : low + rows].transpose(0, 2, 1)
-        table[:, strip, d, :rows] = -gradients.offsets[:, low : low + rows]
-    strips, rows_in_strip = np.divmod(np.arange(d), LANES)
-    tile = Tile(TILE, LANES, strips * TILE * LANES + rows_in_strip, TILE * width, scratch=LANES * width)
-    return Kernel(descend, Affine(table), lambda _: tile)
+    matrices = np.zeros((n_data, round_up(d, 4), d + 1))
+    matrices[:, :d, :d], matrices[:, :d, d] = gradients.hessians, -gradients.offsets
+    table = tabulate(matrices.reshape(n_data, -1, 4, d + 1).swapaxes(2, 3).reshape(n_data, -1))
+    size = round_up(d, 4) * TILE
+    tile = Tile(TILE, 1, np.arange(d) * TILE, size, scratch=size)
+    return Kernel(descend, Affine(table, d), lambda _: tile)
 
 
 @inlined
-def _starts(batches: Batches, at: int, stride: int) -> tuple[int, ...]:
-    def start(lane: int) -> int:
-        return int(np.int64(item(batches.picks, at + lane))) * stride
-
-    return start(0), start(1), start(2), start(3), start(4), start(5), start(6), start(7)
-
-
-@inlined
-def _gradient(data: Affine, batches: Batches, picks_at: int, strip: int, x: Floats, at: int, offsets: bool) -> Vector:
-    """One strip of the gradients of LANES chains, summed over their batches."""
-    _, strips, columns, _ = data.table.shape
-    d, total = columns - 1, splat(0.0, BLOCK)
-    for position in range(batches.size):
-        starts = _starts(batches, picks_at + position * TILE, strips * columns * LANES)
-        if offsets:
-            total = total + load_rows(data.table, starts, (strip * columns + d) * LANES)
-        for c in range(d):
-            coordinate = splat_column(x, at + (c >> 3) * TILE * LANES + (c & 7))
-            total = fma(load_rows(data.table, starts, (strip * columns + c) * LANES), coordinate, total)
+def _gradient(data: Affine, batches: Batches, step: int, strip: int, x: Floats, offsets: bool) -> Vector:
+    """Summed over the batch. Without the offsets, it is the gradient's change along x."""
+    total = splat(0.0, STRIP)
+    for position in range(step * batches.size, (step + 1) * batches.size):
+        for c in range(data.d + offsets):
+            factor = load(x, c * TILE, TILE) if c < data.d else splat(1.0, TILE)
+            column = four_entries(data.table, 4 * (strip * (data.d + 1) + c), batches.picks, position * TILE)
+            total = fma(column, join((factor, factor, factor, factor)), total)
     return total
 
 
 @compiled
-def _descend(data: Affine, batches: Batches, etas: Floats, x: Floats, offsets: bool, moved: Floats) -> None:
-    last = data.table.shape[1] - 1
-    for step in range(batches.steps):
-        rate = -item(etas, step) / batches.size
-        for lane in range(0, batches.chains, LANES):
-            for strip in range(last + 1):
-                at = (strip * TILE + lane) * LANES
-                total = _gradient(data, batches, step * batches.size * TILE + lane, strip, x, lane * LANES, offsets)
-                after = fma(rate, total, load(x, at, BLOCK))
-                if strip == last:
-                    store(x, at, after)
-                else:  # the later strips still need the old values
-                    store(moved, strip * BLOCK, after)
-            for strip in range(last):
-                store(x, (strip * TILE + lane) * LANES, load(moved, strip * BLOCK, BLOCK))
-
-
-@compiled
 def descend(data: Affine, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Scratch) -> None:
-    for x in (w, tangent):
-        if len(x):
-            _descend(data, batches, etas, x, x is w, scratch.floats)
+    last = len(w) // STRIP - 1
+    for turn in range(2 if len(tangent) else 1):
+        x = tangent if turn else w
+        for step in range(batches.steps):
+            rate = -item(etas, step) / batches.size
+            for strip in range(last + 1):
+                after = fma(rate, _gradient(data, batches, step, strip, x, turn == 0), load(x, strip * STRIP, STRIP))
+                store(x if strip == last else scratch.floats, strip * STRIP, after)  # later strips need the old x
+            for strip in range(last):
+                store(x, strip * STRIP, load(scratch.floats, strip * STRIP, STRIP))

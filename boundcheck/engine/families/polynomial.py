@@ -3,49 +3,43 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from boundcheck.engine.compiler import compiled, inlined
 from boundcheck.engine.draws import Batches
-from boundcheck.engine.kernel import Kernel, Scratch, Tile, aligned_zeros
-from boundcheck.engine.simd import LANES, SMALL_TABLE, Vector, fma, gather, item, load, lookup, splat, store
+from boundcheck.engine.kernel import Integers, Kernel, Scratch, Tile
+from boundcheck.engine.simd import Vector, fma, item, load, splat, store
+from boundcheck.engine.tables import TILE, Table, entry, tabulate
 from boundcheck.problems.gradients import Floats
-
-TILE = 4 * LANES  # enough independent work to hide the latency of Horner's rule
 
 
 class Polynomials(NamedTuple):
-    table: Floats  # indexed [coordinate, power, sample]
-    varies: NDArray[np.int64]  # indexed [coordinate, power]: whether the samples differ there
+    """All are indexed [coordinate, power]."""
+
+    table: Table
+    varies: Integers  # whether the samples differ there
+    common: Floats  # the coefficient, where they do not
 
 
 def prepare(coefficients: Floats) -> Kernel:
     n_data, d, terms = coefficients.shape
-    table = aligned_zeros(d, max(terms, 2), max(n_data, SMALL_TABLE))
-    table[:, :terms, :n_data] = coefficients.transpose(1, 2, 0)
-    varies = (table[..., :n_data] != table[..., :1]).any(axis=2).astype(np.int64)
+    padded = np.zeros((n_data, d, max(terms, 2)))
+    padded[..., :terms] = coefficients
+    varies = (padded != padded[0]).any(axis=0).astype(np.int64)
+    data = Polynomials(tabulate(padded.reshape(n_data, -1)), varies, padded[0].copy())
     tile = Tile(TILE, 1, np.arange(d) * TILE, d * TILE)
-    return Kernel(descend, Polynomials(table, varies), lambda _: tile, separable=True)
-
-
-@inlined
-def _column(data: Polynomials, row: int, batches: Batches, at: int) -> Vector:
-    samples = data.table.shape[2]
-    if samples == SMALL_TABLE:
-        return lookup(data.table, row * samples, load(batches.picks, at, TILE))
-    return gather(data.table, row * samples, batches.picks, at, TILE)
+    return Kernel(descend, data, lambda _: tile, separable=True)
 
 
 @inlined
 def _coefficient(data: Polynomials, c: int, power: int, batches: Batches, step: int, eta: float) -> Vector:
     """Of the whole map w ↦ w − η·gradient."""
-    row, identity = c * data.table.shape[1] + power, 1.0 if power == 1 else 0.0
+    row, identity = c * data.varies.shape[1] + power, 1.0 if power == 1 else 0.0
     if not item(data.varies, row):
-        return splat(identity - eta * item(data.table, row * data.table.shape[2]), TILE)
+        return splat(identity - eta * item(data.common, row), TILE)
     at = step * batches.size * TILE
-    total = _column(data, row, batches, at)
+    total = entry(data.table, row, batches.picks, at)
     for position in range(1, batches.size):
-        total = total + _column(data, row, batches, at + position * TILE)
+        total = total + entry(data.table, row, batches.picks, at + position * TILE)
     return fma(-eta / batches.size, total, identity)
 
 

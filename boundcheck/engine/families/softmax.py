@@ -3,10 +3,11 @@
 import numpy as np
 
 from boundcheck.engine.compiler import inlined
-from boundcheck.engine.families import linear
-from boundcheck.engine.families.linear import PAIRS, Scores
+from boundcheck.engine.families import narrow, wide
+from boundcheck.engine.families.linear import Scores, is_narrow
 from boundcheck.engine.kernel import Kernel
 from boundcheck.engine.simd import Vector, fma, load, reinterpret, splat, store, where
+from boundcheck.engine.tables import TILE
 from boundcheck.problems.gradients import SoftmaxGradients
 
 # (e^r − 1 − r) / r² for |r| ≤ ln(2) / 2, by Chebyshev interpolation, highest power first. The error is 1e-16.
@@ -28,7 +29,9 @@ _ROUNDER = 1.5 * 2**52 + 1023  # adding it rounds to an integer, and leaves that
 
 def prepare(gradients: SoftmaxGradients) -> Kernel:
     labels = gradients.labels.astype(np.float64)
-    return linear.prepare(descend, gradients.features, labels, gradients.classes, gradients.l2)
+    layout, descend = (narrow, descend_narrow) if is_narrow(*gradients.features.shape) else (wide, descend_wide)
+    kernel: Kernel = layout.prepare(descend, gradients.features, labels, gradients.classes, gradients.l2)
+    return kernel
 
 
 @inlined
@@ -47,27 +50,27 @@ def exp_of_negative(x: Vector) -> Vector:
 @inlined
 def _residuals(scores: Scores, at: int) -> None:
     z, dz, stride = scores.of_w, scores.of_tangent, scores.stride
-    peak = load(z, at, PAIRS)
+    peak = load(z, at, TILE)
     for c in range(1, scores.outputs):
-        score = load(z, c * stride + at, PAIRS)
+        score = load(z, c * stride + at, TILE)
         peak = where(peak < score, score, peak)
-    total = splat(0.0, PAIRS)
+    total = splat(0.0, TILE)
     for c in range(scores.outputs):
-        weight = exp_of_negative(load(z, c * stride + at, PAIRS) - peak)
+        weight = exp_of_negative(load(z, c * stride + at, TILE) - peak)
         store(z, c * stride + at, weight)
         total = total + weight
     share = 1.0 / total
     if len(dz):  # the Jacobian of softmax is diag(p) − p pᵀ
-        mean = splat(0.0, PAIRS)
+        mean = splat(0.0, TILE)
         for c in range(scores.outputs):
-            mean = fma(load(z, c * stride + at, PAIRS) * share, load(dz, c * stride + at, PAIRS), mean)
+            mean = fma(load(z, c * stride + at, TILE) * share, load(dz, c * stride + at, TILE), mean)
         for c in range(scores.outputs):
             place = c * stride + at
-            store(dz, place, load(z, place, PAIRS) * share * (load(dz, place, PAIRS) - mean))
-    labels = load(scores.targets, at, PAIRS)
+            store(dz, place, load(z, place, TILE) * share * (load(dz, place, TILE) - mean))
+    labels = load(scores.targets, at, TILE)
     for c in range(scores.outputs):
-        label = where(labels == c, splat(-1.0, PAIRS), 0.0)
-        store(z, c * stride + at, fma(load(z, c * stride + at, PAIRS), share, label))
+        label = where(labels == c, splat(-1.0, TILE), 0.0)
+        store(z, c * stride + at, fma(load(z, c * stride + at, TILE), share, label))
 
 
-descend = linear.descent(_residuals)
+descend_narrow, descend_wide = narrow.descent(_residuals), wide.descent(_residuals)
