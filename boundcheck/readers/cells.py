@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from boundcheck.errors import BoundcheckError
 
@@ -21,7 +22,7 @@ MISSING_NUMBERS = frozenset(map(str.lower, MISSING_WORDS)) | {
 }
 
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}'’"
-_ORNAMENTS = "%$€£¥()<>~ \N{NO-BREAK SPACE}"
+_ORNAMENTS = "-+−–='%$€£¥()<>~ \N{NO-BREAK SPACE}"
 
 
 class Notation:
@@ -31,7 +32,8 @@ class Notation:
         self.mark = mark
         separators = _SPACES + {".": ",", ",": "."}[mark]
         whole = rf"(?:[1-9]\d{{0,2}}(?:[{separators}]\d{{3}})+|\d+)"
-        self.pattern = re.compile(rf"[-+−]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eEdD][-+−]\d+|[eE]\d+)?")
+        fraction = {".": r"\.\d*", ",": r",\d+"}[mark]  # "1." is a number, but "1," ends a cell
+        self.pattern = re.compile(rf"[-+−]?(?:{whole}(?:{fraction})?|[{mark}]\d+)(?:[eEdD][-+−]\d+|[eE]\d+)?")
         self._to_python = str.maketrans({**dict.fromkeys(separators), mark: ".", "−": "-", "d": "e", "D": "e"})
 
     def number(self, cell: str) -> float | None:
@@ -43,7 +45,7 @@ class Notation:
 
     def plain_numbers(self, cells: Sequence[str]) -> list[float] | None:
         """The quick way through a row of ordinary numbers. None means: ask `number` about each cell."""
-        joined = "\n".join(cells)
+        joined = "".join(cells)
         if "_" in joined or (self.mark == "," and "." in joined):  # `float` would take 1_2 and 1.234
             return None
         try:
@@ -62,7 +64,7 @@ def is_missing(cell: str) -> bool:
 
 def is_numeric(cell: str) -> bool:
     """Whether the cell is meant as a number, even one that cannot be used, such as inf or 12%."""
-    bare = cell.strip().lstrip("-+").strip(_ORNAMENTS)
+    bare = cell.strip().strip(_ORNAMENTS)
     return bool(POINT.pattern.fullmatch(bare) or COMMA.pattern.fullmatch(bare)) or bare.lower() in ("inf", "infinity")
 
 
@@ -72,21 +74,17 @@ def mostly_numeric(cells: Iterable[str]) -> bool:
     return 2 * sum(votes) >= len(votes) > 0
 
 
-def find_notation(rows: Iterable[tuple[int, Sequence[str]]], delimiter: str) -> Notation:
-    """The notation of the first number that can be read in one way only."""
-    doubtful = None
-    for line, cells in rows:
-        for cell in cells:
-            with_point, with_comma = POINT.number(cell), COMMA.number(cell)
-            if with_point == with_comma:
-                continue
-            if with_point is None or with_comma is None:
-                return COMMA if with_point is None else POINT
-            if doubtful is None and ("," in cell or delimiter == ";"):
-                doubtful = (
-                    f"{cell.strip()!r} on line {line} could be {with_point:g} or {with_comma:g}. "
-                    "Save the file with commas between cells, decimal points and no thousands separators."
-                )
-    if doubtful:
-        raise BoundcheckError(doubtful)
+def find_notation(cells: Iterable[tuple[int, str]], delimiter: str) -> Notation:
+    """The notation that reads more of the first cells, each given with its line. A tie that matters is an error."""
+    readings = [(line, cell, POINT.number(cell), COMMA.number(cell)) for line, cell in islice(cells, 2000)]
+    lead = sum((with_comma is None) - (with_point is None) for _, _, with_point, with_comma in readings)
+    if lead:
+        return POINT if lead > 0 else COMMA
+    for line, cell, with_point, with_comma in readings:
+        # 1.234 is in doubt only beside semicolons, which come with decimal commas.
+        if with_point and with_comma and ("," in cell or delimiter == ";"):
+            raise BoundcheckError(
+                f"{cell.strip()!r} on line {line} could be {with_point:g} or {with_comma:g}. "
+                "Save the file with commas between cells, decimal points and no thousands separators."
+            )
     return POINT

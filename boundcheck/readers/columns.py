@@ -7,7 +7,7 @@ from boundcheck.errors import BoundcheckError
 from boundcheck.readers.cells import is_missing, mostly_numeric
 from boundcheck.readers.table import Table
 
-SAMPLE_CELLS = 200  # of each column
+SAMPLE_CELLS = 20_000  # in all, though at least 20 of each column
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,20 @@ def choose_columns(table: Table, target: str | int | None, drop: Sequence[str | 
         chosen = kept[-1]
 
     samples = _samples(table, kept)
+    if not samples[chosen]:
+        raise BoundcheckError(f"the target, {table.names[chosen]!r}, is empty. Name another column as `target`.")
     features, notes = [], []
     for column, sample in samples.items():
         if column == chosen:
             continue
-        if reason := "it is an unnamed index" if column == table.index else _why_unusable(sample):
+        if reason := "it is an unnamed index" if column in table.index_columns else _why_unusable(sample):
             notes.append(f"Column {table.names[column]!r} is left out: {reason}.")
         else:
             features.append(column)
     if not features:
         raise BoundcheckError(" ".join([f"no column of numbers is left beside {table.names[chosen]!r}.", *notes[:3]]))
+    if target is None and table.label is None and notes:  # the column meant may be among those left out
+        notes.append(f"The target is the last column, {table.names[chosen]!r}.")
     return Columns(chosen, mostly_numeric(samples[chosen]), features, notes)
 
 
@@ -49,11 +53,12 @@ def _why_unusable(sample: list[str]) -> str | None:
 
 def _samples(table: Table, columns: list[int]) -> dict[int, list[str]]:
     """The first cells of each column that are not missing, however far down they are."""
+    enough = max(20, SAMPLE_CELLS // len(columns))
     samples: dict[int, list[str]] = {column: [] for column in columns}
     for _, cells in table.rows():
         for column in columns:
             if not is_missing(cells[column]):
                 samples[column].append(cells[column])
-        if not (columns := [column for column in columns if len(samples[column]) < SAMPLE_CELLS]):
+        if not (columns := [column for column in columns if len(samples[column]) < enough]):
             break
     return samples

@@ -1,8 +1,10 @@
 """A data file as arrays: a row of features and a target for each sample."""
 
 from array import array
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +12,11 @@ from numpy.typing import NDArray
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.cells import MISSING_WORDS, Notation, find_notation, is_missing
+from boundcheck.readers.classes import lookalikes, number_classes
 from boundcheck.readers.columns import Columns, choose_columns
 from boundcheck.readers.delimited import read_delimited
 from boundcheck.readers.libsvm import is_libsvm, read_libsvm
-from boundcheck.readers.table import Table, check_size, tidy
+from boundcheck.readers.table import Table, tidy
 from boundcheck.readers.text import open_text
 
 
@@ -40,32 +43,39 @@ def read_dataset(path: Path, *, target: str | int | None, drop: Sequence[str | i
 def _convert(table: Table, columns: Columns, numeric_target: bool) -> Dataset:
     target_is_number = numeric_target or columns.target_holds_numbers
     numeric = [*columns.features, columns.target] if target_is_number else columns.features
-    notation = find_notation(((line, [cells[i] for i in numeric]) for line, cells in table.rows()), table.delimiter)
+    notation = find_notation(_marked_cells(table, numeric), table.delimiter)
 
     features = array("d")  # grows in place, so that a large file needs little more memory than its result
     labels: list[float | str] = []
     incomplete = []
+    gaps: Counter[str] = Counter()
     for line, cells in table.rows():
         numbers = notation.plain_numbers([cells[i] for i in numeric]) or _numbers(table, line, cells, numeric, notation)
         word = "" if target_is_number else tidy(cells[columns.target])
         if numbers is None or (not target_is_number and word in MISSING_WORDS):
             incomplete.append(line)
+            gaps.update([table.names[i] for i in numeric if is_missing(cells[i])] or [table.names[columns.target]])
             continue
         labels.append(numbers.pop() if target_is_number else word)
         features.fromlist(numbers)
-        check_size(len(labels), len(numeric))
     if not labels:
-        raise BoundcheckError("every row has a missing value. Put the columns with gaps in `drop`.")
+        raise BoundcheckError(f"every row has a missing value, most often in {gaps.most_common(1)[0][0]!r}.")
 
-    targets, classes = (np.array(labels, dtype=np.float64), ()) if numeric_target else _number_classes(labels)
-    return Dataset(
-        features=np.frombuffer(features).reshape(len(labels), -1),
-        targets=targets,
-        classes=classes,
-        feature_names=tuple(table.names[column] for column in columns.features),
-        target_name=table.names[columns.target],
-        notes=(*dict.fromkeys(table.notes), *columns.notes, *_incomplete_note(incomplete), *_case_note(classes)),
+    matrix = np.frombuffer(features).reshape(len(labels), -1)
+    names, target_name = tuple(table.names[column] for column in columns.features), table.names[columns.target]
+    targets, classes = (
+        (np.array(labels, dtype=np.float64), ()) if numeric_target else number_classes(labels, target_name)
     )
+    notes = [*dict.fromkeys(table.notes), *columns.notes, *_incomplete_rows(incomplete, gaps)]
+    notes += [*_row_counters(matrix, names), *lookalikes(classes)]
+    return Dataset(matrix, targets, classes, names, target_name, tuple(notes))
+
+
+def _marked_cells(table: Table, columns: list[int]) -> Iterator[tuple[int, str]]:
+    """The cells with a point or a comma in them, and their lines."""
+    for line, cells in table.rows():
+        if "." in (joined := "".join(cells)) or "," in joined:
+            yield from ((line, cells[i]) for i in columns if "." in cells[i] or "," in cells[i])
 
 
 def _numbers(table: Table, line: int, cells: list[str], columns: list[int], notation: Notation) -> list[float] | None:
@@ -82,24 +92,19 @@ def _numbers(table: Table, line: int, cells: list[str], columns: list[int], nota
     return numbers if len(numbers) == len(columns) else None
 
 
-def _number_classes(labels: list[float | str]) -> tuple[NDArray[np.int64], tuple[str, ...]]:
-    positions = {label: position for position, label in enumerate(sorted(set(labels)))}
-    names = tuple(label if isinstance(label, str) else repr(label + 0).removesuffix(".0") for label in positions)
-    return np.array([positions[label] for label in labels], dtype=np.int64), names
-
-
-def _incomplete_note(lines: list[int]) -> list[str]:
+def _incomplete_rows(lines: list[int], gaps: Counter[str]) -> list[str]:
     if not lines:
         return []
-    shown = ", ".join(map(str, lines[:5])) + (", …" if len(lines) > 5 else "")
+    column = gaps.most_common(1)[0][0]
     if len(lines) == 1:
-        return [f"1 row with a missing value is left out (line {shown})."]
-    return [f"{len(lines)} rows with a missing value are left out (lines {shown})."]
+        return [f"1 row is left out for a missing value: line {lines[0]}, in {column!r}."]
+    return [f"{len(lines)} rows are left out for missing values, most often in {column!r}, first on line {lines[0]}."]
 
 
-def _case_note(classes: tuple[str, ...]) -> list[str]:
-    seen: dict[str, str] = {}
-    for name in classes:
-        if (other := seen.setdefault(name.casefold(), name)) != name:
-            return [f"{other!r} and {name!r} differ only in case, and count as two classes."]
-    return []
+def _row_counters(features: NDArray[np.float64], names: tuple[str, ...]) -> list[str]:
+    if len(features) < 20:
+        return []
+    counts_up = (np.diff(features[:100], axis=0) == 1).all(axis=0)
+    return [
+        f"Column {name!r} counts the rows. If it is an id, add it to `drop`." for name in compress(names, counts_up)
+    ]

@@ -28,16 +28,9 @@ def read_delimited(text: Text) -> Table:
     if not body:
         raise BoundcheckError("there is a header, but no rows.")
 
-    width = max(_length(header), median_high(_length(cells) for _, cells in body))
-    if header and _length(header) == width - 1 and _has_row_names(body):  # as R's write.table leaves it
-        header = ["", *header]
-    elif header and len(header) < width:
-        raise BoundcheckError(f"the header has {len(header)} names, but line {body[0][0]} has {width} cells.")
-    elif not header:
-        width = max(width, *(_length(cells) for _, cells in body if len(cells) == len(body[0][1])))
-    names = [tidy(name) for name in header[:width]] or [""] * width
-    first = min(next(i for i, cell in enumerate(cells) if cell.strip()) for _, cells in body)
-    has_index = bool(header) and first < width and names[first] in ("", "#", "Unnamed: 0")
+    names = _names(header, body)
+    width = len(names)
+    check_size(text.count_lines() - len(titles) - bool(header), width)
 
     notes = [f"Line {line} is left out: it stands above the table." for line, _ in titles]
     if any(map(is_numeric, names)):
@@ -48,7 +41,27 @@ def read_delimited(text: Text) -> Table:
         return _of_width(_without_footer(below_header, width, notes), width)
 
     numbered = tuple(name or f"column {number}" for number, name in enumerate(names, start=1))
-    return Table(numbered, rows, notes, delimiter, index=first if has_index else None)
+    return Table(numbered, rows, notes, delimiter, index_columns=_index_columns(names, body) if header else ())
+
+
+def _names(header: list[str], body: list[Row]) -> list[str]:
+    """One name, which may be blank, for each column up to the last that is in use."""
+    if not header:
+        usual = median_high(len(cells) for _, cells in body)
+        return [""] * max(_length(cells) for _, cells in body if len(cells) == usual)
+    width = max(_length(header), median_high(_length(cells) for _, cells in body))
+    if len(header) == width - 1 and _has_row_names(body):  # as R's write.table leaves it
+        header = ["", *header]
+    if len(header) < width:
+        raise BoundcheckError(f"the header has {len(header)} names, but the rows have {width} cells.")
+    return [tidy(name) for name in header[:width]]
+
+
+def _index_columns(names: list[str], body: list[Row]) -> tuple[int, ...]:
+    first = min(next(i for i, cell in enumerate(cells) if cell.strip()) for _, cells in body)
+    return tuple(
+        i for i, name in enumerate(names) if name.startswith("Unnamed: 0") or (i == first and name in ("", "#"))
+    )
 
 
 def _is_comment(line: str) -> bool:
@@ -103,9 +116,13 @@ def _has_row_names(body: list[Row]) -> bool:
 def _without_footer(rows: Iterable[Row], width: int, notes: list[str]) -> Iterator[Row]:
     """Holds back totals and lone remarks, and drops those that no row of data follows."""
     held: list[Row] = []
+    summaries = set()  # a word that comes twice, such as "average", is a label
     for row in rows:
         cells = row[1]
-        if _SUMMARY.fullmatch(cells[0]) or (not any(map(is_numeric, cells)) and _filled(cells) < width):
+        if _SUMMARY.fullmatch(cells[0]) and cells[0] not in summaries:
+            summaries.add(cells[0])
+            held.append(row)
+        elif not any(map(is_numeric, cells)) and _filled(cells) < width:
             held.append(row)
         else:
             yield from held

@@ -31,15 +31,20 @@ def split(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> Itera
 
 def find_delimiter(text: Text) -> str:
     """The delimiter that gives the most rows of one width with a number in them."""
-    lines = [line[:10_000] for line in islice(filter(str.strip, text.lines()), 60)]
+    lines = list(islice(filter(str.strip, text.lines()), 60))
     lines = lines[len(lines) // 3 :]  # a title or a header says little
 
     def regular_rows(delimiter: str) -> int:
-        rows = [cells for line in lines for _, cells in split([line], delimiter, strict=False)]
-        if delimiter == " ":
+        try:
+            rows = [cells for line in lines for _, cells in split([line], delimiter, strict=False)]
+        except BoundcheckError:
+            return 0
+        if delimiter == " ":  # a comma outside a number shows that the spaces are inside cells
             rows = [cells for cells in rows if all(is_numeric(cell) for cell in cells if "," in cell)]
         widths = Counter(len(cells) for cells in rows if len(cells) > 1 and any(map(is_numeric, cells)))
         return max(widths.values(), default=0)
 
     scores = {delimiter: regular_rows(delimiter) for delimiter in DELIMITERS}
-    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+    if not any(scores.values()):  # no use as data, but the message should be about the right cells
+        return max(",;\t", key="".join(lines).count)
+    return max(scores, key=scores.__getitem__)

@@ -24,11 +24,15 @@ def is_header(first: Row, body: Sequence[Row]) -> bool:
     counts_up = _counts_up([cell for cell, _ in numbers])
     if names >= len(numbers) or (counts_up and (names or _heads_an_index(cells[0], columns[0]))):
         return True
-    if not counts_up or 2 * sum(_stands_out(cell, below) for cell, below in numbers) <= len(numbers):
+    if not counts_up or _counts_up([below[0] for _, below in numbers]):
         return False
-    if len(numbers) == 2:
+    stands_out = 2 * sum(_stands_out(cell, below) for cell, below in numbers) > len(numbers)
+    like_pandas = len(cells) > 2 and cells == [str(i) for i in range(len(cells))]
+    if (stands_out and len(numbers) > 2) or (like_pandas and len(cells) > 4):
+        return True
+    if stands_out or like_pandas:
         raise BoundcheckError(f"line {line} could be a header or data. Start the file with names that are not numbers.")
-    return True
+    return False
 
 
 def _counts_up(cells: Sequence[str]) -> bool:
@@ -43,8 +47,9 @@ def _heads_an_index(cell: str, below: Sequence[str]) -> bool:
 
 
 def _stands_out(whole_number: str, below: Sequence[str]) -> bool:
-    """Whether a whole number is outside the range of the column, or alone in having no decimals."""
+    """Whether a whole number is far outside the range of the column, or alone in having no decimals."""
     values = [value for cell in below if (value := POINT.number(cell) or COMMA.number(cell)) is not None]
     if len(values) < 10:
         return False
-    return not min(values) <= float(whole_number) <= max(values) or not any(map(str.isdecimal, below))
+    low, high = min(values), max(values)
+    return not 2 * low - high <= float(whole_number) <= 2 * high - low or not any(map(str.isdecimal, below))

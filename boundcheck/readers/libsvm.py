@@ -15,13 +15,14 @@ _CLOCK_TIME = re.compile(r"\d\d?:[0-5]\d")
 def is_libsvm(text: Text) -> bool:
     """Whether most of what follows the first word of a line is `index:value`, and no column of times."""
     words = [word for _, line in islice(_words(text), 20) for word in line[1:]]
-    entries = [word for word in words if _ENTRY.fullmatch(word) and word.count(",") + word.count(";") == 0]
+    entries = [word for word in words if _ENTRY.fullmatch(word) and "," not in word and ";" not in word]
     return 2 * len(entries) > len(words) and not all(map(_CLOCK_TIME.fullmatch, entries))
 
 
 def read_libsvm(text: Text) -> Table:
     first, last = 1, 0  # scikit-learn counts from 0, LIBSVM from 1
-    for count, (line, words) in enumerate(_words(text), start=1):
+    count = text.count_lines()
+    for line, words in _words(text):
         if entries := _entries(line, words):
             first, last = min(first, *entries), max(last, *entries)
         check_size(count, last + 2 - first)

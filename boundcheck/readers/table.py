@@ -19,7 +19,7 @@ class Table:
     notes: list[str]  # complete once the rows have been read
     delimiter: str = " "
     label: int | None = None  # the target column, where the format has one
-    index: int | None = None  # the column that only numbers the rows
+    index_columns: tuple[int, ...] = ()  # unnamed, as pandas and R write them
 
     def find(self, column: str | int) -> int:
         """The position, from 0, of a column given by its name or by its number from 1."""
@@ -37,7 +37,9 @@ class Table:
 
 def tidy(text: str) -> str:
     """A name or a label, without the differences that cannot be seen."""
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    if not text.isprintable():
+        text = "".join(letter for letter in text if letter.isprintable() or letter.isspace())
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def check_size(rows: int, columns: int) -> None:

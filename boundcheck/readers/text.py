@@ -10,6 +10,7 @@ from boundcheck.errors import BoundcheckError
 from boundcheck.readers.files import read_start
 
 MAX_BYTES = 2_000_000_000
+MAX_LINE = 5_000_000
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 OTHER_FORMATS = {
     "a spreadsheet. Save the sheet as CSV": (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"),
@@ -27,7 +28,13 @@ class Text:
     def lines(self) -> Iterator[str]:
         # Escaped, unlike replaced, bytes keep two labels apart.
         with self.path.open(encoding=self.encoding, errors="backslashreplace") as file:
-            yield from file
+            while line := file.readline(MAX_LINE):
+                if len(line) == MAX_LINE:
+                    raise BoundcheckError(f"a line is longer than the limit of {MAX_LINE:,} characters.")
+                yield line
+
+    def count_lines(self) -> int:
+        return sum(not line.isspace() for line in self.lines())
 
 
 def open_text(path: Path) -> Text:

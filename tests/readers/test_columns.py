@@ -1,0 +1,85 @@
+"""Which columns and rows are used, and what the notes and errors say."""
+
+import pytest
+
+from boundcheck.errors import BoundcheckError
+
+TABLE = "species,island,length,year,mass\nb,Dream,1.5,2007,10\na,Biscoe,2.5,2008,20\nb,NA,3.5,2009,2\n"
+
+
+@pytest.mark.parametrize(("target", "year"), [("species", "year"), (1, 4), ("1", "4")])
+def test_columns_by_name_or_number(read, target, year):
+    data = read(TABLE, target=target, drop=[year])
+    assert data.features.tolist() == [[1.5, 10], [2.5, 20], [3.5, 2]]
+    assert (data.feature_names, data.target_name, data.targets.tolist()) == (("length", "mass"), "species", [1, 0, 1])
+    assert data.notes == ("Column 'island' is left out: it holds text or dates, such as 'Dream'.",)
+
+
+def test_the_default_target_is_the_last_column_kept(read):
+    data = read(TABLE, drop=["mass"], numeric_target=True)
+    assert data.targets.tolist() == [2007, 2008, 2009]
+    assert data.notes[-1] == "The target is the last column, 'year'."
+
+
+def test_numeric_classes_are_merged_and_sorted_by_value(read):
+    data = read("x,y\n1,10\n2,+1\n3,1.0\n4,2\n5,-0\n6,0\n")
+    assert (data.classes, data.targets.tolist()) == (("0", "1", "2", "10"), [3, 1, 1, 2, 0, 0])
+
+
+def test_signs_and_none_can_be_classes(read):
+    assert read("x,y\n1,+\n2,-\n3,None\n4,?\n").classes == ("+", "-", "None")
+
+
+@pytest.mark.parametrize("gap", ["", " ", "NA", "?", "nan", "N/A", "#N/A", "null", "-"])
+def test_rows_with_gaps_are_left_out(read, gap):
+    data = read(f"x,z,unused,y\n{gap},1,1,c\n2,2,{gap},a\n3,3,3,b\n{gap},4,4,a\n5,5,5,NA\n", drop=["unused"])
+    assert (data.features.tolist(), data.classes) == ([[2, 2], [3, 3]], ("a", "b"))
+    assert data.notes == ("3 rows are left out for missing values, most often in 'x', first on line 2.",)
+
+
+def test_columns_that_start_late_or_never(read):
+    data = read("x,late,remark,never,y\n" + "1,,,,a\n" * 6000 + "2,3,odd,,a\n4,5,,,b\n", target="y")
+    assert data.features.tolist() == [[2, 3], [4, 5]]
+    assert "Column 'never' is left out: it is empty." in data.notes
+
+
+def test_notes_on_likely_mistakes(read):
+    data = read("Id,x,y\n" + "".join(f"{i},0.5,{'Setosa' if i == 3 else 'setosa'}\n" for i in range(30)))
+    assert data.notes == (
+        "Column 'Id' counts the rows. If it is an id, add it to `drop`.",
+        "'Setosa' and 'setosa' look alike, but count as two classes.",
+    )
+
+
+@pytest.mark.parametrize("cell", ["3.1x", "inf", "-Infinity", "1e999", "1_000", "12%", "#DIV/0!", "3,1"])
+@pytest.mark.parametrize("row", [0, 2])
+def test_stray_text_names_the_cell(read, cell, row):
+    rows = ["5.5,3.5,a", "5.25,3.25,b", "4.5,2.5,a"]
+    rows.insert(row, f'5,"{cell}",b')
+    with pytest.raises(BoundcheckError, match=f"'{cell}' in column 'width' on line {row + 2} "):
+        read("\n".join(["length,width,kind", *rows]))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        (TABLE, {"target": "specie"}, "no column 'specie'. Did you mean 'species'"),
+        (TABLE, {"drop": ["Year"]}, "Did you mean 'year'"),
+        (TABLE, {"target": 0}, "numbered from 1 to 5"),
+        (TABLE, {"drop": ["6"]}, "numbered from 1 to 5"),
+        (TABLE, {"target": "mass", "drop": [5]}, "'mass', is also in `drop`"),
+        (TABLE, {"drop": ["length", "year"]}, "no column of numbers is left"),
+        (TABLE, {"target": "species", "numeric_target": True}, "'b' in column 'species' on line 2"),
+        ("x,x,y\n1,2,a\n3,4,b\n", {"drop": ["x"]}, "several columns are named 'x'"),
+        ("3.1x,1,a\n2,3,b\n4,5,a\n", {}, "'3.1x' in column 'column 1' on line 1"),
+        ("x,price,y\n1,$5,a\n2,$6,b\n", {}, r"'\$5' in column 'price'"),
+        ("x,z,y\n1,NA,a\nNA,2,b\n3,NA,a\n", {}, "every row has a missing value, most often in 'z'"),
+        ("x,z,y\n1,2,\n3,4,\n", {}, "'y', is empty"),
+        ("x,y\n1,\u200b\n2,\u200b\n", {}, "missing value, most often in 'y'"),
+        ("x,y\n1,a\n2,a\n", {}, "only one class, 'a'"),
+        ("x,y\n" + "".join(f"1,{i}.5\n" for i in range(20)), {}, "'y', holds measurements"),
+    ],
+)
+def test_errors(read, text, options, cause):
+    with pytest.raises(BoundcheckError, match=cause):
+        read(text, **options)
