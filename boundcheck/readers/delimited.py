@@ -77,7 +77,8 @@ def _divide(rows: list[Row]) -> tuple[list[Row], list[str], list[Row]]:
     """The titles, the header (empty if there is none) and the body."""
     usual = median_high(_filled(cells) for _, cells in rows)
     length = median_high(_length(cells) for _, cells in rows)
-    start = next(i for i, (_, cells) in enumerate(rows) if 2 * _filled(cells) > usual and len(cells) >= length - 1)
+    full = (i for i, (_, cells) in enumerate(rows) if 2 * _filled(cells) > usual and len(cells) >= length - 1)
+    start = next(full, 0)
     # Of two rows of words, the less complete is a title. Two complete ones end as stray text in the second.
     while start + 2 < len(rows) and _is_title(rows[start][1], rows[start + 1][1], length):
         start += 1

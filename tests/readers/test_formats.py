@@ -111,6 +111,7 @@ def test_times_are_not_libsvm(read):
         (HEADER, "a header, but no rows"),
         ('"x";"y"\n', "a header, but no rows"),
         (CLEAN + "1,2,b,c\n" + ROWS, "line 5 has 4 cells, but the table has 3"),
+        ("a,b\n,,,,,c\n", "header has 2 names"),
         (CLEAN + "1,b\n" + ROWS, "line 5 has 2 cells"),
         ("größe,kind\n" + ROWS, "header has 2 names, but the rows have 3"),
         (CLEAN + '1,2,"b\n' + ROWS, "line 5 has a stray quotation mark"),
