@@ -7,6 +7,7 @@ import sympy
 
 from boundcheck.engine.draws import SMALL_BATCH
 from boundcheck.engine.families import affine, formula, polynomial, ridge, softmax
+from boundcheck.engine.families.linear import is_narrow
 from boundcheck.engine.kernel import Kernel, round_up
 from boundcheck.engine.simd import SMALL_TABLE
 from boundcheck.problems.gradients import (
@@ -65,19 +66,24 @@ def _prepare(gradients: Gradients, tangent: bool) -> Kernel:
 def step_cost(gradients: Gradients, batch: int) -> float:
     """The rough nanoseconds that one step of one chain takes on one core. It is a formula, never a timing."""
     n_data, d = sizes(gradients)
-    lookup = 0.08 if n_data <= SMALL_TABLE else 0.4
+    per_entry = 0.1 if n_data <= SMALL_TABLE else 0.3
     match gradients:
         case AffineGradients():
-            per_sample = 2 * lookup if d == 1 else 1 + 0.08 * (d + 1) * round_up(d)
+            per_sample = 2 * per_entry if d == 1 else 0.09 * round_up(d, 4) * (d + 1)
         case RidgeGradients():
-            per_sample = 2 + 0.2 * round_up(d)
+            per_sample = _linear_cost(n_data, d, 1)
         case SoftmaxGradients():
-            per_sample = 1 + gradients.classes * (2 + 0.12 * round_up(gradients.features.shape[1]))
+            per_sample = _linear_cost(n_data, d // gradients.classes, gradients.classes)
         case PolynomialGradients():
-            per_sample = lookup * d * gradients.coefficients.shape[2]
+            per_sample = per_entry * d * gradients.coefficients.shape[2]
         case FormulaGradients():
             per_sample = _formula_cost(gradients)
     return batch * (per_sample + (0.3 if batch <= SMALL_BATCH else 4))
+
+
+def _linear_cost(n_data: int, features: int, outputs: int) -> float:
+    reading = features * (0.2 if n_data * features < 2**20 else 0.7)  # from cache, or from memory
+    return reading + outputs * (1 + 0.12 * features) + (0 if is_narrow(n_data, features) else 5)
 
 
 def _formula_cost(gradients: FormulaGradients) -> float:
@@ -85,6 +91,6 @@ def _formula_cost(gradients: FormulaGradients) -> float:
         n_data, d = sizes(gradients)
         nodes = [node for row in gradients.partials for p in row for node in sympy.preorder_traversal(p)]
         calls = sum(node.is_Function or (node.is_Pow and not node.exp.is_Integer) for node in nodes)
-        interpreting = 0.2 + 4 * min(1, n_data / formula.TILE)
+        interpreting = 0.1 + min(1, n_data / formula.TILE)
         _FORMULA_COSTS[gradients] = 3 + 2 * d + (interpreting * len(nodes) + 12 * calls) / n_data
     return _FORMULA_COSTS[gradients]

@@ -2,22 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from boundcheck.engine.catalogue import kernel_for, sizes, step_cost
 from boundcheck.engine.compiler import entry_point
 from boundcheck.engine.draws import MAX_SAMPLES, Batches, Words, draw, key_chains
-from boundcheck.engine.driver import FIELDS, VELOCITY, Fields, Plan, run_block
+from boundcheck.engine.driver import FIELDS, VELOCITY, Fields, Plan, run
 from boundcheck.engine.kernel import Integers, round_up
 from boundcheck.engine.simd import LANES
 from boundcheck.engine.state import State, start
 from boundcheck.errors import BoundcheckError
-from boundcheck.executor import available_workers, for_each
-from boundcheck.problems.gradients import Gradients
+from boundcheck.executor import available_workers
+from boundcheck.problems.gradients import Floats, Gradients
 
 __all__ = ["State", "advance", "batches", "start", "step_cost"]
 
@@ -55,15 +55,14 @@ def advance(
     taken, stop = int(state.step), int(state.step + steps)
     while taken < stop:
         numbers = np.arange(taken + 1, min(stop, taken + _LONGEST_STRETCH) + 1)
-        batch_sizes = _values(batch, numbers, np.int64)
+        batch_sizes = _batch_sizes(n_data, _values(batch, numbers))
         largest = int(batch_sizes.max())
-        _check_batch(n_data, int(batch_sizes.min()), largest)
         tile, cost = kernel.tile(largest), step_cost(gradients, largest)
         length = min(len(numbers), max(1, int(_LONGEST_TASK / (cost * tile.lanes))))
-        etas = _values(eta, numbers[:length], np.float64)
+        etas = _values(eta, numbers[:length])
         plan = Plan(taken, etas, batch_sizes[:length], float(momentum), n_data, seed_word, int(state.first))
         blocks = _blocks(chains, tile.lanes, length * cost + d, workers)
-        for_each(partial(run_block, kernel, tile, plan, old, new), blocks, workers)
+        run(kernel, tile, plan, old, new, blocks, workers)
         old, taken = new, taken + length
     arrays: dict[str, Any] = {name: field for name, field in zip(FIELDS, new, strict=True) if len(field)}
     return replace(state, step=stop, separable=kernel.separable, **arrays)
@@ -71,7 +70,7 @@ def advance(
 
 def batches(n_data: int, batch: int, *, seed: int, chain: int, step: int) -> Integers:
     """The samples that a chain uses in the step from w_(step−1) to w_step."""
-    _check_batch(n_data, batch, batch)
+    _batch_sizes(n_data, np.array([batch], np.float64))
     picks = np.zeros(batch * LANES, np.uint64)
     keys, taken = np.zeros(LANES, np.uint64), np.zeros(n_data // 64 + 1, np.uint64)
     _draw_one()(
@@ -102,8 +101,8 @@ def _fields(state: State, d: int, heavy: bool) -> Fields:
     return tuple(unused if array is None else np.require(array, np.float64, ("C", "A", "W")) for array in arrays)
 
 
-def _values(schedule: float | Schedule, numbers: Integers, dtype: Any) -> NDArray[Any]:
-    return np.full(len(numbers), schedule(numbers) if callable(schedule) else schedule, dtype)
+def _values(schedule: float | Schedule, numbers: Integers) -> Floats:
+    return np.full(len(numbers), schedule(numbers) if callable(schedule) else schedule, np.float64)
 
 
 def _seed_word(seed: int) -> Words:
@@ -112,12 +111,13 @@ def _seed_word(seed: int) -> Words:
     return np.array([seed], np.uint64)
 
 
-def _check_batch(n_data: int, smallest: int, largest: int) -> None:
+def _batch_sizes(n_data: int, values: Floats) -> Integers:
     if n_data > MAX_SAMPLES:
         raise BoundcheckError(f"At most {MAX_SAMPLES} samples can be drawn from, but n_data={n_data}.")
-    if smallest < 1 or largest > n_data:
-        culprit = smallest if smallest < 1 else largest
-        raise BoundcheckError(f"A batch holds between 1 and n_data={n_data} samples, but batch={culprit}.")
+    wrong = values[values != np.rint(values).clip(1, n_data)]
+    if len(wrong):
+        raise BoundcheckError(f"A batch size is a whole number from 1 to n_data={n_data}, but batch={wrong[0]:.17g}.")
+    return values.astype(np.int64)
 
 
 def _blocks(chains: int, lanes: int, chain_cost: float, workers: int) -> list[range]:

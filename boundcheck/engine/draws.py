@@ -1,6 +1,7 @@
 """The random stream: each batch is a pure function of (seed, chain, step, n_data, batch size).
 
-A chain and a step each hash to a key. The two keys together start a short SplitMix64 sequence, one word per sample.
+A chain and a step each hash to a key. The two keys together start a short SplitMix64 sequence, one word per sample;
+batches of one share a word among several steps.
 """
 
 from typing import NamedTuple
@@ -17,7 +18,7 @@ MAX_SAMPLES = 2**32 - 1
 SMALL_BATCH = 32  # up to here, comparing with every earlier pick in vector lanes beats a bitmap
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_CHAIN_KEYS, _STEP_KEYS, _BIT_KEYS = 1, 2, 3
+_CHAIN_KEYS, _STEP_KEYS, _DIGIT_KEYS = 1, 2, 3
 
 
 class Batches(NamedTuple):
@@ -63,8 +64,8 @@ def key_chains(keys: Words, seed: np.uint64, first: int) -> None:
 @compiled
 def draw(batches: Batches, keys: Words, seed: np.uint64, step: int, n_data: int, taken: Words) -> None:
     """Fill `batches` for the steps from `step` on. `taken` is a bitmap of n_data zeros, and is left so."""
-    if batches.size == 1 and n_data & (n_data - 1) == 0:
-        _draw_bits(batches, keys, _word(_mix(seed), _BIT_KEYS), step, n_data)
+    if batches.size == 1:
+        _draw_digits(batches, keys, _word(_mix(seed), _DIGIT_KEYS), step, n_data)
         return
     source = _word(_mix(seed), _STEP_KEYS)
     for i in range(batches.steps):
@@ -78,22 +79,29 @@ def draw(batches: Batches, keys: Words, seed: np.uint64, step: int, n_data: int,
 
 
 @inlined
-def _draw_bits(batches: Batches, keys: Words, source: np.uint64, step: int, n_data: int) -> None:
-    """One of 2^bits samples: a word lasts for several steps, and each pick is exactly uniform."""
-    bits, period = 1, 6  # a field of `bits` bits per step, 2^period of them in a word
+def _draw_digits(batches: Batches, keys: Words, source: np.uint64, step: int, n_data: int) -> None:
+    """Batches of one: a word lasts for 2^period steps, which take its digits in base n_data.
+
+    Digits in a power of two are exactly uniform. In another base they use half of the word, so the bias is under 2^−32.
+    """
+    exact = n_data & (n_data - 1) == 0
+    bits, period = 1, 6 if exact else 5
     while n_data > 1 << bits:
         bits, period = 2 * bits, period - 1
     done = 0
     while done < batches.steps:
         index = step + done - 1
-        field = index & ((1 << period) - 1)
-        stop = min(batches.steps, done + (1 << period) - field)
-        word_key = _word(source, index >> period)
+        used = index & ((1 << period) - 1)
+        stop = min(batches.steps, done + (1 << period) - used)
+        word_key, skip = _word(source, index >> period), np.uint64(1)
+        for _ in range(0 if exact else used):
+            skip *= np.uint64(n_data)
         for lane in range(0, batches.chains, LANES):
-            word = _mix(load(keys, lane, LANES) ^ word_key) >> (field * bits)
+            word = _mix(load(keys, lane, LANES) ^ word_key)
+            word = word >> (used * bits) if exact else word * skip
             for i in range(done, stop):
-                store(batches.picks, i * batches.lanes + lane, word & (n_data - 1))
-                word = word >> bits
+                store(batches.picks, i * batches.lanes + lane, word & (n_data - 1) if exact else _below(word, n_data))
+                word = word >> bits if exact else word * n_data
         done = stop
 
 
@@ -116,8 +124,7 @@ def _floyd_with_bitmap(batches: Batches, at: int, key: np.uint64, n_data: int, t
     for position in range(batches.size):
         top = n_data - batches.size + position
         pick = np.int64(_below(_word(key, position), top + 1))
-        if taken[pick >> 6] & np.uint64(1 << (pick & 63)):
-            pick = np.int64(top)
+        pick += (top - pick) * (np.int64(item(taken, pick >> 6)) >> (pick & 63) & 1)  # a branch would mispredict
         taken[pick >> 6] |= np.uint64(1 << (pick & 63))
         batches.picks[at + position * batches.lanes] = pick
     for position in range(batches.size):

@@ -1,7 +1,7 @@
 """The one loop over chains and steps. A family supplies plain SGD steps, and everything else is added here."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from boundcheck.engine.compiler import compiled, entry_point, inlined
 from boundcheck.engine.draws import Batches, Words, draw, key_chains
 from boundcheck.engine.kernel import Integers, Kernel, Scratch, Tile, aligned_zeros, round_up
 from boundcheck.engine.simd import LANES, fma, item, load, reinterpret, store, where
+from boundcheck.executor import for_each
 from boundcheck.problems.gradients import Floats
 
 # The arrays of a state. The first three move by SGD steps, and the next three are their velocities.
@@ -43,8 +44,15 @@ class Workspace(NamedTuple):
     scratch: Scratch
 
 
-def run_block(kernel: Kernel, tile: Tile, plan: Plan, old: Fields, new: Fields, chains: range) -> None:
-    """Take some of the chains in `old` through `plan`, and write them to `new`, which may be `old`."""
+def run(kernel: Kernel, tile: Tile, plan: Plan, old: Fields, new: Fields, blocks: list[range], workers: int) -> None:
+    """Take blocks of the chains in `old` through `plan`, and write them to `new`, which may be `old`."""
+    run_block = partial(_run_block, kernel, tile, plan, old, new)
+    if not _driver(kernel.descend).signatures:
+        run_block(range(0))  # compile in this thread, where Ctrl-C can stop it
+    for_each(run_block, blocks, workers)
+
+
+def _run_block(kernel: Kernel, tile: Tile, plan: Plan, old: Fields, new: Fields, chains: range) -> None:
     lanes = round_up(tile.lanes)
     work = Workspace(
         aligned_zeros(len(FIELDS) + VELOCITY, tile.size),
@@ -57,7 +65,7 @@ def run_block(kernel: Kernel, tile: Tile, plan: Plan, old: Fields, new: Fields, 
 
 
 @cache
-def _driver(descend: Callable[..., None]) -> Callable[..., None]:
+def _driver(descend: Callable[..., None]) -> Any:
     def drive(
         data: Any, tile: Tile, separable: bool, plan: Plan, old: Fields, new: Fields, low: int, high: int, work: Any
     ) -> None:
@@ -76,7 +84,7 @@ def _driver(descend: Callable[..., None]) -> Callable[..., None]:
                     _accumulate(fields[TOTAL], fields[W])
                 if heavy:
                     _remember(old, fields)
-                for field in range(V + 1 if len(old[V]) else V):
+                for field in range(2 if len(old[V]) else 1):  # W, with the tangent, and then V
                     tangent = fields[TANGENT][: tile.size if lyapunov and field == W else 0]
                     descend(data, batches, plan.etas[done:], fields[field], tangent, work.scratch)
                 if heavy:

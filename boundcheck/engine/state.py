@@ -9,7 +9,7 @@ from boundcheck.errors import BoundcheckError
 from boundcheck.problems.gradients import Floats
 
 
-@dataclass
+@dataclass(eq=False)
 class State:
     """Every array has the shape (chains, d), and is None where it is not tracked."""
 

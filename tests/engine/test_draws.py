@@ -28,7 +28,7 @@ def assert_uniform(outcomes, possible):
     assert LEVEL < chisquare(counts).pvalue < 1 - LEVEL
 
 
-SHAPES = [(2, 1), (3, 1), (4, 1), (8, 1), (32, 1), (5, 2), (7, 4), (6, 5), (34, 33)]
+SHAPES = [(2, 1), (3, 1), (4, 1), (8, 1), (15, 1), (32, 1), (5, 2), (7, 4), (6, 5), (34, 33)]
 
 
 @pytest.mark.parametrize(("n", "batch"), [*SHAPES, (12, 6), (36, 34)])

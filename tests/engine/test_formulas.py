@@ -12,9 +12,9 @@ from boundcheck.problems.gradients import FormulaGradients
 x = sympy.Symbol("x", real=True)
 POINTS = np.array([-2.3, -1.2, -0.4, 0.3, 0.7, 1.6, 2.9])
 
-SMOOTH = ["exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "atan", "sign", "floor"]
+NAMESAKES = ["exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "atan", "sign", "floor"]
 OPERATIONS = [
-    *((getattr(sympy, name)(x), getattr(np, name)) for name in SMOOTH),
+    *((getattr(sympy, name)(x), getattr(np, name)) for name in NAMESAKES),
     (x * sympy.ceiling(x), lambda t: t * np.ceil(t)),
     (Abs(sympy.log(x**2), evaluate=False), lambda t: abs(np.log(t**2))),
     (pi * x**3 - E / x**2 + Rational(1, 3), lambda t: np.pi * t**3 - np.e / t**2 + 1 / 3),

@@ -1,6 +1,7 @@
 """Every kernel against a plain NumPy statement of the step, on the same batches."""
 
 import gc
+import tracemalloc
 import weakref
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ import pytest
 import sympy
 from scipy.special import softmax
 
+from boundcheck.engine.catalogue import kernel_for
 from boundcheck.engine.chains import advance, batches, start, step_cost
 from boundcheck.engine.state import first_tangent
 from boundcheck.errors import BoundcheckError
@@ -185,6 +187,18 @@ def test_softmax_is_accurate_at_every_scale_of_logits():
     np.testing.assert_allclose(-state.w[:, 1], softmax([gaps, 0 * gaps], axis=0)[1], rtol=1e-15)
 
 
+def test_a_large_matrix_is_read_in_place():
+    gradients, n, d, gradient = ridge(np.random.default_rng(0), 2**17, 32)
+    tracemalloc.start()
+    kernel_for(gradients, tangent=False)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < gradients.features.nbytes / 4
+    state = advance(gradients, start(np.zeros(d), 1), 2, eta=0.1, batch=500, seed=SEED)
+    w, *_ = reference(gradient, n, np.zeros(d), 0, [0.1] * 2, [500] * 2, 0)
+    np.testing.assert_allclose(state.w[0], w, rtol=0, atol=1e-15)
+
+
 def test_prepared_data_does_not_keep_a_problem_alive():
     gradients, *_ = ridge(np.random.default_rng(0), 5, 2)
     advance(gradients, start([0, 0], 1), 1, eta=0.1)
@@ -199,6 +213,7 @@ def test_prepared_data_does_not_keep_a_problem_alive():
     [
         ({"batch": 0}, "batch=0"),
         ({"batch": lambda k: k + 3}, "batch=6"),
+        ({"batch": 2.5}, "batch=2.5"),
         ({"seed": -1}, "seed=-1"),
         ({"seed": 2**64}, "seed="),
         ({"workers": 0}, "workers=0"),

@@ -1,7 +1,7 @@
 """Linear models, where the gradient of a sample is residuals(W·x) ⊗ x + l2·W.
 
-A family states only its residuals, with a *pair* of a chain and a sample in each lane. The two matrix products round
-them come from `narrow` or from `wide`, according to the number of features.
+A family states only its residuals, with a *pair* of a chain and a sample in each lane. The two matrix products
+come from `narrow` or from `wide`, according to the number of features.
 """
 
 from collections.abc import Callable

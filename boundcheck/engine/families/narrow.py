@@ -13,7 +13,7 @@ from boundcheck.engine.simd import fma, item, load, store
 from boundcheck.engine.tables import TILE, Table, entry, four_entries, tabulate
 from boundcheck.problems.gradients import Floats
 
-CHUNK = 4  # samples at a time, so that their features stay in the first-level cache
+CHUNK = 4  # samples at a time: their features stay in the first-level cache, and their residuals in registers
 PAIRS = CHUNK * TILE
 
 

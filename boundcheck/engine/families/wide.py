@@ -1,4 +1,4 @@
-"""The products of a linear model with many features: a feature in each lane."""
+"""The products of a linear model with many features: a feature in each lane, and several pairs at a time."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,9 +9,24 @@ from boundcheck.engine.compiler import compiled, compiled_as, inlined
 from boundcheck.engine.draws import SMALL_BATCH, Batches
 from boundcheck.engine.families.linear import Residuals, scores_in
 from boundcheck.engine.kernel import Integers, Kernel, Scratch, Tile, aligned_zeros, round_up
-from boundcheck.engine.simd import BLOCK, LANES, fma, item, items, load, load_rows, repeat_row, row_sums, splat, store
+from boundcheck.engine.simd import (
+    BLOCK,
+    LANES,
+    Vector,
+    fma,
+    item,
+    items,
+    load,
+    load_rows,
+    repeat_row,
+    row_sums,
+    splat,
+    store,
+)
 from boundcheck.engine.tables import TILE
 from boundcheck.problems.gradients import Floats
+
+_LARGE = 2**22  # numbers; such a matrix is not in cache, so an aligned copy would gain little
 
 
 class Wide(NamedTuple):
@@ -24,8 +39,11 @@ class Wide(NamedTuple):
 def prepare(descend: Callable[..., None], features: Floats, targets: Floats, outputs: int, l2: float) -> Kernel:
     n_data, count = features.shape
     width = round_up(count)
-    padded = aligned_zeros(n_data, width)
-    padded[:, :count] = features
+    if width == count and features.size >= _LARGE:
+        padded = np.ascontiguousarray(features, np.float64)
+    else:
+        padded = aligned_zeros(n_data, width)
+        padded[:, :count] = features
     columns = (np.arange(outputs)[:, None] * width + np.arange(count)).ravel()
 
     def tile(batch: int) -> Tile:
@@ -73,18 +91,23 @@ def _score(data: Wide, pairs: int, rows: Integers, owners: Integers, weights: Fl
     width = data.features.shape[1]
     for pair in range(0, pairs, LANES):
         samples, chains = items(rows, pair, LANES), items(owners, pair, LANES)
-        one_chain = chains[0] == chains[-1] and pair + LANES <= pairs  # which saves seven loads in sixteen
-        for output in range(data.outputs):
-            products = splat(0.0, BLOCK)
-            if one_chain:
-                for f in range(0, width, LANES):
-                    shared = repeat_row(load(weights, chains[0] + output * width + f, LANES))
-                    products = fma(load_rows(data.features, samples, f), shared, products)
-            else:
-                for f in range(0, width, LANES):
-                    own = load_rows(weights, chains, output * width + f)
-                    products = fma(load_rows(data.features, samples, f), own, products)
-            store(scores, output * len(rows) + pair, row_sums(products))
+        one_chain = chains[0] == chains[-1] and pair + LANES <= pairs  # then one load of weights serves all rows
+        for output in range(0, data.outputs, 2):  # two at a time share the loads of the features
+            at, both = output * width, output + 1 < data.outputs
+            first = second = splat(0.0, BLOCK)
+            for f in range(0, width, LANES):
+                x = load_rows(data.features, samples, f)
+                first = fma(x, _weight_rows(weights, chains, one_chain, at + f), first)
+                if both:
+                    second = fma(x, _weight_rows(weights, chains, one_chain, at + width + f), second)
+            store(scores, output * len(rows) + pair, row_sums(first))
+            if both:
+                store(scores, (output + 1) * len(rows) + pair, row_sums(second))
+
+
+@inlined
+def _weight_rows(weights: Floats, chains: tuple[int, ...], one_chain: bool, at: int) -> Vector:
+    return repeat_row(load(weights, chains[0] + at, LANES)) if one_chain else load_rows(weights, chains, at)
 
 
 def _adder(count: int) -> Callable[..., None]:
@@ -95,14 +118,20 @@ def _adder(count: int) -> Callable[..., None]:
         data: Wide, rows: Integers, pair: int, keep: float, rate: float, weights: Floats, at: int, residuals: Floats
     ) -> None:
         width, samples = data.features.shape[1], items(rows, pair, count)
-        for output in range(data.outputs):
+        for output in range(0, data.outputs, 2):
+            both = output + 1 < data.outputs
             factors = items(residuals, output * len(rows) + pair, count)
+            next_factors = items(residuals, (output + both) * len(rows) + pair, count)
             for f in range(0, width, LANES):
-                total = factors[0] * load(data.features, samples[0] + f, LANES)
+                x = load(data.features, samples[0] + f, LANES)
+                first, second = factors[0] * x, next_factors[0] * x
                 for i in range(1, count):
-                    total = fma(factors[i], load(data.features, samples[i] + f, LANES), total)
+                    x = load(data.features, samples[i] + f, LANES)
+                    first, second = fma(factors[i], x, first), fma(next_factors[i], x, second)
                 place = at + output * width + f
-                store(weights, place, fma(rate, total, keep * load(weights, place, LANES)))
+                store(weights, place, fma(rate, first, keep * load(weights, place, LANES)))
+                if both:
+                    store(weights, place + width, fma(rate, second, keep * load(weights, place + width, LANES)))
 
     return add
 
