@@ -1,0 +1,61 @@
+"""Checks theorems about stochastic gradient descent.
+
+import boundcheck as bc
+
+problem = bc.Quadratic(hessians=[1, 3], centers=[0, 1], eta="1/4")
+bc.verify("stationary-error", problem).verdict
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from boundcheck.checks.analyze import analyze as analyze
+    from boundcheck.checks.calc import calc as calc
+    from boundcheck.checks.result import Result as Result
+    from boundcheck.checks.verify import verify as verify
+    from boundcheck.checks.verify import verify_all as verify_all
+    from boundcheck.claims.catalogue import catalogue as catalogue
+    from boundcheck.claims.claim import Claim as Claim
+    from boundcheck.claims.files import load_claim as load_claim
+    from boundcheck.engine.simulate import simulate as simulate
+    from boundcheck.errors import BoundcheckError as BoundcheckError
+    from boundcheck.problems.files import load_problem as load_problem
+    from boundcheck.problems.logistic import Logistic as Logistic
+    from boundcheck.problems.problem import Problem as Problem
+    from boundcheck.problems.quadratic import Quadratic as Quadratic
+    from boundcheck.problems.ridge import Ridge as Ridge
+    from boundcheck.problems.symbolic import Symbolic as Symbolic
+
+# Each name is imported when first used: SymPy and Numba would cost every command half a second.
+_HOMES = {
+    "BoundcheckError": "errors",
+    "Claim": "claims.claim",
+    "Logistic": "problems.logistic",
+    "Problem": "problems.problem",
+    "Quadratic": "problems.quadratic",
+    "Result": "checks.result",
+    "Ridge": "problems.ridge",
+    "Symbolic": "problems.symbolic",
+    "analyze": "checks.analyze",
+    "calc": "checks.calc",
+    "catalogue": "claims.catalogue",
+    "load_claim": "claims.files",
+    "load_problem": "problems.files",
+    "simulate": "engine.simulate",
+    "verify": "checks.verify",
+    "verify_all": "checks.verify",
+}
+
+
+def __dir__() -> list[str]:
+    return list(_HOMES)
+
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'boundcheck' has no attribute {name!r}")
+        return getattr(import_module(f"boundcheck.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The verbs: verify a claim on a problem, evaluate its bound, and describe a problem."""

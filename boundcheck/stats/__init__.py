@@ -1,0 +1,1 @@
+"""Statistics of samples. Nothing here knows of SGD."""

@@ -1,0 +1,97 @@
+"""The ends of an enclosure, and the only place where Arb rounds.
+
+An end is a rational. Only an infinite one, or one too large or small to write out, is an Arb number without radius.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from flint import arb, ctx, fmpq
+
+End = Any  # fmpq | arb, whose stubs do not describe mixed arithmetic
+
+LONGEST_RATIONAL = 1 << 15  # bits
+INFINITY: End = arb.pos_inf()
+ZERO: End = fmpq(0)
+ONE: End = fmpq(1)
+
+_bits = ContextVar("bits", default=192)
+
+
+@contextmanager
+def precision(bits: int) -> Iterator[None]:
+    """Round to this many bits inside the block."""
+    token = _bits.set(bits)
+    try:
+        yield
+    finally:
+        _bits.reset(token)
+
+
+@contextmanager
+def in_arb() -> Iterator[None]:
+    """Give Arb the current precision, without changing it for other users of the library."""
+    with ctx.workprec(_bits.get()):
+        yield
+
+
+def is_finite(end: End) -> bool:
+    return isinstance(end, fmpq) or bool(end.is_finite())
+
+
+def negative(end: End) -> End:
+    return -end if isinstance(end, fmpq) else end.neg(exact=True)  # Arb's own minus sign rounds
+
+
+def _short(point: End) -> End:
+    if not point.is_finite():
+        return point
+    mantissa, exponent = point.man_exp()
+    return fmpq(mantissa) * fmpq(2) ** int(exponent) if abs(exponent) <= 2 * LONGEST_RATIONAL else point
+
+
+def ends_of(ball: End) -> tuple[End, End]:
+    if ball.is_nan():
+        return -INFINITY, INFINITY
+    with in_arb():
+        return _short(ball.lower()), _short(ball.upper())
+
+
+def rounded(function: Callable[..., Any], *arguments: End) -> tuple[End, End]:
+    """Ends below and above a function's value, through Arb."""
+    with in_arb():
+        return ends_of(function(*(arb(argument) for argument in arguments)))
+
+
+def exactly(function: Callable[..., Any], *arguments: End) -> tuple[End, End]:
+    """As `rounded`, but a rational result is kept for as long as it is short enough."""
+    if all(isinstance(argument, fmpq) for argument in arguments):
+        result = function(*arguments)
+        return (result, result) if result.height_bits() <= LONGEST_RATIONAL else rounded(lambda x: x, result)
+    return rounded(function, *arguments)
+
+
+def from_float(number: float) -> End:
+    return fmpq(*number.as_integer_ratio()) if math.isfinite(number) else arb(number)
+
+
+def to_float(end: End) -> float:
+    if not isinstance(end, fmpq):
+        return float(end)
+    try:
+        return int(end.p) / int(end.q)
+    except OverflowError:
+        return math.inf if end > 0 else -math.inf
+
+
+def float_below(end: End) -> float:
+    nearest = to_float(end)
+    return nearest if from_float(nearest) <= end else math.nextafter(nearest, -math.inf)
+
+
+def float_above(end: End) -> float:
+    nearest = to_float(end)
+    return nearest if from_float(nearest) >= end else math.nextafter(nearest, math.inf)

@@ -1,0 +1,228 @@
+"""Arrays of floating-point intervals, rounded outward. An undefined result is the whole line, never NaN."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boundcheck.arithmetic.enclosure import Enclosure
+
+Floats = NDArray[np.float64]
+
+EPSILON = 2.0**-52
+TINY = 1e-290  # covers underflow, and keeps later products clear of slow subnormal numbers
+_LIBRARY_ERROR = 8 * EPSILON  # NumPy's elementary functions are good to 4 ulp
+
+_quiet = np.errstate(all="ignore")
+
+
+class Intervals:
+    """Arrays `low` and `high` of one shape, with the operations of `Enclosure` and of a NumPy array."""
+
+    __slots__ = ("high", "low")
+    __array_ufunc__ = None  # a NumPy array on the left defers to the reflected methods
+
+    def __init__(self, low: Any, high: Any) -> None:
+        self.low: Floats = np.asarray(low, dtype=float)
+        self.high: Floats = self.low if high is low else np.asarray(high, dtype=float)
+
+    @staticmethod
+    def of(value: Any) -> Intervals:
+        """From an enclosure, or from floats or rationals, alone or in an array."""
+        if isinstance(value, Intervals):
+            return value
+        if isinstance(value, float | int) or (isinstance(value, np.ndarray | np.generic) and value.dtype != object):
+            return Intervals(value, value)
+        entries = np.asarray(value, dtype=object)
+        ends = np.array([Enclosure.of(entry).floats for entry in entries.flat]).reshape(*entries.shape, 2)
+        return Intervals(ends[..., 0], ends[..., 1])
+
+    @staticmethod
+    @_quiet
+    def around(middle: Any, radius: Any) -> Intervals:
+        return _outward(middle - radius, middle + radius)
+
+    @staticmethod
+    def concatenate(parts: Sequence[Intervals], axis: int = 0) -> Intervals:
+        return Intervals(np.concatenate([p.low for p in parts], axis), np.concatenate([p.high for p in parts], axis))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.low.shape
+
+    @property
+    @_quiet
+    def middle(self) -> Floats:
+        return self.low if self.low is self.high else np.asarray(self.low / 2 + self.high / 2)
+
+    @property
+    @_quiet
+    def radius(self) -> Floats:
+        """Enough to reach both ends from `middle`."""
+        middle = self.middle
+        return np.asarray(np.fmin(np.maximum(self.high - middle, middle - self.low) * (1 + 2 * EPSILON), np.inf))
+
+    @property
+    def magnitude(self) -> Floats:
+        return np.maximum(-self.low, self.high)
+
+    def enclosure(self) -> Enclosure:
+        """The hull of all entries."""
+        return Enclosure.between(float(self.low.min()), float(self.high.max()))
+
+    def rearranged(self, move: Callable[[Any], Any]) -> Intervals:
+        """Apply to both ends something that is exact and keeps order, such as indexing or sorting."""
+        low = move(self.low)
+        return Intervals(low, low if self.low is self.high else move(self.high))
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    def __getitem__(self, index: Any) -> Intervals:
+        return self.rearranged(lambda ends: ends[index])
+
+    def reshape(self, *shape: int) -> Intervals:
+        return self.rearranged(lambda ends: ends.reshape(shape))
+
+    @property
+    def mT(self) -> Intervals:
+        return self.rearranged(lambda ends: ends.mT)
+
+    def clip(self, floor: float, top: float = np.inf) -> Intervals:
+        """Narrowed by the knowledge that every entry lies between these."""
+        return self.rearranged(lambda ends: np.clip(ends, floor, top))
+
+    @_quiet
+    def __add__(self, other: Any) -> Intervals:
+        other = Intervals.of(other)
+        return _outward(self.low + other.low, self.high + other.high)
+
+    def __neg__(self) -> Intervals:
+        return Intervals(-self.high, -self.low)
+
+    def __sub__(self, other: Any) -> Intervals:
+        return self + -Intervals.of(other)
+
+    def __rsub__(self, other: Any) -> Intervals:
+        return -self + other
+
+    @_quiet
+    def __mul__(self, other: Any) -> Intervals:
+        if hasattr(other, "norm"):  # a vector scales itself
+            return NotImplemented
+        other = Intervals.of(other)
+        low = high = self.low * other.low
+        for product in (self.low * other.high, self.high * other.low, self.high * other.high):
+            low, high = np.fmin(low, product), np.fmax(high, product)  # these skip the NaN of 0·∞
+        return _outward(low, high)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    @_quiet
+    def reciprocal(self) -> Intervals:
+        return _outward(1 / self.high, 1 / self.low)._defined((self.low > 0) | (self.high < 0))
+
+    def __truediv__(self, other: Any) -> Intervals:
+        return self * Intervals.of(other).reciprocal()
+
+    def __rtruediv__(self, other: Any) -> Intervals:
+        return self.reciprocal() * other
+
+    def __pow__(self, other: Any) -> Intervals:
+        whole = None if isinstance(other, Intervals) else Enclosure.of(other).integer
+        if whole is None or abs(whole) > 2**53:
+            return (self.log() * other).exp()
+        if whole < 0:
+            return self.reciprocal() ** -whole
+        if whole % 2:
+            return self._increasing(lambda x: x ** float(whole))
+        return abs(self)._increasing(lambda x: x ** float(whole)).clip(0)
+
+    def __rpow__(self, base: Any) -> Intervals:
+        return Intervals.of(base) ** self
+
+    def __abs__(self) -> Intervals:
+        return Intervals(np.maximum(np.maximum(self.low, -self.high), 0), self.magnitude)
+
+    @_quiet
+    def __matmul__(self, other: Any) -> Intervals:
+        other = Intervals.of(other)
+        size, other_size = np.abs(self.middle), np.abs(other.middle)
+        slack = (self.shape[-1] + 4) * EPSILON
+        other_radius = 0 if other.low is other.high else other.radius
+        radius = size @ (slack * other_size + other_radius)
+        if self.low is not self.high:
+            radius = radius + self.radius @ (other_size + other_radius)
+        return Intervals.around(self.middle @ other.middle, radius * (1 + slack) + TINY)
+
+    def __rmatmul__(self, other: Any) -> Intervals:
+        return Intervals.of(other) @ self
+
+    @_quiet
+    def sum(self, axis: int | None = None) -> Intervals:
+        slack = (self.low.size if axis is None else self.shape[axis]) * EPSILON
+        low = self.low.sum(axis) - slack * np.abs(self.low).sum(axis)
+        return _outward(low, self.high.sum(axis) + slack * np.abs(self.high).sum(axis))
+
+    def mean(self, axis: int = 0) -> Intervals:
+        return (self / self.shape[axis]).sum(axis)
+
+    def sqrt(self) -> Intervals:
+        return self.clip(0)._increasing(np.sqrt).clip(0)._defined(self.low >= -TINY)
+
+    def log(self) -> Intervals:
+        return self.clip(0)._increasing(np.log)._defined(self.low >= -TINY)
+
+    def exp(self) -> Intervals:
+        return self._increasing(np.exp).clip(0)
+
+    def tanh(self) -> Intervals:
+        return self._increasing(np.tanh).clip(-1, 1)
+
+    def atan(self) -> Intervals:
+        return self._increasing(np.arctan)
+
+    def sin(self) -> Intervals:
+        return self._wave(np.sin)
+
+    def cos(self) -> Intervals:
+        return self._wave(np.cos)
+
+    def floor(self) -> Intervals:
+        return self.rearranged(np.floor)
+
+    def minimum(self, other: Intervals) -> Intervals:
+        return Intervals(np.minimum(self.low, other.low), np.minimum(self.high, other.high))
+
+    def maximum(self, other: Intervals) -> Intervals:
+        return Intervals(np.maximum(self.low, other.low), np.maximum(self.high, other.high))
+
+    def less(self, other: Intervals) -> Intervals:
+        return Intervals(self.high < other.low, self.low < other.high)
+
+    def choose(self, if_true: Intervals, if_false: Intervals) -> Intervals:
+        may_be_true, may_be_false = self.high > 0.5, self.low < 0.5
+        low = np.minimum(np.where(may_be_true, if_true.low, np.inf), np.where(may_be_false, if_false.low, np.inf))
+        high = np.maximum(np.where(may_be_true, if_true.high, -np.inf), np.where(may_be_false, if_false.high, -np.inf))
+        return Intervals(low, high)
+
+    @_quiet
+    def _increasing(self, function: Callable[[Floats], Floats]) -> Intervals:
+        low, high = function(self.low), function(self.high)
+        shrink, grow = 1 - _LIBRARY_ERROR, 1 + _LIBRARY_ERROR
+        return _outward(np.minimum(low * shrink, low * grow), np.maximum(high * shrink, high * grow))
+
+    @_quiet
+    def _wave(self, function: Callable[[Floats], Floats]) -> Intervals:
+        return Intervals.around(function(self.middle), self.radius + 2 * _LIBRARY_ERROR).clip(-1, 1)
+
+    def _defined(self, where: Any) -> Intervals:
+        return Intervals(np.where(where, self.low, -np.inf), np.where(where, self.high, np.inf))
+
+
+def _outward(low: Any, high: Any) -> Intervals:
+    return Intervals(np.fmax(np.nextafter(low, -np.inf), -np.inf), np.fmin(np.nextafter(high, np.inf), np.inf))

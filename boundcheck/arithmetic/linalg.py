@@ -1,0 +1,84 @@
+"""Eigenvalues and solutions with guarantees: exact when small, else found in floats and bounded by the residual."""
+
+from functools import reduce
+
+import numpy as np
+from flint import fmpq_mat
+
+from boundcheck.arithmetic.arrays import Array, alike, entries, floats, is_exact, squared_norms
+from boundcheck.arithmetic.enclosure import ANY, Enclosure
+from boundcheck.arithmetic.endpoints import ends_of, in_arb
+from boundcheck.arithmetic.intervals import Intervals
+from boundcheck.errors import Unknown
+
+LARGEST_EXACT_SPECTRUM = 12
+
+
+def frobenius(matrix: Array) -> Enclosure:
+    """An enclosure of the Frobenius norm, which no eigenvalue exceeds."""
+    return squared_norms(Intervals.of(matrix).reshape(-1)).sqrt().enclosure()  # type: ignore[no-any-return]
+
+
+def extreme_eigenvalues(matrix: Array) -> tuple[Enclosure, Enclosure]:
+    """The least and greatest eigenvalue of a symmetric matrix."""
+    size = len(matrix)
+    if size == 1 or (is_exact(matrix) and not matrix[~np.eye(size, dtype=bool)].any()):
+        spectrum = entries(matrix[np.arange(size), np.arange(size)])
+    elif is_exact(matrix) and size <= LARGEST_EXACT_SPECTRUM:
+        spectrum = _exact_spectrum(matrix)
+    else:
+        return _float_extremes(Intervals.of(matrix))
+    return reduce(Enclosure.minimum, spectrum), reduce(Enclosure.maximum, spectrum)
+
+
+def _exact_spectrum(matrix: Array) -> list[Enclosure]:
+    spectrum = []
+    for factor, _ in fmpq_mat(matrix.tolist()).charpoly().factor()[1]:
+        if factor.degree() == 1:
+            spectrum.append(Enclosure.of(-factor[0] / factor[1]))
+        else:
+            with in_arb():
+                spectrum += [Enclosure(*ends_of(root.real)) for root, _ in factor.complex_roots()]
+    return spectrum
+
+
+def _float_extremes(matrix: Intervals) -> tuple[Enclosure, Enclosure]:
+    if not np.isfinite(matrix.middle).all():
+        return ANY, ANY
+    values, basis = np.linalg.eigh(matrix.middle)
+    vectors = Intervals.of(basis)
+    if not frobenius(vectors.mT @ vectors - np.eye(len(values))).high < Enclosure.of(0.25).low:
+        return ANY, ANY
+    # Kahan: the eigenvalues are within √2·|AV − VΛ|/σ_min(V) of Λ, and here σ_min(V)² > 3/4.
+    error = 2 * frobenius(matrix @ vectors - vectors * values)
+    spread = Enclosure.between(-error, error)
+    return spread + float(values[0]), spread + float(values[-1])
+
+
+def solve_exactly(matrix: Array, right: Array) -> Array:
+    """A solution of matrix @ x = right in rationals, with 0 for any free unknown."""
+    size = len(matrix)
+    reduced, rank = fmpq_mat(np.column_stack([matrix, right]).tolist()).rref()
+    solution = right * 0
+    for row in reduced.tolist()[:rank]:
+        pivot = next(column for column, entry in enumerate(row) if entry != 0)
+        if pivot >= size:
+            raise Unknown("the equations have no solution")
+        solution[pivot] = row[size] if right.ndim == 1 else row[size:]
+    return solution
+
+
+def solve_positive(matrix: Array, right: Array, least: Enclosure) -> Array:
+    """Solve matrix @ x = right, for a positive semidefinite matrix whose least eigenvalue is in `least`."""
+    matrix, right = alike(matrix, right)
+    if is_exact(matrix):
+        return solve_exactly(matrix, right)
+    # Features in different units make the matrix ill-conditioned only until its diagonal is scaled to 1.
+    scale = 1 / np.sqrt(np.maximum(np.diagonal(matrix.middle), 1e-300))
+    scaled = matrix * scale * scale[:, None]
+    floor = extreme_eigenvalues(scaled)[0].maximum(least * Intervals.of(scale.min()).enclosure() ** 2)
+    if not floor.low > 0:
+        raise Unknown("the Hessian is singular, or too nearly so for floating point")
+    found = scale * np.linalg.lstsq(scaled.middle, scale * floats(right), rcond=None)[0]
+    error = frobenius((matrix @ found - right) * scale) / floor
+    return Intervals.around(found, (Intervals.of(scale) * error).high)

@@ -1,0 +1,204 @@
+"""A claim's bound as a calculator: from numbers that the user gives, or from a problem's constants."""
+
+import re
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import sympy
+from flint import arb
+
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.endpoints import in_arb, precision
+from boundcheck.arithmetic.listing import Listing
+from boundcheck.arithmetic.vector import Vector
+from boundcheck.checks.hypotheses import decide, names_used, no_absorbing_sets, status, unmet_implied
+from boundcheck.checks.result import Estimate, Hypothesis, Named
+from boundcheck.checks.verify import ClaimLike, ProblemLike
+from boundcheck.claims.claim import Claim
+from boundcheck.claims.files import load_claim
+from boundcheck.claims.vocabulary import BY_DEFINITION
+from boundcheck.errors import BoundcheckError, Unknown, suggestion
+from boundcheck.estimators.bench import Bench, Instant
+from boundcheck.estimators.scope import MEASURED, NotGiven, Scope
+from boundcheck.formula.algebra import mentions
+from boundcheck.formula.parser import names_in
+from boundcheck.formula.sorts import Shape
+from boundcheck.problems import values
+from boundcheck.problems.absorbing import AbsorbingSet, absorbing_sets
+from boundcheck.problems.files import load_problem
+from boundcheck.problems.problem import Problem
+
+MOST_DIGITS = 1_000
+_SETTINGS = ("eta", "batch", "l2", "w0", "v0")  # other constants depend on these, so they change the problem itself
+
+
+@dataclass(frozen=True)
+class Calculation:
+    """The bound's value, or None if a hypothesis fails. `digits` is right to within one unit in its last place."""
+
+    claim: str
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    digits: str | None = None
+    exact: str | None = None
+    set: list[list[float]] | None = None
+    hypotheses: tuple[Hypothesis, ...] = ()
+    names: tuple[Named, ...] = ()
+
+    @property
+    def unmet(self) -> list[Hypothesis]:
+        return [hypothesis for hypothesis in self.hypotheses if hypothesis.status in ("false", "undecided")]
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def calc(claim: ClaimLike, problem: ProblemLike | None = None, /, *, digits: int = 15, **given: Any) -> Calculation:
+    """Evaluate the bound. Of several absorbing sets, the one with the largest bound is taken.
+
+    Example:
+        calc("stationary-error", eta="1/4", alpha_i=[1, 3], beta_i=[1, 3], sigma="3/4").value
+    """
+    load = None if problem is None else lambda: problem if isinstance(problem, Problem) else load_problem(problem)
+    return calculate(claim, load, given, digits)
+
+
+def calculate(
+    claim: ClaimLike, problem: Callable[[], Problem] | None, given: dict[str, Any], digits: int
+) -> Calculation:
+    """As `calc`. The problem is loaded here, so that its irrational numbers get the precision that is asked for."""
+    claim, digits = load_claim(claim), values.count(digits, "digits")
+    if digits > MOST_DIGITS:
+        raise BoundcheckError(f"digits is {digits}, and the limit is {MOST_DIGITS}")
+    best: Calculation | None = None
+    for bits in (192 + 4 * digits, 2048 + 8 * digits, 16384):  # more, only where terms cancel
+        with precision(bits):
+            try:
+                scopes = _scopes(claim, problem() if problem else None, given)
+            except Unknown as reason:
+                return Calculation(claim.id, hypotheses=(no_absorbing_sets(reason),))
+            found = _largest([_calculate(scope, digits) for scope in scopes])
+        if isinstance(found, Unknown) and (problem or bits == 16384):
+            raise BoundcheckError(f"the bound of {claim.id} has no value here: {found}")
+        if isinstance(found, Calculation):
+            best = found
+            if problem or _is_final(found, digits):  # a problem's constants may be no better than floats
+                break
+    assert best is not None
+    return best
+
+
+def _is_final(found: Calculation, digits: int) -> bool:
+    if found.unmet:
+        return all(hypothesis.status == "false" for hypothesis in found.unmet)
+    return found.exact is not None or len(re.sub(r"e.*|\D", "", found.digits or "").lstrip("0")) >= digits
+
+
+def _largest(found: list[Calculation | Unknown]) -> Calculation | Unknown:
+    return max(found, key=lambda each: np.inf if isinstance(each, Unknown) or each.high is None else each.high)
+
+
+def _scopes(claim: Claim, problem: Problem | None, given: dict[str, Any]) -> list[Scope]:
+    settings = {name: given[name] for name in _SETTINGS if name in given and name not in claim.let and problem}
+    table = _read(claim, {name: value for name, value in given.items() if name not in settings})
+    instant = Instant(table["k"].integer if "k" in table else None)
+    if problem is None:
+        return [Scope(claim, None, table, instant)]
+    whole = problem.replace(**settings) if settings else problem
+    parts: list[Problem] = [*absorbing_sets(whole)] if claim.each else [whole]
+    return [Scope(claim, Bench(part), table, instant._replace(v0=part.v0)) for part in parts]
+
+
+def _read(claim: Claim, given: dict[str, Any]) -> dict[str, Any]:
+    sorts = {name: entry.sort for name, entry in claim.names.items()} | {n: f.sort for n, f in claim.let.items()}
+    sorts = {name: sort for name, sort in sorts.items() if not sort.random}
+    table: dict[str, Any] = {}
+    for name, value in given.items():
+        if name not in sorts:
+            raise BoundcheckError(f"{claim.id} has no name {name!r}.{suggestion(name, sorts)}")
+        many = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
+        if sorts[name].shape is Shape.TRUTH:
+            table[name] = Enclosure.of(int(values.switch(value, name)))
+        elif sorts[name].shape is Shape.VECTOR:
+            table[name] = Vector(values.array(many, name))
+        elif sorts[name].listed and many:
+            table[name] = Listing([values.constant(entry, name) for entry in many])
+        else:
+            table[name] = values.constant(value, name)
+    _check_definitions({name: value for name, value in table.items() if name not in claim.let})
+    if len({len(value.array) for value in table.values() if isinstance(value, Vector)}) > 1:
+        raise BoundcheckError("the vectors given must have one length")
+    if "n_maps" not in table and {"n_data", "batch"} <= table.keys() - claim.let.keys():
+        table["n_maps"] = table["n_data"].binomial(table["batch"])
+    # One entry stands for every map, however many there are.
+    count = table.get("n_maps")
+    return {
+        n: Listing(v.entries, count) if isinstance(v, Listing) and len(v.entries) == 1 else v for n, v in table.items()
+    }
+
+
+def _check_definitions(table: dict[str, Any]) -> None:
+    rules = Claim(
+        "eta > 0", assume=[r for r in BY_DEFINITION if set(names_in(r)) <= table.keys()], each="absorbing-set"
+    )
+    for rule in rules.assumptions:
+        if status(rule, Scope(rules, None, table)) == "false":
+            raise BoundcheckError(
+                f"by what the names mean, {rule.text}, but {decide(rule, Scope(rules, None, table)).numbers}"
+            )
+
+
+def _missing(scope: Scope, tree: sympy.Basic) -> set[str]:
+    """The names that have to be given before the tree has a value."""
+    missing = set()
+    for name in mentions(tree) - scope.given.keys():
+        if name in scope.claim.let:
+            missing |= _missing(scope, scope.claim.let[name].tree)
+        elif name in scope.claim.names and not scope.claim.names[name].sort.random:
+            try:
+                scope.value(sympy.Symbol(name))
+            except NotGiven:
+                missing.add(name)
+            except Unknown:
+                pass
+    return missing
+
+
+def _calculate(scope: Scope, digits: int) -> Calculation | Unknown:
+    claim, bound = scope.claim, scope.claim.comparison.tree.rhs
+    if missing := sorted(_missing(scope, bound)):
+        raise BoundcheckError(
+            f"{claim.id} needs {' and '.join(f'{name} ({claim.names[name].meaning})' for name in missing)}. "
+            f"Give {' '.join(f'{name}=...' for name in missing)}"
+            + ("" if {"k", "v0"} & {*missing} else ", or a problem")
+        )
+    hypotheses = (*unmet_implied(scope), *(decide(condition, scope) for condition in claim.assumptions))
+    part = scope.problem
+    about = {"claim": claim.id, "hypotheses": hypotheses, "set": part.ends if isinstance(part, AbsorbingSet) else None}
+    if (unmet := Calculation(**about)).unmet:  # type: ignore[arg-type]
+        return unmet
+    try:
+        enclosure, typical = scope.value(bound), scope.value(bound, typical=True)
+    except NotGiven:
+        kind = "a measured term" if claim.uses(bound) & MEASURED else "F or its gradient"
+        raise BoundcheckError(f"the bound of {claim.id} contains {kind}, so it needs a problem") from None
+    except Unknown as reason:
+        return reason
+    exact = enclosure.exact
+    return Calculation(
+        **about,  # type: ignore[arg-type]
+        **asdict(Estimate.of(enclosure, typical.estimate)),
+        digits=_digits(typical, digits),
+        exact=str(exact) if exact is not None and exact.height_bits() <= 4 * digits + 64 else None,
+        names=names_used(scope, [bound]),
+    )
+
+
+def _digits(enclosure: Enclosure, count: int) -> str | None:
+    """Arb prints only the digits that its ball supports."""
+    with in_arb():
+        ball = arb(enclosure.low).union(arb(enclosure.high))
+        return str(ball.str(count, radius=False)) if ball.is_zero() or ball.rel_accuracy_bits() > 4 else None

@@ -1,0 +1,169 @@
+"""One claim on one problem, or on one of its absorbing sets: hypotheses, points, and the result at the worst."""
+
+from typing import Any
+
+from boundcheck.arithmetic.vector import Vector
+from boundcheck.checks.hypotheses import decide, names_used, status, unmet_implied
+from boundcheck.checks.instants import instants
+from boundcheck.checks.point import Point
+from boundcheck.checks.result import SEVERITY, Hypothesis, Result, brief
+from boundcheck.claims.claim import Claim
+from boundcheck.errors import Unknown
+from boundcheck.estimators.bench import Bench
+from boundcheck.estimators.names import CONSTANTS
+from boundcheck.estimators.quantity import QUICK_ENUMERATION, THOROUGH_ENUMERATION, Quantity
+from boundcheck.estimators.scope import ON_PATH, SECOND_CHAIN, Scope
+from boundcheck.problems.absorbing import AbsorbingSet
+
+
+class Case:
+    def __init__(self, claim: Claim, bench: Bench, given: dict[str, Any] | None = None) -> None:
+        self.claim, self.bench = claim, bench
+        self.scope = Scope(claim, bench, given)
+        self._varying = [c for c in claim.assumptions if claim.uses(c.tree) & (ON_PATH | SECOND_CHAIN)]
+        self.hypotheses = self._fixed_hypotheses()
+        self.points: list[Point] = []
+        if all(hypothesis.status == "true" for hypothesis in self.hypotheses):
+            scopes = [self.scope.at(instant) for instant in instants(self.scope)]
+            allowed = [scope for scope in scopes if all(status(c, scope) == "true" for c in self._varying)]
+            self.points = [Point(scope) for scope in allowed]
+            if not allowed:
+                self.hypotheses += [decide(condition, scopes[-1]) for condition in self._varying]
+
+    def _fixed_hypotheses(self) -> list[Hypothesis]:
+        claim = self.claim
+        if unmet := unmet_implied(self.scope):
+            return unmet
+        stated = [decide(condition, self.scope) for condition in claim.assumptions if condition not in self._varying]
+        if all(hypothesis.status == "true" for hypothesis in stated):
+            for name in sorted(claim.uses(claim.comparison.tree) & CONSTANTS.keys()):
+                try:
+                    CONSTANTS[name](self.bench)
+                except Unknown as reason:
+                    stated.append(Hypothesis(f"that {name} exists", "undecided", str(reason)))
+        return stated
+
+    @property
+    def quantities(self) -> list[Quantity]:
+        return list(dict.fromkeys(quantity for point in self.points for quantity in point.quantities))
+
+    @property
+    def verdict(self) -> str:
+        return max((point.verdict for point in self.points), key=SEVERITY.index, default="not-applicable")
+
+    @property
+    def worst(self) -> Point:
+        verdict = self.verdict
+        return max((point for point in self.points if point.verdict == verdict), key=lambda point: point.strain)
+
+    def update(self) -> None:
+        for point in self.points:
+            point.update()
+
+    def solve(self) -> None:
+        """The exact methods: cheaply at every point, then at length where that settles nothing."""
+        for quantity in self.quantities:
+            quantity.solve(QUICK_ENUMERATION)
+        self.update()
+        for point in self.points:
+            if point.verdict == "not-refuted" == self.verdict:
+                for quantity in point.quantities:
+                    quantity.solve(THOROUGH_ENUMERATION)
+                point.update()
+
+    @property
+    def unsolved(self) -> list[Quantity]:
+        """The quantities for which sampling could add a verdict or a value."""
+        if self.verdict == "violated":
+            return []
+        open_points = (point for point in self.points if point.verdict == "not-refuted")
+        vague = (quantity for quantity in self.quantities if quantity.value is None)
+        undecided = (quantity for point in open_points for quantity in point.quantities if not quantity.is_sharp)
+        return list(dict.fromkeys([*vague, *undecided]))
+
+    def wanted(self) -> list[Quantity]:
+        """The quantities that the next round of sampling should serve."""
+        points = [] if self.worst.is_precise else [self.worst]
+        if self.verdict == "not-refuted":
+            points += [point for point in self.points if point.verdict == "not-refuted" and point.can_be_settled]
+        return [quantity for point in points for quantity in point.quantities]
+
+    def result(self) -> Result:
+        problem, claim = self.bench.problem, self.claim
+        at: dict[str, Any] = {"set": problem.ends} if isinstance(problem, AbsorbingSet) else {}
+        trees = [formula.tree for formula in (claim.comparison, *claim.assumptions)]
+        if not self.points:
+            return Result(claim.id, "not-applicable", at=at, hypotheses=tuple(self.hypotheses))
+        point, verdict = self.worst, self.verdict
+        measured, bound = point.estimate(0), point.estimate(1)
+        notes = self._notes(point)
+        if verdict == "holds" and "w_inf" in claim.uses(claim.comparison.tree) and not self.bench.law_exists:
+            verdict = "not-refuted"
+            notes.append("The comparison is true of any stationary law, but the chain is not shown to settle to one.")
+        k, v0 = point.scope.instant
+        at |= {} if k is None else {"k": k}
+        at |= {"v0": v0.tolist()} if isinstance(v0, Vector) else {}
+        return Result(
+            claim.id,
+            verdict,
+            self._evidence(point),
+            measured,
+            bound,
+            point.ratio,
+            point.is_vacuous,
+            at,
+            (*self.hypotheses, *(decide(condition, point.scope) for condition in self._varying)),
+            names_used(point.scope, trees),
+            tuple(dict.fromkeys(notes)),
+        )
+
+    def _evidence(self, worst: Point) -> str:
+        relied_on = self.points if worst.verdict == "holds" else [worst]
+        if any(quantity.evidence != "exact" for quantity in worst.quantities) or not all(p.is_exact for p in relied_on):
+            return "statistical"
+        guessed = worst.verdict == "not-refuted" and any(quantity.sampled for quantity in worst.quantities)
+        return "estimate" if guessed else "exact"
+
+    def _notes(self, worst: Point) -> list[str]:
+        notes = [worst.undefined] if worst.undefined else []
+        notes += _coverage([point.scope for point in self.points])
+        if methods := list(dict.fromkeys(method for quantity in worst.quantities for method in quantity.methods)):
+            notes.append(f"Exact limits from {' and '.join(methods)}.")
+        for quantity in worst.quantities:
+            if (experiment := quantity.experiment) is not None:
+                notes += [f"Monte Carlo on {experiment.chains:,} independent chains.", *experiment.notes]
+            notes += quantity.notes
+        if worst.verdict == "not-refuted" and not worst.undefined:
+            notes.append(_remedy(worst))
+        return notes
+
+
+def _coverage(scopes: list[Scope]) -> list[str]:
+    steps = sorted({scope.instant.k for scope in scopes if scope.instant.k is not None})
+    if not steps:
+        return []
+    text = f"Checked at k = {steps[0]}" if len(steps) == 1 else f"Checked for k from {steps[0]} to {steps[-1]}"
+    text += f", on a grid of {len(steps)} steps" if len(steps) <= steps[-1] - steps[0] else ""
+    starts = len({scope.instant.v0 for scope in scopes})
+    return [text + (f", from {starts} starts of the second chain." if starts > 1 else ".")]
+
+
+def _remedy(point: Point) -> str:
+    """What would settle a point that is not refuted."""
+    sides, (measured, bound) = (point.estimate(0), point.estimate(1)), point.values
+    if all(quantity.is_sharp for quantity in point.quantities):
+        if all(
+            side.low is not None and side.high is not None and side.high - side.low <= 1e-6 * abs(side.low)
+            for side in sides
+        ):
+            return "The two sides agree to within rounding. Only a small problem in rational numbers can settle a tie."
+        return "The limits on the bound's own constants are too wide to settle it."
+    if not any(quantity.experiment for quantity in point.quantities):
+        return "No exact method settles it. Sampling may: use --method auto."
+    if measured is None or bound is None or not point.can_be_settled:
+        return "More chains would not settle it: that needs an exact method or a narrower known range."
+    limits = sum((side.high or 0) - (side.low or 0) for side in sides) / 2
+    factor = max(2, (limits / max(abs(measured - bound), 1e-150)) ** 2)
+    if factor > 1e4:
+        return "The two sides agree to within the limits, and sampling cannot settle a tie; an exact method might."
+    return f"About {brief(float(f'{factor:.1g}'))} times as many chains would settle it; raise the work with --budget."

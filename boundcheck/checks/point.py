@@ -1,0 +1,120 @@
+"""A claim's comparison at one instant. `judge` is the one place where a verdict is made."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+from boundcheck.arithmetic.enclosure import ANY, Enclosure
+from boundcheck.checks.result import Estimate, finite
+from boundcheck.errors import Unknown
+from boundcheck.estimators.quantity import Quantity
+from boundcheck.estimators.scope import Scope
+from boundcheck.formula.evaluator import OPERATIONS, head
+
+TARGET_ERROR = 0.005
+
+Reading = Callable[[Quantity], Enclosure]
+
+
+def judge(comparison: str, measured: Enclosure, bound: Enclosure) -> str:
+    truth = OPERATIONS[comparison](measured, bound)
+    return "holds" if truth.low == 1 else "violated" if truth.high == 0 else "not-refuted"
+
+
+class Point:
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.tree = scope, scope.claim.comparison.tree
+        self.quantities = scope.quantities(self.tree)
+        self.undefined: str | None = None
+        self.verdict, self.is_exact = "not-refuted", True
+
+    def _side(self, side: int, read: Reading, typical: bool = False) -> Enclosure:
+        try:
+            return self.scope.value(self.tree.args[side], read, typical)  # type: ignore[no-any-return]
+        except Unknown as reason:
+            if read is _enclosure:
+                self.undefined = f"The {('measured side', 'bound')[side]} has no value here: {reason}."
+            raise
+
+    def _verdict_by(self, read: Reading) -> str:
+        try:
+            return judge(head(self.tree), self._side(0, read), self._side(1, read))
+        except Unknown:
+            return "not-refuted"
+
+    def update(self) -> None:
+        """Take in what the quantities now know. A verdict, once reached, stands: the limits hold at all times."""
+        self.__dict__.pop("values", None)
+        if self.verdict == "not-refuted":
+            self.undefined = None
+            self.verdict = self._verdict_by(_enclosure)
+            self.is_exact = all(quantity.evidence == "exact" for quantity in self.quantities)
+
+    @property
+    def can_be_settled(self) -> bool:
+        return self._verdict_by(lambda quantity: quantity.best_case) != "not-refuted"
+
+    @cached_property
+    def values(self) -> tuple[float | None, float | None]:
+        """The best guess at each side."""
+        return self._guess(0, _value).estimate, self._guess(1, _value).estimate
+
+    def _guess(self, side: int, read: Reading) -> Enclosure:
+        try:
+            return self._side(side, read, typical=True)
+        except Unknown:
+            return ANY
+
+    @property
+    def is_precise(self) -> bool:
+        """Whether each side's standard error is within the target, or there is no estimate to improve."""
+        if any(quantity.wants_more for quantity in self.quantities):
+            return False
+        for side, value in enumerate(self.values):
+            low, high = self._guess(side, _within_one_error).floats
+            if value is not None and (high - low) / 2 > max(TARGET_ERROR * abs(value), 1e-300):
+                return False
+        return True
+
+    @property
+    def ratio(self) -> float | None:
+        measured, bound = self.values
+        return None if measured is None or bound is None or bound <= 0 else finite(measured / bound)
+
+    @property
+    def strain(self) -> float:
+        """How near the comparison is to failing, for ranking points with one verdict."""
+        measured, bound = self.values
+        if measured is None or bound is None:
+            return -math.inf
+        excess = (measured - bound) / (abs(bound) or 1)
+        return round({"<": excess, ">": -excess, "=": abs(excess)}[self.tree.rel_op[0]], 9)
+
+    @property
+    def is_vacuous(self) -> bool:
+        try:
+            trivial, bound = self._side(0, lambda quantity: quantity.trivial), self._side(1, _enclosure)
+        except Unknown:
+            return False
+        informed = any(quantity.trivial is not ANY for quantity in self.scope.quantities(self.tree.lhs))
+        return informed and trivial.is_bounded and judge(head(self.tree), trivial, bound) == "holds"
+
+    def estimate(self, side: int) -> Estimate:
+        try:
+            return Estimate.of(self._side(side, _enclosure), self.values[side])
+        except Unknown:
+            return Estimate()
+
+
+def _enclosure(quantity: Quantity) -> Enclosure:
+    return quantity.enclosure
+
+
+def _value(quantity: Quantity) -> Enclosure:
+    value = quantity.value
+    return quantity.enclosure if value is None else Enclosure.of(value)
+
+
+def _within_one_error(quantity: Quantity) -> Enclosure:
+    error = quantity.sampled[1] if quantity.sampled and quantity.certain.exact is None else 0.0
+    return _value(quantity) + Enclosure.between(-error, error)

@@ -1,0 +1,112 @@
+"""Verdicts for claims on a problem: exact methods first, then rounds of sampling within one allotment of risk."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from os import PathLike
+from typing import Any
+
+from boundcheck.checks.case import Case
+from boundcheck.checks.hypotheses import no_absorbing_sets
+from boundcheck.checks.result import SEVERITY, Hypothesis, Result
+from boundcheck.claims.catalogue import catalogue
+from boundcheck.claims.claim import Claim, choice
+from boundcheck.claims.files import load_claim
+from boundcheck.errors import BoundcheckError, Unknown
+from boundcheck.estimators.bench import Bench, Effort, Progress
+from boundcheck.estimators.quantity import Quantity
+from boundcheck.problems import values
+from boundcheck.problems.absorbing import absorbing_sets
+from boundcheck.problems.files import load_problem
+from boundcheck.problems.problem import Problem
+
+METHODS = ("auto", "exact", "monte-carlo")
+
+ClaimLike = Claim | str | PathLike[str]
+ProblemLike = Problem | str | PathLike[str]
+
+
+def verify(claim: ClaimLike, problem: ProblemLike, **options: Any) -> Result:
+    """Check one claim. Of several absorbing sets the worst is returned. The options are those of `verify_all`.
+
+    Example:
+        verify("stationary-error", Quadratic([1, 3], [0, 1], eta="1/4")).verdict
+    """
+    results = verify_all([claim], problem, **options)
+    return max(results, key=lambda result: (SEVERITY.index(result.verdict), result.ratio or 0))
+
+
+def verify_all(
+    claims: Iterable[ClaimLike] | None,
+    problem: ProblemLike,
+    *,
+    method: str = "auto",
+    seed: int = 0,
+    risk: float = 1e-6,
+    budget: float = 1.0,
+    workers: int | None = None,
+    progress: Progress = lambda what, share: None,
+) -> list[Result]:
+    """One result for each claim and absorbing set.
+
+    Args:
+        claims: claims, catalogue ids or files. None is every true theorem in the catalogue.
+        method: "exact" never samples; "monte-carlo" samples even where an exact method applies.
+        risk: the probability, at most, that any statistical limit among the results is wrong.
+        budget: the work allowed to each simulation, in multiples of the default.
+    """
+    choice(method, "method", METHODS)
+    if not 1e-100 <= risk < 1:
+        raise BoundcheckError(f"risk must be a probability from 1e-100 to below 1, not {risk}")
+    if not 0 < budget < math.inf:
+        raise BoundcheckError(f"budget must be a positive number, not {budget}")
+    workers = None if workers is None else values.count(workers, "workers")
+    effort = Effort(values.count(seed, "seed", least=0), budget, workers, progress)
+    chosen = [entry.id for entry in catalogue() if entry.expect == "holds"] if claims is None else claims
+    loaded = [load_claim(claim) for claim in chosen]
+    entries = cases_for(loaded, problem if isinstance(problem, Problem) else load_problem(problem), effort)
+    settle([entry for entry in entries if isinstance(entry, Case) and entry.points], method, risk)
+    return [entry.result() if isinstance(entry, Case) else entry for entry in entries]
+
+
+def cases_for(claims: list[Claim], problem: Problem, effort: Effort) -> list[Case | Result]:
+    """A case for each claim and absorbing set, or at once a result where the sets cannot be had."""
+    whole, sets, unmet = [Bench(problem, effort)], [], tuple[Hypothesis, ...]()
+    if any(claim.each for claim in claims):
+        try:
+            sets = [Bench(each, effort) for each in absorbing_sets(problem)]
+        except Unknown as reason:
+            unmet = (no_absorbing_sets(reason),)
+    entries: list[Case | Result] = []
+    for claim in claims:
+        if claim.each and not sets:
+            entries.append(Result(claim.id, "not-applicable", hypotheses=unmet))
+        entries += [Case(claim, bench) for bench in (sets if claim.each else whole)]
+    return entries
+
+
+def settle(cases: list[Case], method: str, risk: float) -> None:
+    for case in cases:
+        case.update() if method == "monte-carlo" else case.solve()
+    if method == "exact":
+        return
+    sampled = {case: case.quantities if method == "monte-carlo" else case.unsolved for case in cases}
+    sampled = {case: quantities for case, quantities in sampled.items() if quantities}
+    for quantities in sampled.values():
+        for quantity in quantities:
+            quantity.enlist(risk / len(sampled) / len(quantities))
+    wanted = [quantity for quantities in sampled.values() for quantity in quantities]
+    while _run_round(wanted):
+        for case in sampled:
+            case.update()
+        wanted = [quantity for case in sampled for quantity in case.wanted()]
+
+
+def _run_round(wanted: list[Quantity]) -> bool:
+    by_experiment = defaultdict(list)
+    for quantity in dict.fromkeys(wanted):
+        if quantity.experiment is not None and not quantity.experiment.exhausted:
+            by_experiment[quantity.experiment].append(quantity)
+    for experiment, quantities in by_experiment.items():
+        experiment.run_round(quantities)
+    return bool(by_experiment)

@@ -1,0 +1,53 @@
+"""Claim files."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from boundcheck.claims.catalogue import locate
+from boundcheck.claims.claim import VERDICTS, Claim, Example, choice
+from boundcheck.errors import BoundcheckError, suggestion
+from boundcheck.readers.settings import read_settings
+
+KEYS = ("title", "source", "about", "expect", "each", "assume", "claim", "let", "example")
+
+
+def load_claim(claim: str | PathLike[str] | Claim) -> Claim:
+    """A theorem of the catalogue by its id, or a claim file by its path.
+
+    Example:
+        load_claim("stationary-error").bound
+    """
+    if isinstance(claim, Claim):
+        return claim
+    file = locate(claim)
+    settings = read_settings(file)
+    try:
+        _check_keys(settings, KEYS, "")
+        if "claim" not in settings:
+            # In TOML, every key after a [table] line belongs to that table.
+            misplaced = isinstance(settings.get("let"), dict) and "claim" in settings["let"]
+            raise BoundcheckError("the key 'claim' " + ("must stand above [let]" if misplaced else "is missing"))
+        if isinstance(settings.get("let"), dict) and (stray := settings["let"].keys() & {"assume", "each", "expect"}):
+            raise BoundcheckError(f"the key {min(stray)!r} must stand above [let]")
+        examples = settings.pop("example", [])
+        if not isinstance(examples, list) or not all(isinstance(example, dict) for example in examples):
+            raise BoundcheckError("write each example as an [[example]] table")
+        return Claim(**settings, examples=[_example(example, file.parent) for example in examples], id=file.stem)
+    except BoundcheckError as error:
+        raise BoundcheckError(f"{file}: {error}") from None
+
+
+def _example(table: dict[str, Any], folder: Path) -> Example:
+    _check_keys(table, ("problem", "expect", "set"), " in an example")
+    if not isinstance(table.get("problem"), str) or not isinstance(table.get("set", {}), dict):
+        raise BoundcheckError("an example needs problem, a path in quotes, and may have a table named set")
+    return Example(
+        folder / table["problem"], choice(table.get("expect", "holds"), "expect", VERDICTS), table.get("set", {})
+    )
+
+
+def _check_keys(table: dict[str, Any], known: tuple[str, ...], where: str) -> None:
+    for key in table:
+        if key not in known:
+            raise BoundcheckError(f"unknown key {key!r}{where}.{suggestion(key, known)}")

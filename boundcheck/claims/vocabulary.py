@@ -1,0 +1,106 @@
+"""The names and functions of SGD that a claim may use."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from boundcheck.formula.sorts import LIST, NUMBER, TRUTH, VECTOR, Misuse, Rule, Shape, Sort, takes
+
+
+class Name(NamedTuple):
+    sort: Sort
+    meaning: str
+
+
+_ON_PATH = Sort(Shape.VECTOR, random=frozenset({"path"}))
+_STATIONARY = Sort(Shape.VECTOR, random=frozenset({"stationary"}))
+
+NAMES: Mapping[str, Name] = {
+    "eta": Name(NUMBER, "step size"),
+    "batch": Name(NUMBER, "samples in a batch"),
+    "n_data": Name(NUMBER, "number of samples"),
+    "n_maps": Name(NUMBER, "number of batches, each of which gives a map"),
+    "d": Name(NUMBER, "dimension of w"),
+    "k": Name(NUMBER, "steps taken"),
+    "alpha_i": Name(LIST, "smoothness of each batch's loss"),
+    "beta_i": Name(LIST, "strong convexity of each batch's loss"),
+    "noise_i": Name(LIST, "length of each batch's gradient at w_star"),
+    "L": Name(NUMBER, "smoothness of F"),
+    "mu": Name(NUMBER, "strong convexity of F"),
+    "sigma": Name(NUMBER, "root mean square of a batch's gradient at w_star"),
+    "l2": Name(NUMBER, "weight of the penalty"),
+    "x_max": Name(NUMBER, "length of the longest row of features"),
+    "w_star": Name(VECTOR, "minimiser of F"),
+    "F_star": Name(NUMBER, "minimum of F"),
+    "w0": Name(VECTOR, "start"),
+    "v0": Name(VECTOR, "start of the second chain"),
+    "w": Name(_ON_PATH, "iterate after k steps"),
+    "v": Name(_ON_PATH, "iterate of a second chain on the same batches"),
+    "w_inf": Name(_STATIONARY, "draw from the stationary law"),
+    "lyapunov": Name(Sort(measured=True), "top Lyapunov exponent"),
+    "quadratic": Name(TRUTH, "every loss is quadratic"),
+    "separable": Name(TRUTH, "every loss is a sum of functions of one coordinate"),
+    "logistic": Name(TRUTH, "the problem is softmax regression"),
+    "ridge": Name(TRUTH, "the problem is ridge regression"),
+}
+
+SET_NAMES: Mapping[str, Name] = {
+    "H": Name(NUMBER, "Lipschitz constant of the Hessians on the absorbing set"),
+    "R": Name(NUMBER, "diameter of the absorbing set"),
+    "epsilon": Name(NUMBER, "margin over the Lyapunov exponent for which c0 is finite"),
+    "c0": Name(NUMBER, "mean square of the factor by which derivatives exceed exp(k·(lyapunov + epsilon))"),
+}
+
+# What the names mean, as conditions. Values that a user supplies must meet them.
+BY_DEFINITION = (
+    *(f"{name} >= 0" for name in ("alpha_i", "noise_i", "L", "sigma", "l2", "x_max", "H", "R", "k")),
+    *(f"{name} >= 1" for name in ("batch", "n_data", "n_maps", "d", "c0")),
+    *(f"{name} == floor({name})" for name in ("batch", "n_data", "n_maps", "d", "k")),
+    "eta > 0",
+    "beta_i <= alpha_i",
+    "mu <= L",
+    "batch <= n_data",
+)
+
+
+def _measure(*shapes: Shape) -> Rule:
+    """A function that averages over chance."""
+
+    def rule(name: str, arguments: Sequence[Sort]) -> Sort:
+        if takes(*shapes)(name, arguments).measured:
+            raise Misuse(f"{name} cannot contain another measured term")
+        if any(argument.listed for argument in arguments):
+            raise Misuse(f"{name} averages over chains; for the mean of a list write mean(...)")
+        if any(len(argument.random) > 1 for argument in arguments):
+            raise Misuse(f"w_inf and the iterates have no joint law, so one argument of {name} cannot hold both")
+        return Sort(measured=True)
+
+    return rule
+
+
+def _time_average(name: str, arguments: Sequence[Sort]) -> Sort:
+    if len(arguments) != 1 or arguments[0].shape is Shape.TRUTH or arguments[0].random != _ON_PATH.random:
+        raise Misuse("avg takes one number or vector that depends on the iterates")
+    return arguments[0]
+
+
+MEASURES: Mapping[str, Rule] = {
+    "E": _measure(Shape.NUMBER),
+    "P": _measure(Shape.TRUTH),
+    "W1": _measure(Shape.VECTOR, Shape.VECTOR),
+    "dim": _measure(Shape.VECTOR),
+}
+
+FUNCTIONS: Mapping[str, Rule] = {
+    **MEASURES,
+    "F": takes(Shape.VECTOR),
+    "grad": takes(Shape.VECTOR, gives=Shape.VECTOR),
+    "norm": takes(Shape.VECTOR),
+    "dot": takes(Shape.VECTOR, Shape.VECTOR),
+    "avg": _time_average,
+}
+
+ADVICE: Mapping[str, str] = {
+    "n": "Papers differ on it: write n_data for the number of samples, or n_maps for the number of batches.",
+    "b": "Write batch for the batch size, or define b under [let].",
+    **dict.fromkeys(SET_NAMES, 'Define it under [let]; it is built in only with each = "absorbing-set".'),
+}

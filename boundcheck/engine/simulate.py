@@ -1,0 +1,63 @@
+"""Running a problem's chains from Python."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boundcheck.arithmetic.arrays import floats
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import Floats
+from boundcheck.engine.chains import advance, start
+from boundcheck.errors import BoundcheckError
+from boundcheck.problems import values
+from boundcheck.problems.problem import Problem
+
+MOST_ENTRIES = 1 << 28
+
+
+@dataclass(frozen=True)
+class Run:
+    """Where independent chains ended, a row for each. A chain that overflowed is infinite, never NaN."""
+
+    w: Floats
+    v: Floats | None  # the second chain, if the problem has `v0`
+    average: Floats | None  # of w over steps 0 to steps − 1
+    lyapunov: Floats | None
+    diverged: NDArray[np.bool_]
+
+
+def simulate(
+    problem: Problem,
+    *,
+    chains: int = 1024,
+    steps: int | None = None,
+    seed: int = 0,
+    average: bool = False,
+    lyapunov: bool = False,
+    workers: int | None = None,
+) -> Run:
+    """Run SGD from `w0`, by default for the problem's own number of steps.
+
+    Example:
+        simulate(problem, chains=4096, steps=1000, lyapunov=True).lyapunov.mean()
+    """
+    chains, seed = values.count(chains, "chains"), values.count(seed, "seed", least=0)
+    steps = problem.steps if steps is None else values.count(steps, "steps")
+    if chains * problem.d > MOST_ENTRIES:
+        raise BoundcheckError(f"chains × d is {chains * problem.d:,}, and the limit is {MOST_ENTRIES:,}")
+    second = None if problem.v0 is None else floats(problem.v0.array)
+    state = start(floats(problem.w0.array), chains, v0=second, average=average, lyapunov=lyapunov)
+    eta = float(problem.schedule) if isinstance(problem.schedule, Enclosure) else problem.step_sizes
+    state = advance(problem.losses.gradients, state, steps, eta=eta, batch=problem.batch, seed=seed, workers=workers)
+    return Run(
+        w=_without_nan(state.w),
+        v=None if state.v is None else _without_nan(state.v),
+        average=None if state.total is None else _without_nan(state.total / steps),
+        lyapunov=_without_nan(state.lyapunov) if lyapunov else None,
+        diverged=~np.isfinite(state.w).all(axis=1),
+    )
+
+
+def _without_nan(array: Floats) -> Floats:
+    return np.where(np.isnan(array), np.inf, array)

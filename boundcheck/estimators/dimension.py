@@ -1,0 +1,68 @@
+"""dim(w_inf). A fitted dimension has no valid limits, so only the range from 0 to d can decide a verdict."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import Floats
+from boundcheck.estimators.bench import Bench, Instant
+from boundcheck.estimators.observable import SETTLED
+from boundcheck.estimators.quantity import Quantity
+
+if TYPE_CHECKING:
+    from boundcheck.estimators.sampling.experiment import Snapshot
+
+POINTS = 2048
+_FEWEST_POINTS = 200
+
+
+class Dimension(Quantity):
+    """Fitted to the last states of independent chains."""
+
+    def __init__(self, bench: Bench) -> None:
+        ambient = Enclosure.between(0, bench.problem.d)
+        super().__init__(bench, Enclosure.of(0) if bench.reach.is_noiseless else ambient, ambient)
+        self._points: Floats = np.zeros((0, bench.problem.d))
+        self._usable = True
+
+    def enlist(self, risk: float) -> None:
+        from boundcheck.estimators.sampling import experiment_for
+
+        self.experiment = experiment_for(self.bench, Instant())
+        self.experiment.admit(self, None, [])
+
+    def observe(self, snapshot: Snapshot) -> None:
+        self._latest, self._usable = snapshot.rough[SETTLED].array, self._usable and snapshot.settled
+
+    def close_block(self) -> None:
+        self._points = np.concatenate([self._points, self._latest.middle[: POINTS - len(self._points)]])
+        self._usable = self._usable and bool(np.abs(self._points).max() < 1e100)
+        self.__dict__.pop("_fitted", None)
+
+    @property
+    def wants_more(self) -> bool:
+        return self._usable and len(self._points) < POINTS and self.certain.exact is None
+
+    @cached_property
+    def _fitted(self) -> float:
+        from boundcheck.stats.dimension import fit_dimension
+
+        return fit_dimension(self._points, seed=self.bench.effort.seed)
+
+    @property
+    def sampled(self) -> tuple[float, float] | None:
+        waiting = self.wants_more and self.experiment is not None and not self.experiment.exhausted
+        return (self._fitted, 0.0) if self._usable and len(self._points) >= _FEWEST_POINTS and not waiting else None
+
+    @property
+    def notes(self) -> list[str]:
+        if self.sampled is None:
+            return []
+        return [
+            f"The dimension is fitted to {len(self._points):,} independent draws and has no guarantee; above about 3 "
+            f"it reads low. Only the range from 0 to {self.bench.problem.d} is certain."
+        ]

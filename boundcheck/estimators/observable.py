@@ -1,0 +1,125 @@
+"""What stands inside E(…), rewritten in offsets from the minimiser so that nothing large has to cancel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import sympy
+
+from boundcheck.errors import Unknown
+from boundcheck.formula.algebra import mentions, rebuilt
+from boundcheck.formula.evaluator import Operation, evaluate, head
+from boundcheck.formula.parser import negated, opaque
+
+# No formula can spell these names. The first five are the state of a chain.
+OFFSET, SECOND, SPREAD, MEAN, SETTLED = "@w", "@v", "@v-w", "@avg", "@w_inf"
+ANCHOR, FLOOR, GAP, SLOPE = "@w_star", "@F_star", "@gap", "@grad"
+STATE = frozenset({OFFSET, SECOND, SPREAD, MEAN, SETTLED})
+
+_anchor, _floor = sympy.Symbol(ANCHOR), sympy.Symbol(FLOOR)
+_offset, _second, _spread = sympy.Symbol(OFFSET), sympy.Symbol(SECOND), sympy.Symbol(SPREAD)
+
+
+@dataclass(frozen=True)
+class Observable:
+    tree: sympy.Basic
+    constant: Callable[[sympy.Basic], Any]  # the value of a part that is not random
+
+    @cached_property
+    def needs(self) -> frozenset[str]:
+        return mentions(self.tree) & STATE
+
+    @cached_property
+    def averaged(self) -> list[Observable]:
+        """What stands inside each avg(…) that the running mean of w does not cover."""
+        calls = (part for part in sympy.preorder_traversal(self.tree) if head(part) == "avg")
+        return [Observable(call.args[0], self.constant) for call in calls]
+
+    def is_just(self, function: str, name: str) -> bool:
+        return head(self.tree) == function and self.tree.args == (sympy.Symbol(name),)
+
+    def on(
+        self,
+        state: Mapping[str, Any],
+        operations: Mapping[str, Operation],
+        average: Callable[[Observable], Any] | None = None,
+    ) -> Any:
+        def leaves(part: sympy.Basic) -> Any:
+            if STATE.isdisjoint(mentions(part)):
+                return self.constant(part)
+            if head(part) == "avg":
+                if average is None:
+                    raise Unknown("this method takes no time averages")
+                return average(Observable(part.args[0], self.constant))
+            return state[part.name] if part.is_Symbol else None
+
+        return evaluate(self.tree, leaves, operations)
+
+
+def centre(tree: sympy.Basic, hidden: frozenset[str], centred: bool) -> sympy.Basic:
+    """Write w as w_star + offset and F as F_star + gap, and cancel. `hidden` names belong to the claim's [let]."""
+    names = {"w": OFFSET, "v": SECOND, "w_inf": SETTLED}
+    meanings = {name: _sum(_anchor, sympy.Symbol(offset)) for name, offset in names.items()}
+    meanings |= {"w_star": _anchor, "F_star": _floor} if centred else {}
+
+    def rewrite(part: sympy.Basic) -> sympy.Basic:
+        if part.is_Symbol:
+            return part if part.name in hidden else meanings.get(part.name, part)
+        name, arguments = head(part), [rewrite(argument) for argument in part.args]
+        if name == "Add":
+            return _sum(*arguments)
+        if name == "F" and centred:
+            return _sum(_floor, opaque(GAP, difference(arguments[0], _anchor)))
+        if name == "grad" and centred:
+            return opaque(SLOPE, difference(arguments[0], _anchor))
+        if name == "norm":
+            return length(arguments[0])
+        if name == "avg":
+            constants, random = _split(_terms(arguments[0]))
+            average = sympy.Symbol(MEAN) if random == [_offset] else opaque("avg", _sum(*random))
+            return _sum(*constants, average)
+        return rebuilt(part, arguments)
+
+    return rewrite(tree)
+
+
+def difference(left: sympy.Basic, right: sympy.Basic) -> sympy.Basic:
+    return _sum(left, negated(right))
+
+
+def length(vector: sympy.Basic) -> sympy.Basic:
+    """The norm, without a leading minus sign, so that the methods can recognise it."""
+    return opaque("norm", _opposite(vector) if vector.is_Mul and vector.args[0] == -1 else vector)
+
+
+def _terms(tree: sympy.Basic) -> list[sympy.Basic]:
+    if tree.is_Add:
+        return [term for part in tree.args for term in _terms(part)]
+    if tree.is_Mul and len(tree.args) == 2 and tree.args[0] == -1:
+        return [_opposite(term) for term in _terms(tree.args[1])]
+    return [tree]
+
+
+def _opposite(term: sympy.Basic) -> sympy.Basic:
+    return term.args[1] if term.is_Mul and len(term.args) == 2 and term.args[0] == -1 else negated(term)
+
+
+def _split(terms: list[sympy.Basic]) -> tuple[list[sympy.Basic], list[sympy.Basic]]:
+    constants = [term for term in terms if STATE.isdisjoint(mentions(term))]
+    return constants, [term for term in terms if term not in constants]
+
+
+def _sum(*parts: sympy.Basic) -> sympy.Basic:
+    terms = [term for part in parts for term in _terms(part)]
+    pairs = [(_anchor, _anchor, []), (_floor, _floor, []), (_second, _offset, [_spread])]
+    for plus, minus, left in [*pairs, (_offset, _second, [negated(_spread)])]:
+        while plus in terms and negated(minus) in terms and (left or len(terms) > 2):
+            terms.remove(plus)
+            terms.remove(negated(minus))
+            terms += left
+    constants, random = _split(terms)
+    # The constants are added up first: a range loses nothing that way.
+    return sympy.Add(*([sympy.Add(*constants, evaluate=False)] if constants else []), *random, evaluate=False)

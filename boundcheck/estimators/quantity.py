@@ -1,0 +1,86 @@
+"""A measured term of a claim at one instant. Exact methods narrow its enclosure first, and sampling afterwards."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from boundcheck.arithmetic.enclosure import ANY, Enclosure
+from boundcheck.estimators.bench import Bench
+
+if TYPE_CHECKING:
+    from boundcheck.estimators.sampling.experiment import Experiment, Snapshot
+
+QUICK_ENUMERATION, THOROUGH_ENUMERATION = 1 << 12, 1 << 20  # array entries
+
+
+class Quantity:
+    def __init__(self, bench: Bench, known: Enclosure = ANY, trivial: Enclosure = ANY) -> None:
+        self.bench = bench
+        self.certain = known  # what holds without any risk
+        self.trivial = trivial  # a bound that this implies says nothing
+        self.methods: list[str] = []
+        self.experiment: Experiment | None = None
+        self.risk = 0.0
+
+    def solve(self, entries: int) -> None:
+        """Apply the exact methods, listing no more paths than fit in this many array entries."""
+
+    def narrow(self, enclosure: Enclosure, method: str) -> None:
+        if enclosure.low > self.certain.low or enclosure.high < self.certain.high or enclosure.estimate is not None:
+            self.methods += [method] * (method not in self.methods)
+        self.certain = self.certain.within(enclosure)
+
+    def narrowed(self, limits: Enclosure) -> Enclosure:
+        """Limits that contradict a certainty are the rare failure that the risk allows for, and are set aside."""
+        return self.certain.within(limits) if limits.low <= limits.high and limits.meets(self.certain) else self.certain
+
+    def enlist(self, risk: float) -> None:
+        """Join a simulation. The limits that it gives will be wrong with at most this probability."""
+        self.risk = risk
+
+    def observe(self, snapshot: Snapshot) -> None:
+        """Look at a block of chains, possibly at several times."""
+
+    def close_block(self) -> None:
+        """The block's chains have been seen for the last time."""
+
+    @property
+    def is_sharp(self) -> bool:
+        """Whether nothing but rounding is left."""
+        low, high = self.certain.floats
+        return high - low <= 1e-7 * abs(low) + 1e-200 < float("inf")
+
+    @property
+    def enclosure(self) -> Enclosure:
+        return self.certain
+
+    @property
+    def best_case(self) -> Enclosure:
+        """What endless sampling would be expected to give."""
+        return self.certain
+
+    @property
+    def sampled(self) -> tuple[float, float] | None:
+        """The estimate and its standard error."""
+        return None
+
+    @property
+    def wants_more(self) -> bool:
+        """Whether it has too few samples for an estimate, whatever the standard error."""
+        return False
+
+    @property
+    def value(self) -> float | None:
+        if self.sampled is None or self.certain.exact is not None:
+            return self.certain.estimate
+        low, high = self.enclosure.floats
+        return min(max(self.sampled[0], low), high)
+
+    @property
+    def evidence(self) -> str:
+        """Of the enclosure."""
+        return "exact"
+
+    @property
+    def notes(self) -> list[str]:
+        return []

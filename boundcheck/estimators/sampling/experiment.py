@@ -1,0 +1,128 @@
+"""Independent chains, run in rounds that double their number. Sampling stops only between rounds."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from boundcheck.arithmetic.intervals import Floats, Intervals
+from boundcheck.arithmetic.vector import Vector
+from boundcheck.engine import chains
+from boundcheck.estimators.bench import Bench
+from boundcheck.estimators.observable import GAP, SLOPE, Observable
+from boundcheck.estimators.quantity import Quantity
+from boundcheck.formula.algebra import mentions
+from boundcheck.problems.gradients import Gradients
+
+# Work is counted in nominal nanoseconds of one core, never timed, so that a seed gives the same numbers everywhere.
+WORK = 1.5e10
+FIRST_ROUND, FEWEST_CHAINS = 256, 32
+_MOST_CHAINS = 1 << 21
+_BLOCK_ENTRIES = 1 << 16
+_REPORT_EVERY = 2e8
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A block of chains at one time. `sure` encloses the states that are meant; `rough` allows for rounding only."""
+
+    bench: Bench
+    sure: Mapping[str, Any]
+    rough: Mapping[str, Any]
+    settled: bool = True  # the burn-in was long enough for an estimate
+    floor_only: bool = False  # `sure` is a chain from w_star, not a stationary one
+    averages: Mapping[Any, Sequence[Any]] = field(default_factory=dict)  # sure and rough, by the tree inside avg
+
+    def values(self, observable: Observable) -> tuple[Any, Any]:
+        def on(state: Mapping[str, Any], side: int) -> Any:
+            return observable.on(state, self.bench.operations, lambda inner: self.averages[inner.tree][side])
+
+        sure = on(self.sure, 0)
+        return sure, sure if self.rough is self.sure else on(self.rough, 1)
+
+
+class Experiment(ABC):
+    name: str
+
+    def __init__(self, bench: Bench, share: float = 1.0) -> None:
+        self.bench, self.problem, self.reach = bench, bench.problem, bench.reach
+        self.budget, self.spent = WORK * bench.effort.budget * share, 0.0
+        self.seed = int(np.random.SeedSequence([bench.effort.seed, crc32(self.name.encode())]).generate_state(1)[0])
+        self.step_cost = chains.step_cost(self.problem.losses.gradients, self.problem.batch)
+        self.members: dict[Quantity, tuple[int | None, Sequence[Observable]]] = {}
+        self.chains = self.diverged = 0
+        self.exhausted = False
+
+    def admit(self, quantity: Quantity, k: int | None, observables: Sequence[Observable]) -> None:
+        self.members[quantity] = k, observables
+
+    @abstractmethod
+    def chain_cost(self, wanted: Collection[Quantity]) -> float:
+        """The work of one chain for these quantities."""
+
+    @abstractmethod
+    def run_block(self, count: int, wanted: Collection[Quantity]) -> Collection[Quantity]:
+        """Run the next chains, and return the quantities that were shown them."""
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.diverged:
+            return []
+        return [f"{self.diverged:,} of {self.chains:,} chains diverged: they passed 1e100 or left the losses' domain."]
+
+    def run_round(self, wanted: Collection[Quantity]) -> None:
+        affordable = int((self.budget - self.spent) / self.chain_cost(wanted))
+        count = min(max(self.chains, FIRST_ROUND), affordable if self.chains else max(affordable, FEWEST_CHAINS))
+        if count < self.chains / 8 or self.chains >= _MOST_CHAINS * self.bench.effort.budget:
+            self.exhausted = True
+            return
+        block = max(FEWEST_CHAINS, min(_BLOCK_ENTRIES // self.problem.d, 1 << 14), FIRST_ROUND)
+        for done in range(0, count, block):
+            size = min(block, count - done)
+            for quantity in self.run_block(size, wanted):
+                quantity.close_block()
+            self.chains += size
+
+    def look_cost(self, observables: Sequence[Observable]) -> float:
+        """Of evaluating these on one chain, once."""
+        losses, names = self.problem.losses, [mentions(observable.tree) for observable in observables]
+        evaluations = sum(len(used & {"F(", f"{GAP}("}) + 10 * len(used & {"grad(", f"{SLOPE}("}) for used in names)
+        return len(observables) * (100 + 50 * self.problem.d) + evaluations * losses.loss_cost
+
+    def advance(self, state: chains.State, steps: int, gradients: Gradients | None = None) -> chains.State:
+        effort, cost = self.bench.effort, len(state.w) * self.step_cost * (1 + (state.v is not None))
+        stop = state.step + steps
+        while state.step < stop:
+            length = min(stop - state.step, max(1, int(_REPORT_EVERY / cost)))
+            state = chains.advance(
+                gradients or self.problem.losses.gradients,
+                state,
+                length,
+                eta=float(self.problem.eta),
+                batch=self.problem.batch,
+                seed=self.seed,
+                workers=effort.workers,
+            )
+            self.spent += length * cost
+            effort.progress(self.name, min(1, self.spent / self.budget))
+        return state
+
+    def show(self, snapshot: Snapshot, quantities: Collection[Quantity], count: int) -> None:
+        for quantity in quantities:
+            quantity.observe(snapshot)
+            self.spent += count * self.look_cost(self.members[quantity][1])
+
+    def offsets(self, points: Floats, radius: float | Floats) -> Vector:
+        return self.bench.offsets(Intervals.around(points, radius))
+
+    def count_diverged(self, points: Floats) -> None:
+        self.diverged += int((~(np.abs(points) < 1e100)).any(axis=1).sum())
+
+    @np.errstate(all="ignore")
+    def plain_rounding(self, points: Floats, steps: float) -> float:
+        """Rounding at the scale of these points over so many steps, as if no step amplified it."""
+        sizes = np.linalg.norm(points, axis=1)
+        return float(sizes.max(where=sizes < 1e100, initial=0) * 4e-16 * steps)

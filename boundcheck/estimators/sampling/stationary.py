@@ -1,0 +1,164 @@
+"""Draws from the stationary law. Each comes with a radius within which a truly stationary chain lies.
+
+That radius is the burn-in bias. Where every map contracts it is known in advance. On an absorbing set, chains from
+the two corners bracket the stationary one. Anywhere else there is none, and the draws give estimates only.
+"""
+
+import math
+from collections.abc import Collection
+from functools import cached_property
+
+import numpy as np
+
+from boundcheck.arithmetic.arrays import floats
+from boundcheck.arithmetic.intervals import Floats, Intervals
+from boundcheck.arithmetic.vector import Vector
+from boundcheck.engine import chains
+from boundcheck.errors import Unknown
+from boundcheck.estimators.bench import Bench
+from boundcheck.estimators.observable import SETTLED
+from boundcheck.estimators.quantity import Quantity
+from boundcheck.estimators.sampling.experiment import FEWEST_CHAINS, FIRST_ROUND, Experiment, Snapshot
+from boundcheck.problems.absorbing import AbsorbingSet
+from boundcheck.problems.gradients import PolynomialGradients
+
+_SHORTEST_BURN_IN = 64  # fewer steps would leave the law on few atoms, which has no dimension
+_MOST_LOOKS = 128
+_PILOT = 1 << 40  # a chain number that no round reaches
+
+
+class Stationary(Experiment):
+    name = "stationary law"
+
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        self.contracts = self.reach.settled_radius.is_bounded
+        on_polynomials = isinstance(self.problem.losses.gradients, PolynomialGradients)
+        self.brackets = isinstance(self.problem, AbsorbingSet) and on_polynomials and not self.contracts
+        self._longest = max(1, int(self.budget / (2 * (1 + self.brackets) * FEWEST_CHAINS * self.step_cost)))
+
+    @cached_property
+    def relaxation(self) -> float:
+        """The steps in which a chain forgets its start by a factor e."""
+        if self.contracts:
+            return float(1 / (1 - self.reach.most_stretch))
+        if self.brackets:
+            return self._steps_to_merge() / 14
+        try:
+            rate = float(self.problem.eta * self.problem.mu)
+        except Unknown:
+            rate = 0
+        return max(1 / rate if rate > 0 else 1 / float(self.problem.eta), self.problem.steps / 10)
+
+    @cached_property
+    def burn_in(self) -> int:
+        forgetting = 20.0
+        if self.contracts and (noise := float(self.problem.sigma)) > 0:
+            # Until the bias is far below the law's width, even in a gap, whose slope is L and whose size goes with mu.
+            problem = self.problem
+            width = noise * math.sqrt(float(problem.eta) / float(problem.L)) * float(problem.mu / problem.L)
+            forgetting = math.log(1e4 * max(1, float(self.reach.settled_radius) / max(width, 1e-200)))
+        return min(max(_SHORTEST_BURN_IN, math.ceil(forgetting * self.relaxation)), self._longest)
+
+    @cached_property
+    def _looks(self) -> tuple[int, int]:
+        """How often a chain is seen after its burn-in, and how many steps apart. A look costs as much as they do."""
+        look = max(self.look_cost(observables) for _, observables in self.members.values())
+        spacing = math.ceil(max(look / self.step_cost, self.burn_in / _MOST_LOOKS))
+        spacing = min(spacing, math.ceil(self.relaxation))
+        times = min(self.burn_in // spacing, self.budget / (4 * FEWEST_CHAINS * max(look, 1)))
+        return max(1, int(times)) if self.contracts or self.brackets else 1, spacing
+
+    def chain_cost(self, wanted: Collection[Quantity]) -> float:
+        times, spacing = self._looks
+        steps = (self.burn_in + (times - 1) * spacing) * (1 + self.brackets)
+        return steps * self.step_cost + times * sum(self.look_cost(self.members[quantity][1]) for quantity in wanted)
+
+    @property
+    def _is_settled(self) -> bool:
+        return self.burn_in >= 4 * self.relaxation
+
+    @cached_property
+    def _rounding(self) -> float:
+        return self.reach.step_rounding(self.reach.stationary_distance.floats[1])
+
+    def _bias(self, k: int) -> float:
+        if not self.contracts:
+            return math.inf
+        forgotten = self.reach.most_stretch**k * self.reach.settled_radius
+        misplaced = float(np.linalg.norm(Intervals.of(self.reach.anchor.array).radius))
+        return forgotten.floats[1] + 2 * misplaced + self._rounding * self.reach.amplification(k)
+
+    def _start(self, first: int, count: int) -> chains.State:
+        return chains.start(
+            floats((self.reach.anchor if self.contracts else self.problem.w0).array), count, first=first
+        )
+
+    def draw(self, first: int, count: int) -> tuple[Floats, float]:
+        """Independent points, each within the returned distance of a stationary draw."""
+        return self.advance(self._start(first, count), self.burn_in).w, self._bias(self.burn_in)
+
+    def run_block(self, count: int, wanted: Collection[Quantity]) -> Collection[Quantity]:
+        times, spacing = self._looks
+        states = self._corners(self.chains, count) if self.brackets else [self._start(self.chains, count)]
+        for k in range(self.burn_in, self.burn_in + times * spacing, spacing):
+            if self.brackets:
+                states = self._advance_corners(states, k)
+                sure = {SETTLED: self.bench.offsets(Intervals(states[0].w, states[1].w))}
+            else:
+                states = [self.advance(states[0], k - states[0].step)]
+                sure = {SETTLED: self.offsets(states[0].w, self._bias(k)) if self.contracts else self._floor(count)}
+            complete = (self.contracts or self.brackets) and self.burn_in < self._longest
+            rough = sure if complete else {SETTLED: self.offsets(states[0].w, self.plain_rounding(states[0].w, 4))}
+            snapshot = Snapshot(self.bench, sure, rough, self._is_settled, not (self.contracts or self.brackets))
+            self.show(snapshot, wanted, count)
+        self.count_diverged(states[0].w)
+        return wanted
+
+    def _floor(self, count: int) -> Vector:
+        """Chains from w_star, for as many steps as their rounding stays small. They can give a lower limit."""
+        reach, origin = self.reach, self.reach.start_distance(self.reach.anchor)
+
+        def error(k: int) -> float:
+            misplaced = float(np.linalg.norm(Intervals.of(reach.anchor.array).radius))
+            return (reach.step_rounding(reach.distance(origin, k).floats[1]) + misplaced) * reach.amplification(k)
+
+        kick = float(self.problem.eta * self.problem.sigma) if reach.centred else 0
+        k = max((k for k in range(1, min(self.burn_in, 256)) if error(k) <= 1e-4 * kick), default=1)
+        return self.offsets(
+            self.advance(chains.start(floats(reach.anchor.array), count, first=self.chains), k).w, error(k)
+        )
+
+    def _corners(self, first: int, count: int) -> list[chains.State]:
+        assert self.problem.v0 is not None
+        low, high = Intervals.of(self.problem.w0.array).low, Intervals.of(self.problem.v0.array).high
+        return [chains.start(corner, count, first=first) for corner in (low, high)]
+
+    @cached_property
+    def _nudged(self) -> list[PolynomialGradients]:
+        """Gradients that push the low chain down and the high one up, by more than each step's rounding."""
+        gradients = self.problem.losses.gradients
+        assert isinstance(gradients, PolynomialGradients)
+        push = np.eye(gradients.coefficients.shape[-1])[0] * 2 * self._rounding / float(self.problem.eta)
+        return [PolynomialGradients(gradients.coefficients + push), PolynomialGradients(gradients.coefficients - push)]
+
+    def _advance_corners(self, states: list[chains.State], k: int) -> list[chains.State]:
+        return [self.advance(state, k - state.step, push) for state, push in zip(states, self._nudged, strict=True)]
+
+    def _steps_to_merge(self) -> int:
+        states = self._corners(_PILOT, FIRST_ROUND // 4)
+        width, k = float(np.mean(states[1].w - states[0].w)), 8
+        while np.mean(states[1].w - states[0].w) > 1e-6 * width and k < self._longest:
+            k *= 2
+            states = self._advance_corners(states, k)
+        return k if k < self._longest else 8 * k
+
+    @property
+    def notes(self) -> list[str]:
+        if self._is_settled:
+            return super().notes
+        return [
+            *super().notes,
+            f"The work budget allows a burn-in of {self.burn_in:,} steps, and the chain relaxes in about "
+            f"{self.relaxation:.3g}. The limits allow for that, but there is no estimate; raise it with --budget.",
+        ]

@@ -1,0 +1,98 @@
+"""Chains from the problem's start, seen at the steps that claims ask about."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+from boundcheck.arithmetic.arrays import floats
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import EPSILON, Intervals
+from boundcheck.arithmetic.vector import Vector
+from boundcheck.engine import chains
+from boundcheck.estimators.bench import Bench, Instant, SecondStart
+from boundcheck.estimators.observable import MEAN, OFFSET, SECOND, SPREAD, Observable
+from boundcheck.estimators.quantity import Quantity
+from boundcheck.estimators.sampling.experiment import FEWEST_CHAINS, Experiment, Snapshot
+from boundcheck.estimators.sampling.stationary import Stationary
+
+
+class Transient(Experiment):
+    name = "chains from the start"
+
+    def __init__(self, bench: Bench, v0: SecondStart) -> None:
+        super().__init__(bench, 1 / len(bench.second_starts) if isinstance(v0, Vector) else 1)
+        self.v0 = v0
+        self.source = Stationary(bench) if v0 == "stationary" else None
+        self.cut_short = False
+
+    def _schedule(self, wanted: Collection[Quantity]) -> tuple[dict[int, list[Quantity]], list[Observable]]:
+        """Who looks at which step, as far as the budget reaches, and what has to be averaged on the way."""
+        inner = [each for quantity in wanted for seen in self.members[quantity][1] for each in seen.averaged]
+        averaged = list({each.tree: each for each in inner}.values())
+        last = self.budget / (FEWEST_CHAINS * self._cost_per_step(averaged))
+        schedule = defaultdict(list)
+        for quantity in wanted:
+            k = self.members[quantity][0] or 0
+            if k <= max(1, last):
+                schedule[k].append(quantity)
+            self.cut_short |= k > max(1, last)
+        return schedule, averaged
+
+    def _cost_per_step(self, averaged: list[Observable]) -> float:
+        return self.step_cost * (1 + (self.v0 is not None)) + self.look_cost(averaged)
+
+    def chain_cost(self, wanted: Collection[Quantity]) -> float:
+        schedule, averaged = self._schedule(wanted)
+        if not schedule:
+            return self.budget * 2
+        looks = sum(self.look_cost(self.members[quantity][1]) for due in schedule.values() for quantity in due)
+        burn_in = self.source.burn_in * self.step_cost if self.source else 0
+        return max(schedule) * self._cost_per_step(averaged) + looks + burn_in
+
+    def run_block(self, count: int, wanted: Collection[Quantity]) -> Collection[Quantity]:
+        schedule, averaged = self._schedule(wanted)
+        second, bias = floats(self.v0.array) if isinstance(self.v0, Vector) else None, 0.0
+        if self.source:
+            second, bias = self.source.draw(self.chains, count)
+            self.spent += count * self.source.burn_in * self.step_cost
+        average = any(MEAN in seen.needs for quantity in wanted for seen in self.members[quantity][1])
+        state = chains.start(floats(self.problem.w0.array), count, first=self.chains, v0=second, average=average)
+        totals: dict[Any, list[Any]] = {}
+        for k in range(max(schedule, default=-1) + 1) if averaged else sorted(schedule):
+            state = self.advance(state, k - state.step)
+            sure, rough = self._states(state, bias)
+            means = {tree: [total * (Enclosure.of(1) / k) for total in pair] for tree, pair in totals.items()}
+            snapshot = Snapshot(self.bench, sure, rough, averages=means)
+            self.show(snapshot, schedule.get(k, []), count)
+            for each in averaged:
+                now = snapshot.values(each)
+                totals[each.tree] = [a + b for a, b in zip(totals[each.tree], now, strict=True)] if k else list(now)
+            self.spent += count * self.look_cost(averaged)
+        self.count_diverged(state.w)
+        return [quantity for due in schedule.values() for quantity in due]
+
+    def _states(self, state: chains.State, bias: float) -> tuple[dict[str, Vector], dict[str, Vector]]:
+        k, spans = state.step, self.bench.spans(Instant(state.step, self.v0), True)
+        farthest = max(spans[name].length.floats[1] for name in (OFFSET, SECOND) if name in spans)
+        error = self.reach.step_rounding(farthest) * self.reach.amplification(k)
+        if bias:
+            error += (self.reach.most_stretch**k * bias).floats[1]
+
+        def within(radius: float) -> dict[str, Vector]:
+            found = {OFFSET: self.offsets(state.w, radius)}
+            if state.v is not None:
+                found[SECOND] = self.offsets(state.v, radius)
+                found[SPREAD] = Vector(Intervals.around(state.v, 2 * radius) - state.w)
+            if state.total is not None and k:
+                summing = (k + 2) * EPSILON * (self.reach.anchor_size + farthest)
+                found[MEAN] = self.offsets(state.total / k, radius + (summing if radius == error else 0))
+            return found
+
+        sure = within(error)
+        return sure, sure if self.reach.most_stretch.high < 1 and not bias else within(self.plain_rounding(state.w, 4))
+
+    @property
+    def notes(self) -> list[str]:
+        return (
+            super().notes + ["The work budget did not reach the last steps; raise it with --budget."] * self.cut_short
+        )

@@ -1,0 +1,161 @@
+"""One lazy table of values for a claim's hypotheses and both its sides."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import sympy
+
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.listing import Listing
+from boundcheck.arithmetic.vector import Vector
+from boundcheck.claims.claim import Claim
+from boundcheck.claims.vocabulary import MEASURES
+from boundcheck.errors import BoundcheckError, Unknown
+from boundcheck.estimators.bench import Bench, Instant
+from boundcheck.estimators.dimension import Dimension
+from boundcheck.estimators.lyapunov import Lyapunov
+from boundcheck.estimators.mean import Mean
+from boundcheck.estimators.names import CONSTANTS, TAKEN_AT_THEIR_TOP
+from boundcheck.estimators.observable import GAP, SECOND, SETTLED, SLOPE, SPREAD, Observable, centre, difference, length
+from boundcheck.estimators.quantity import QUICK_ENUMERATION, Quantity
+from boundcheck.estimators.wasserstein import Wasserstein
+from boundcheck.formula.algebra import substitute
+from boundcheck.formula.evaluator import OPERATIONS, combine, head
+from boundcheck.problems.problem import Problem
+
+MEASURED = frozenset({*(f"{name}(" for name in MEASURES), "lyapunov"})
+ON_PATH = frozenset({"k", "w", "v"})
+SECOND_CHAIN = frozenset({"v", "v0"})
+_VARYING = ON_PATH | SECOND_CHAIN
+
+
+class NotGiven(BoundcheckError):
+    """A name has no value, since there is no problem to take it from."""
+
+
+class Scope:
+    """Values at one instant. What is the same at all instants is kept by the scope that this one came from."""
+
+    def __init__(
+        self,
+        claim: Claim,
+        bench: Bench | None,
+        given: Mapping[str, Any] | None = None,
+        instant: Instant = Instant(),  # noqa: B008
+        parent: Scope | None = None,
+    ) -> None:
+        self.claim, self._bench, self.given, self.instant = claim, bench, given or {}, instant
+        self._parent = parent
+        self._values: dict[tuple[sympy.Basic, bool], Any] = {}
+        self._quantities: dict[sympy.Basic, Quantity] = {}
+
+    def at(self, instant: Instant) -> Scope:
+        return Scope(self.claim, self._bench, self.given, instant, self)
+
+    @property
+    def bench(self) -> Bench:
+        if self._bench is None:
+            raise NotGiven("a problem is needed")
+        return self._bench
+
+    @property
+    def problem(self) -> Problem | None:
+        return self._bench and self._bench.problem
+
+    def _owner(self, tree: sympy.Basic) -> Scope:
+        return self._parent if self._parent and self.claim.uses(tree).isdisjoint(_VARYING) else self
+
+    def value(
+        self, tree: sympy.Basic, read: Callable[[Quantity], Enclosure] | None = None, typical: bool = False
+    ) -> Any:
+        """An enclosure, a listing or a vector. `read` says what to take of a measured term: by default, what is exact.
+
+        With `typical`, constants that have wide limits are given a single value.
+        """
+        if read is not None and not self.claim.uses(tree).isdisjoint(MEASURED):
+            return self._compute(tree, read, typical)
+        owner, key = self._owner(tree), (tree, typical and not self.claim.uses(tree).isdisjoint(TAKEN_AT_THEIR_TOP))
+        if key not in owner._values:
+            try:
+                owner._values[key] = owner._compute(tree, None, key[1])
+            except Unknown as reason:
+                owner._values[key] = reason
+        if isinstance(owner._values[key], Unknown):
+            raise owner._values[key]
+        return owner._values[key]
+
+    def _compute(self, tree: sympy.Basic, read: Callable[[Quantity], Enclosure] | None, typical: bool) -> Any:
+        if tree.is_Symbol and tree.name in self.given:
+            return self.given[tree.name]
+        if tree.is_Symbol and tree.name in self.claim.let:
+            return self.value(self.claim.let[tree.name].tree, read, typical)
+        if self._is_measured(tree):
+            if read is None:
+                self.quantity(tree).solve(QUICK_ENUMERATION)
+            return self.quantity(tree).certain if read is None else read(self.quantity(tree))
+        if tree.is_Symbol:
+            value = self._built_in(tree.name)
+            return _top(value) if typical and tree.name in TAKEN_AT_THEIR_TOP else value
+        operations = self.bench.operations if head(tree) in ("F", "grad", GAP, SLOPE) else OPERATIONS
+        return combine(tree, lambda part: self.value(part, read, typical), operations)
+
+    def _built_in(self, name: str) -> Any:
+        if name == "k" and self.instant.k is not None:
+            return Enclosure.of(self.instant.k)
+        if name == "v0" and isinstance(self.instant.v0, Vector):
+            return self.instant.v0
+        if name not in CONSTANTS or self._bench is None:
+            raise NotGiven(name)
+        return CONSTANTS[name](self._bench)
+
+    def _is_measured(self, tree: sympy.Basic) -> bool:
+        return head(tree) in MEASURES or (tree.is_Symbol and tree.name == "lyapunov")
+
+    def quantities(self, tree: sympy.Basic) -> list[Quantity]:
+        """The measured terms in a tree."""
+        if self.claim.uses(tree).isdisjoint(MEASURED):
+            return []
+        if tree.is_Symbol and tree.name in self.claim.let:
+            return self.quantities(self.claim.let[tree.name].tree)
+        if self._is_measured(tree):
+            return [self.quantity(tree)]
+        return list(dict.fromkeys(quantity for part in tree.args for quantity in self.quantities(part)))
+
+    def quantity(self, tree: sympy.Basic) -> Quantity:
+        owner = self._owner(tree)
+        if tree not in owner._quantities:
+            owner._quantities[tree] = owner._measure(tree)
+        return owner._quantities[tree]
+
+    def _measure(self, tree: sympy.Basic) -> Quantity:
+        bench, instant, name = self.bench, self.instant, head(tree)
+        if tree.is_Symbol or name == "dim":
+            return Lyapunov(bench) if tree.is_Symbol else Dimension(bench)
+        if instant.k is None and not self.claim.uses(tree).isdisjoint(ON_PATH):
+            raise NotGiven("k")
+        parts = [self._observable(part) for part in tree.args]
+        if name == "W1" and parts[0].needs and parts[1].needs:
+            if (SETTLED in parts[0].needs) != (SETTLED in parts[1].needs):
+                parts, instant = _against_stationary(parts), Instant(instant.k, "stationary")
+            return Wasserstein(bench, parts[0], parts[1], instant)
+        inside = parts[0] if name != "W1" else Observable(length(difference(*(p.tree for p in parts))), self.value)
+        if not inside.needs:
+            return Quantity(bench, self.value(inside.tree))
+        return Mean(bench, inside, instant, *([Enclosure.between(0, 1)] if name == "P" else []))
+
+    def _observable(self, tree: sympy.Basic) -> Observable:
+        spelt_out = self.claim.written_out(tree, only_chance=True)
+        return Observable(centre(spelt_out, frozenset(self.claim.let), self.bench.reach.centred), self.value)
+
+
+def _against_stationary(pair: list[Observable]) -> list[Observable]:
+    """The second chain plays the stationary draw: it starts as one, and so stays one."""
+    if any(part.needs & {SECOND, SPREAD} for part in pair):
+        raise BoundcheckError("W1 can compare w_inf with w, but not with v")
+    return [Observable(substitute(part.tree, {SETTLED: sympy.Symbol(SECOND)}), part.constant) for part in pair]
+
+
+def _top(value: Any) -> Any:
+    return Listing.map(_top, value) if isinstance(value, Listing) else Enclosure(value.high, value.high)

@@ -1,0 +1,67 @@
+"""The range of an observable, known before sampling, from the range of each vector's length."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from boundcheck.arithmetic.enclosure import ANY, NON_NEGATIVE, Enclosure
+from boundcheck.arithmetic.vector import Vector
+from boundcheck.errors import Unknown
+from boundcheck.estimators.observable import GAP, SLOPE
+from boundcheck.formula.evaluator import OPERATIONS, Operation
+from boundcheck.problems.absorbing import AbsorbingSet
+from boundcheck.problems.problem import Problem
+
+
+@dataclass(frozen=True)
+class Span:
+    """Any vector whose length is in `length`."""
+
+    length: Enclosure
+    inside: bool = False  # it is the offset of a point of the problem's region
+
+    def __add__(self, other: Span | Vector) -> Span:
+        theirs = other.norm()
+        return Span(Enclosure.between(abs(self.length - theirs), self.length + theirs))
+
+    def __mul__(self, factor: Enclosure) -> Span:
+        return Span(self.length * abs(factor))
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def norm(self) -> Enclosure:
+        return self.length
+
+    def dot(self, other: Span | Vector) -> Enclosure:
+        most = self.length * other.norm()
+        return Enclosure.between(-most, most)
+
+
+def _scaled(*factors: Any) -> Any:
+    """A fixed vector times a number of which only the range is known is a span too."""
+    return OPERATIONS["Mul"](*(Span(f.norm()) if isinstance(f, Vector) else f for f in factors))
+
+
+def span_operations(problem: Problem) -> Mapping[str, Operation]:
+    def curvature(offset: Span) -> Enclosure | None:
+        try:
+            return Enclosure.between(problem.mu, problem.L) if offset.inside or problem.region is None else None
+        except Unknown:
+            return None
+
+    def gap(offset: Span) -> Enclosure:
+        known = NON_NEGATIVE
+        if isinstance(problem, AbsorbingSet):
+            known = Enclosure.between(0, problem.largest_gap) if offset.inside else ANY
+        bend = curvature(offset)
+        return known if bend is None else known.within(bend * offset.length**2 / 2)
+
+    def slope(offset: Span) -> Span:
+        bend = curvature(offset)
+        return Span(NON_NEGATIVE if bend is None else abs(bend) * offset.length)
+
+    unknown = {"F": lambda _: ANY, "grad": lambda _: Span(NON_NEGATIVE)}
+    return {**OPERATIONS, **unknown, "Mul": _scaled, GAP: gap, SLOPE: slope}

@@ -1,0 +1,48 @@
+"""Every path of a few steps, each as likely as the next, with its rounding error carried along."""
+
+import numpy as np
+
+from boundcheck.arithmetic.intervals import Intervals
+from boundcheck.arithmetic.vector import Vector
+from boundcheck.problems.reach import Reach
+
+_MOST_MAPS = 256
+_MOST_STEPS = 512
+
+
+class Paths:
+    """Row r at step k + 1 comes from row r mod (rows at step k), so paths from two starts pair up row by row."""
+
+    def __init__(self, reach: Reach, start: Vector) -> None:
+        self._problem, self._stretch = reach.problem, reach.most_stretch.floats[1]
+        self._points, self._radius = Intervals.of(start.array)[None], np.zeros((1, 1))
+        self._history = [self._points]
+
+    def depth(self, entries: int) -> int:
+        """The most steps whose paths fit in an array of this size."""
+        problem = self._problem
+        if problem.batches is None or len(problem.batches) > _MOST_MAPS:
+            return 0
+        rows = entries // max(problem.d, int(problem.losses.loss_cost // 500))
+        return max(k for k in range(_MOST_STEPS + 1) if k == 0 or len(problem.batches) ** k <= rows)
+
+    def at(self, k: int) -> Intervals:
+        while len(self._history) <= k:
+            self._advance()
+        return self._history[k]
+
+    def earlier(self, step: int, k: int) -> Intervals:
+        """Where each path of k steps was at an earlier step."""
+        return self.at(step)[np.arange(len(self.at(k))) % len(self.at(step))]
+
+    @np.errstate(all="ignore")
+    def _advance(self) -> None:
+        problem, points, batches = self._problem, self._points, self._problem.batches or []
+        if self._stretch < np.inf:
+            # A box grows faster than the distances in it, so the error is carried as a ball's radius.
+            lost = np.linalg.norm(points.radius, axis=1, keepdims=True)
+            self._radius = np.fmin((self._radius + lost) * (self._stretch * (1 + 1e-9)), np.inf)
+            points = Intervals.of(points.middle)
+        steps = [points - problem.losses.gradient(points, batch) * problem.eta for batch in batches]
+        self._points, self._radius = Intervals.concatenate(steps), np.tile(self._radius, (len(batches), 1))
+        self._history.append(self._points + Intervals(-self._radius, self._radius))

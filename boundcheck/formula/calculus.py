@@ -1,0 +1,202 @@
+"""Bounds on a formula's second derivative over a box, after showing that it has one."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, reduce
+from itertools import pairwise
+
+import numpy as np
+import sympy
+
+from boundcheck.arithmetic.arrays import Array, alike, pack
+from boundcheck.arithmetic.enclosure import ANY, Enclosure
+from boundcheck.arithmetic.intervals import EPSILON, Intervals
+from boundcheck.arithmetic.linalg import extreme_eigenvalues
+from boundcheck.errors import Unknown
+from boundcheck.formula.algebra import degree_bound
+from boundcheck.formula.evaluator import evaluate
+from boundcheck.formula.polynomial import HIGHEST_DEGREE, Polynomial, Root, X, real_roots
+
+Span = tuple[Enclosure, Enclosure]
+Box = Sequence[Span]
+Variables = Sequence[sympy.Symbol]
+
+LINE: Span = (Enclosure.of(-np.inf), Enclosure.of(np.inf))
+_CELLS = 4096
+_FAR = 1e3
+
+
+def derivative(expression: sympy.Expr, variable: sympy.Symbol) -> sympy.Expr:
+    """The derivative, in a form in which softplus and log cosh stay bounded far from 0."""
+    u = sympy.Wild("u")
+    tame = expression.replace(sympy.log(1 + sympy.exp(u)), lambda u: u / 2 + sympy.log(2 * sympy.cosh(u / 2)))
+    slope = tame.diff(variable).replace(sympy.sinh, lambda u: sympy.tanh(u) * sympy.cosh(u))
+    return slope.xreplace({tanh**2: 1 - sympy.cosh(*tanh.args) ** -2 for tanh in slope.atoms(sympy.tanh)})
+
+
+def is_polynomial(expression: sympy.Expr) -> bool:
+    return degree_bound(expression) <= HIGHEST_DEGREE
+
+
+def hessian_extremes(expression: sympy.Expr, variables: Variables, box: Box) -> Span:
+    """Numbers below and above the Hessian's eigenvalues on the box. Either may be infinite."""
+    split = _along_directions(expression, variables)
+    if split is None:
+        return _by_cells(expression, variables, box)
+    quadratic, profiles = split
+    constant = pack([[evaluate(entry) for entry in row] for row in sympy.hessian(quadratic, variables).tolist()])
+    directions = [[evaluate(entry) for entry in direction] for direction in profiles]
+    bends = [
+        _bend(profile, *_projection(direction, box))
+        for direction, profile in zip(directions, profiles.values(), strict=True)
+    ]
+
+    def extreme(side: int) -> Enclosure:
+        matrix: Array = constant
+        for direction, bend in zip(directions, bends, strict=True):
+            if not bend[side].is_bounded:
+                return LINE[side]
+            matrix, term = alike(matrix, pack([[bend[side] * a * b for b in direction] for a in direction]))
+            matrix = matrix + term
+        return extreme_eigenvalues(matrix)[side]
+
+    return extreme(0), extreme(1)
+
+
+def _along_directions(
+    expression: sympy.Expr, variables: Variables
+) -> tuple[sympy.Expr, dict[tuple[sympy.Expr, ...], sympy.Expr]] | None:
+    """Split into a quadratic and a sum of φ(a·w), as {a: φ(X)}. None if some term is neither."""
+    quadratic, profiles = sympy.S.Zero, dict[tuple[sympy.Expr, ...], sympy.Expr]()
+    for term in sympy.Add.make_args(expression):
+        directions = set(_directions(term, variables))
+        if len(directions) == 1:
+            (direction,) = directions
+            pivot = variables[direction.index(1)]
+            profile = term.xreplace({variable: X if variable == pivot else sympy.S.Zero for variable in variables})
+            profiles[direction] = profiles.get(direction, 0) + profile
+        elif degree_bound(term) <= 2:
+            quadratic += term
+        else:
+            return None
+    return quadratic, profiles
+
+
+def _directions(tree: sympy.Basic, variables: Variables) -> Iterator[tuple[sympy.Expr, ...]]:
+    """The slopes of the largest affine parts, each scaled so that its first non-zero entry is 1."""
+    if tree.is_Relational:
+        tree = tree.lhs - tree.rhs
+    if isinstance(tree, sympy.Expr) and degree_bound(tree) == 1:
+        slopes = [tree.diff(variable) for variable in variables]
+        if first := next((slope for slope in slopes if slope != 0), None):
+            yield tuple(slope / first for slope in slopes)
+    else:
+        for part in tree.args:
+            yield from _directions(part, variables)
+
+
+def _projection(direction: Sequence[Enclosure], box: Box) -> Span:
+    ends = [(a * low, a * high) for a, (low, high) in zip(direction, box, strict=True)]
+    return (
+        reduce(Enclosure.__add__, (one.minimum(other) for one, other in ends)),
+        reduce(Enclosure.__add__, (one.maximum(other) for one, other in ends)),
+    )
+
+
+def _bend(profile: sympy.Expr, low: Enclosure, high: Enclosure) -> Span:
+    """The least and greatest second derivative of a function of X whose first derivative is continuous."""
+    joints, pieces = _pieces(profile)
+    for joint, (left, right) in zip(joints, pairwise(pieces), strict=True):
+        if joint.place.meets(low.hull(high)) and not _tangent(left - right, joint):
+            raise Unknown(f"a loss is not shown to be smooth where its formula changes, at {float(joint.place):.6g}")
+    bends = []
+    for piece, (start, end) in zip(pieces, pairwise([LINE[0], *(j.place for j in joints), LINE[1]]), strict=True):
+        if start.hull(end).meets(low.hull(high)):
+            box = [(start.maximum(low), end.minimum(high))]
+            _require_smooth(piece, [X], box)
+            bends.append(_extremes(derivative(derivative(piece, X), X), [X], box))
+    return reduce(Enclosure.minimum, (b[0] for b in bends)), reduce(Enclosure.maximum, (b[1] for b in bends))
+
+
+@lru_cache(maxsize=1024)
+def _pieces(profile: sympy.Expr) -> tuple[list[Root], list[sympy.Expr]]:
+    """The points at which the formula changes, and the formula before, between and after them."""
+    conditions = profile.atoms(sympy.core.relational.Relational)
+    if not all(is_polynomial(c.lhs - c.rhs) and c.rel_op not in ("==", "!=") for c in conditions):
+        raise Unknown("a loss is not shown to be smooth: its conditions must be inequalities between polynomials")
+    joints = real_roots(tuple(Polynomial.of(condition.lhs - condition.rhs) for condition in conditions))
+    places = [joint.place for joint in joints] or [Enclosure.of(0)]
+    probes = [places[0] - 1, *((left + right) / 2 for left, right in pairwise(places)), places[-1] + 1]
+
+    def piece(probe: Enclosure) -> sympy.Expr:
+        truths = {condition: evaluate(condition, {X: Enclosure.of(probe.low)}.get).integer for condition in conditions}
+        if None in truths.values():
+            raise Unknown("a loss has a condition that cannot be decided")
+        return profile.xreplace({condition: sympy.true if t else sympy.false for condition, t in truths.items()})
+
+    return joints, [piece(probe) for probe in probes[: len(joints) + 1]]
+
+
+def _tangent(difference: sympy.Expr, joint: Root) -> bool:
+    """Whether a function and its derivative both vanish at the joint."""
+    both = (difference, difference.diff(X))
+    if is_polynomial(difference):
+        return all(Polynomial.of(part).vanishes_at(joint) for part in both)
+    return joint.factor.degree == 1 and all(part.subs(X, X - joint.factor.expression).expand() == 0 for part in both)
+
+
+def _require_smooth(expression: sympy.Expr, variables: Variables, box: Box) -> None:
+    """Differentiation hides corners and poles: the second derivative of sqrt(x^2) comes out as 0."""
+    if expression.has(sympy.Piecewise, sympy.floor, sympy.ceiling):
+        raise Unknown("a loss is not shown to be smooth where its formula changes")
+    powers = [(power.base, power.exp) for power in expression.atoms(sympy.Pow)]
+    powers += [(log.args[0], sympy.S.Half) for log in expression.atoms(sympy.log)]
+    powers += [(sympy.cos(*tan.args), sympy.S.NegativeOne) for tan in expression.atoms(sympy.tan)]
+    for base, exponent in powers:
+        if exponent.is_Integer and exponent >= 0:
+            continue
+        least, greatest = _extremes(base, variables, box)
+        may_touch_zero = exponent.is_Rational and exponent > 2
+        if not (least.low > 0 or (may_touch_zero and least.low >= 0) or (exponent.is_Integer and greatest.high < 0)):
+            raise Unknown(f"a loss is not shown to be smooth, since {base} may be 0 or negative")
+
+
+def _extremes(expression: sympy.Expr, variables: Variables, box: Box) -> Span:
+    """Tight for a polynomial in one variable; otherwise valid, from interval arithmetic on a grid."""
+    if len(variables) == 1 and is_polynomial(expression):
+        return Polynomial.of(expression, variables[0]).extremes(*box[0])
+    cells = _cells(variables, box)
+    values = ANY
+    for form in {expression, sympy.factor(expression) if sympy.count_ops(expression) < 40 else expression}:
+        values = values.within(Intervals.of(evaluate(form, cells.get)).enclosure())
+    if expression.xreplace({variable: sympy.Dummy(real=True) for variable in variables}).is_nonnegative:
+        values = values.at_least(0)
+    return Enclosure(values.low, values.low), Enclosure(values.high, values.high)
+
+
+def _cells(variables: Variables, box: Box) -> dict[sympy.Basic, Intervals]:
+    """A grid that covers the box, finest near 0, with an unbounded cell at any open end."""
+    count = max(1, int(_CELLS ** (1 / len(box))))
+    axes = []
+    for start, end in box:
+        low, high = start.hull(end).floats
+        near = np.arcsinh(
+            [low if start.is_bounded else min(high, 0) - _FAR, high if end.is_bounded else max(low, 0) + _FAR]
+        )
+        axes.append(np.concatenate([[low], np.sinh(np.linspace(*near, count + 1))[1:-1].clip(low, high), [high]]))
+    places = np.arange(count ** len(box))
+    indices = [places // count**axis % count for axis in range(len(box))]
+    return {v: Intervals(edges[i], edges[i + 1]) for v, edges, i in zip(variables, axes, indices, strict=True)}
+
+
+def _by_cells(expression: sympy.Expr, variables: Variables, box: Box) -> Span:
+    _require_smooth(expression, variables, box)
+    cells = _cells(variables, box)
+    zero, size = Intervals.of(np.zeros(len(cells[variables[0]]))), len(variables)
+    entries = [evaluate(derivative(derivative(expression, a), b), cells.get) for a in variables for b in variables]
+    hessians = Intervals.concatenate([(zero + entry)[:, None] for entry in entries], axis=1)
+    if not hessians.magnitude.max() < 1e150:
+        return LINE
+    spectra = np.linalg.eigvalsh(hessians.middle.reshape(-1, size, size))
+    error = np.linalg.norm(hessians.radius + 64 * size * EPSILON * hessians.magnitude, axis=1)
+    values = Intervals.around(spectra, error[:, None]).enclosure()
+    return Enclosure.of(values.low), Enclosure.of(values.high)

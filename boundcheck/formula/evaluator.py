@@ -1,0 +1,117 @@
+"""The one walk over a tree. What it computes depends on the values at the leaves: enclosures, arrays or moments."""
+
+import operator
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import Any
+
+import sympy
+from flint import fmpq
+
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import Intervals
+from boundcheck.arithmetic.listing import Listing
+from boundcheck.errors import Unknown
+
+Operation = Callable[..., Any]
+Leaves = Callable[[sympy.Basic], Any]
+
+
+def _method(name: str) -> Operation:
+    def call(*arguments: Any) -> Any:
+        if any(isinstance(argument, Intervals) for argument in arguments):
+            arguments = tuple(Intervals.of(argument) for argument in arguments)
+        return getattr(arguments[0], name)(*arguments[1:])
+
+    return call
+
+
+def _fold(operation: Operation) -> Operation:
+    return lambda *arguments: reduce(operation, arguments)
+
+
+_less, _choose = _method("less"), _method("choose")
+_least, _greatest = _fold(_method("minimum")), _fold(_method("maximum"))
+
+
+def _not(truth: Any) -> Any:
+    return _choose(truth, Enclosure.of(0), Enclosure.of(1))
+
+
+def _differ(left: Any, right: Any) -> Any:
+    return _greatest(_less(left, right), _less(right, left))
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    return base.sqrt() if isinstance(exponent, Enclosure) and exponent.exact == fmpq(1, 2) else base**exponent
+
+
+OPERATIONS: Mapping[str, Operation] = {
+    **{name: _method(name) for name in ("atan", "binomial", "cos", "exp", "floor", "log", "sin", "tanh")},
+    "Add": _fold(operator.add),
+    "Mul": _fold(operator.mul),
+    "Pow": _power,
+    "Abs": abs,
+    "ceiling": lambda x: -(-x).floor(),
+    "cosh": lambda x: (abs(x).exp() + (-abs(x)).exp()) / 2,
+    "sinh": lambda x: (x.exp() - (-x).exp()) / 2,
+    "tan": lambda x: x.sin() / x.cos(),
+    "Pi": Enclosure.pi,
+    "Exp1": lambda: Enclosure.of(1).exp(),
+    "min": _least,
+    "max": _greatest,
+    "where": _choose,
+    "norm": lambda x: x.norm(),
+    "dot": lambda x, y: x.dot(y),
+    "StrictLessThan": _less,
+    "StrictGreaterThan": lambda left, right: _less(right, left),
+    "LessThan": lambda left, right: _not(_less(right, left)),
+    "GreaterThan": lambda left, right: _not(_less(left, right)),
+    "Equality": lambda left, right: _not(_differ(left, right)),
+    "Unequality": _differ,
+    "And": _least,
+    "Or": _greatest,
+    "Not": _not,
+    "BooleanTrue": lambda: Enclosure.of(1),
+    "BooleanFalse": lambda: Enclosure.of(0),
+}
+_REDUCTIONS = ("max", "mean", "min", "sum")
+
+
+def head(tree: sympy.Basic) -> str:
+    """The name of the operation at the top of a tree."""
+    return type(tree).__name__
+
+
+def evaluate(
+    tree: sympy.Basic, leaves: Leaves = lambda _: None, operations: Mapping[str, Operation] = OPERATIONS
+) -> Any:
+    """The value of a tree. `leaves` may give that of any part, and returns None to have it computed."""
+    value = leaves(tree)
+    if value is not None:
+        return value
+    return combine(tree, lambda part: evaluate(part, leaves, operations), operations)
+
+
+def combine(tree: sympy.Basic, value_of: Leaves, operations: Mapping[str, Operation] = OPERATIONS) -> Any:
+    """One step of the walk: the top operation, applied to the values of its parts."""
+    if tree.is_Rational:
+        return Enclosure.of(fmpq(int(tree.p), int(tree.q)))
+    name, parts = head(tree), tree.args
+    if name == "Piecewise":
+        (branch, condition), *rest = parts
+        name, parts = "where", (condition, branch, sympy.Piecewise(*rest, evaluate=False) if rest else branch)
+    if name == "where":
+        condition = value_of(parts[0])
+        if isinstance(condition, Enclosure) and condition.exact is not None:  # the other branch may be undefined
+            return value_of(parts[1 if condition.exact else 2])
+        arguments = [condition, value_of(parts[1]), value_of(parts[2])]
+    else:
+        arguments = [value_of(part) for part in parts]
+    if name in _REDUCTIONS and len(arguments) == 1:
+        return getattr(arguments[0], name)()
+    if name not in operations:
+        raise Unknown(f"{tree} is not a real number that can be evaluated")
+    if any(isinstance(argument, Listing) for argument in arguments):
+        return Listing.map(operations[name], *arguments)
+    return operations[name](*arguments)

@@ -1,0 +1,233 @@
+"""Text to a SymPy tree. Nothing is run, and nothing is simplified: x/x stays undefined at 0."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import pairwise
+from typing import NamedTuple, NoReturn
+
+import sympy
+
+from boundcheck.errors import BoundcheckError, suggestion
+from boundcheck.formula.sorts import ELEMENTARY, FUNCTIONS, NUMBER, Misuse, Rule, Shape, Sort, Vocabulary, merged, takes
+
+LONGEST_FORMULA = 20_000
+DEEPEST_NESTING = 40
+LARGEST_EXPONENT = 1_000  # of a number in scientific notation, and also its most digits
+
+NAME = r"[^\W\d]\w*"
+KEYWORDS = ("and", "or", "not")
+_TOKEN = re.compile(
+    rf"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<name>{NAME})|(?P<mark>\*\*|[<>=!]=|\S)"
+)
+COMPARISONS = {"<=": sympy.Le, "<": sympy.Lt, ">=": sympy.Ge, ">": sympy.Gt, "==": sympy.Eq, "!=": sympy.Ne}
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    tree: sympy.Basic
+    sort: Sort
+
+
+class Token(NamedTuple):
+    kind: str
+    text: str
+    place: int
+
+
+class Node(NamedTuple):
+    tree: sympy.Basic
+    sort: Sort
+
+
+def parse(text: str, vocabulary: Vocabulary, where: str) -> Formula:
+    """Read a formula. An error starts with `where` and points at the place."""
+    if len(text) > LONGEST_FORMULA:
+        raise BoundcheckError(f"{where}: a formula may have {LONGEST_FORMULA:,} characters, and this has {len(text):,}")
+    text = " ".join(text.split())
+    return Formula(text, *_Parser(text, vocabulary, where).formula())
+
+
+def names_in(text: str) -> Iterator[str]:
+    """The names that a formula mentions, other than as functions."""
+    return (match[1] for match in re.finditer(rf"(?<![\w.])({NAME})\b(?!\s*\()", text))
+
+
+def rational(number: Decimal) -> sympy.Rational:
+    if not number.is_finite() or abs(number.adjusted()) > LARGEST_EXPONENT or len(str(number)) > LARGEST_EXPONENT:
+        raise Misuse(f"a number must be finite, with at most {LARGEST_EXPONENT} digits and an exponent within as many")
+    return sympy.Rational(*number.as_integer_ratio())
+
+
+def opaque(name: str, *arguments: sympy.Basic) -> sympy.Basic:
+    """A call that SymPy knows nothing about, and so leaves alone."""
+    return sympy.Function(name)(*arguments)
+
+
+def negated(tree: sympy.Basic) -> sympy.Basic:
+    if tree.is_Rational:
+        return -tree
+    first, *rest = sympy.Mul.make_args(tree)
+    return sympy.Mul(*((-first, *rest) if first.is_Rational else (-1, first, *rest)), evaluate=False)
+
+
+class _Parser:
+    """Recursive descent, with one method for each level of precedence from the loosest down."""
+
+    def __init__(self, text: str, vocabulary: Vocabulary, where: str) -> None:
+        self.text, self.vocabulary, self.where = text, vocabulary, where
+        tokens = [Token(match.lastgroup or "", match[0], match.start()) for match in _TOKEN.finditer(text)]
+        self.tokens = [Token("end", "", len(text)), *reversed(tokens)]
+        self.depth = 0
+
+    def fail(self, token: Token, message: str) -> NoReturn:
+        start = max(0, token.place - 60)
+        line = "".join(c if c.isprintable() else "?" for c in self.text[start : token.place + 40])
+        pointer = " " * (token.place - start) + "^" * min(max(1, len(token.text)), 40)
+        raise BoundcheckError(f"{self.where}: {message}\n  {line}\n  {pointer}")
+
+    def take(self, *texts: str) -> Token | None:
+        return self.tokens.pop() if self.tokens[-1].text in texts else None
+
+    def check(self, token: Token, rule: Rule, *nodes: Node) -> Sort:
+        try:
+            return rule(token.text, [node.sort for node in nodes])
+        except Misuse as misuse:
+            self.fail(token, str(misuse))
+
+    def close(self, text: str, expected: str) -> None:
+        token = self.tokens.pop()
+        if token.text == text:
+            return
+        if token.kind in ("number", "name") or token.text == "(":
+            self.fail(token, "an operator is missing here; write * for a product")
+        self.fail(token, "write == to compare" if token.text == "=" else f"expected {expected}")
+
+    def formula(self) -> Node:
+        node = self.junction()
+        self.close("", "an operator, or the end of the formula")
+        return node
+
+    def junction(self, word: str = "or") -> Node:
+        nodes = [self.junction("and") if word == "or" else self.negation()]
+        while token := self.take(word):
+            nodes.append(self.junction("and") if word == "or" else self.negation())
+            sort = self.check(token, takes(*[Shape.TRUTH] * len(nodes), gives=Shape.TRUTH), *nodes)
+        return Node(opaque(word.title(), *(node.tree for node in nodes)), sort) if nodes[1:] else nodes[0]
+
+    def negation(self) -> Node:
+        if token := self.take("not"):
+            node = self.comparison()
+            return Node(opaque("Not", node.tree), self.check(token, takes(Shape.TRUTH, gives=Shape.TRUTH), node))
+        return self.comparison()
+
+    def comparison(self) -> Node:
+        sides, marks = [self.sum()], []
+        while token := self.take(*COMPARISONS):
+            marks.append(token)
+            sides.append(self.sum())
+            sort = self.check(token, takes(*[Shape.NUMBER] * len(sides), gives=Shape.TRUTH), *sides)
+        if not marks:
+            return sides[0]
+        links = [
+            COMPARISONS[mark.text](left.tree, right.tree, evaluate=False)
+            for mark, (left, right) in zip(marks, pairwise(sides), strict=True)
+        ]
+        return Node(opaque("And", *links) if links[1:] else links[0], sort)
+
+    def sum(self) -> Node:
+        first = self.product()
+        terms, sort = [first.tree], first.sort
+        while token := self.take("+", "-"):
+            node = self.product()
+            shape = Shape.VECTOR if sort.shape is Shape.VECTOR else Shape.NUMBER
+            sort = self.check(token, takes(shape, shape, gives=shape), Node(first.tree, sort), node)
+            terms.append(node.tree if token.text == "+" else negated(node.tree))
+        return Node(sympy.Add(*terms, evaluate=False), sort)
+
+    def product(self) -> Node:
+        first = self.signed()
+        factors, sort = [first.tree], first.sort
+        while token := self.take("*", "/"):
+            node = self.signed()
+            sort = self.check(token, _scaling, Node(first.tree, sort), node)
+            if token.text == "*":
+                factors.append(node.tree)
+            elif factors[-1].is_Rational and node.tree.is_Rational and node.tree != 0:
+                factors[-1] /= node.tree
+            else:
+                factors.append(sympy.Pow(node.tree, -1, evaluate=False))
+        return Node(sympy.Mul(*(factors[1:] if factors[0] == 1 and factors[1:] else factors), evaluate=False), sort)
+
+    def signed(self) -> Node:
+        self.depth += 1
+        if self.depth > DEEPEST_NESTING:
+            self.fail(self.tokens[-1], f"a formula may be nested {DEEPEST_NESTING} deep")
+        if token := self.take("+", "-"):
+            node = self.signed()
+            sort = self.check(token, _scaling, node, Node(sympy.S.One, NUMBER))
+            node = Node(node.tree if token.text == "+" else negated(node.tree), sort)
+        else:
+            node = self.power()
+        self.depth -= 1
+        return node
+
+    def power(self) -> Node:
+        base = self.atom()
+        if token := self.take("^", "**"):
+            exponent = self.signed()
+            sort = self.check(token, takes(Shape.NUMBER, Shape.NUMBER), base, exponent)
+            return Node(sympy.Pow(base.tree, exponent.tree, evaluate=False), sort)
+        return base
+
+    def atom(self) -> Node:
+        token = self.tokens.pop()
+        if token.kind == "number":
+            try:
+                return Node(rational(Decimal(token.text)), NUMBER)
+            except (Misuse, ArithmeticError):
+                self.fail(token, f"a number may have {LARGEST_EXPONENT} digits, and an exponent within as many")
+        if token.kind == "name" and token.text not in KEYWORDS:
+            return self.call(token) if self.take("(") else self.name(token)
+        if token.text != "(":
+            self.fail(token, "the formula ends too soon" if token.kind == "end" else f"unexpected {token.text!r}")
+        node = self.junction()
+        self.close(")", "a closing bracket")
+        return node
+
+    def name(self, token: Token) -> Node:
+        names = self.vocabulary.names
+        if token.text in names:
+            return Node(sympy.Symbol(token.text), names[token.text])
+        if token.text == "pi":
+            return Node(sympy.pi, NUMBER)
+        if token.text in FUNCTIONS or token.text in self.vocabulary.functions:
+            self.fail(token, f"{token.text!r} is a function; write {token.text}(...)")
+        advice = self.vocabulary.advice.get(token.text)
+        self.fail(token, f"unknown name {token.text!r}." + (f" {advice}" if advice else suggestion(token.text, names)))
+
+    def call(self, token: Token) -> Node:
+        rules = {**FUNCTIONS, **self.vocabulary.functions}
+        if token.text not in rules:
+            if token.text in self.vocabulary.names:
+                self.fail(token, f"{token.text!r} is not a function; write {token.text}*(...) for a product")
+            self.fail(token, f"unknown function {token.text!r}.{suggestion(token.text, rules)}")
+        nodes = [self.junction()]
+        while self.take(","):
+            nodes.append(self.junction())
+        self.close(")", "a comma or a closing bracket")
+        sort, trees = self.check(token, rules[token.text], *nodes), [node.tree for node in nodes]
+        if token.text in ELEMENTARY:
+            return Node(ELEMENTARY[token.text](*trees, evaluate=False), sort)
+        return Node(opaque(token.text, *trees), sort)
+
+
+def _scaling(mark: str, sorts: Sequence[Sort]) -> Sort:
+    shapes = [sort.shape for sort in sorts]
+    if Shape.TRUTH in shapes:
+        raise Misuse("a condition is not a number; write where(condition, 1, 0)")
+    if shapes[1] is Shape.VECTOR and (mark == "/" or shapes[0] is Shape.VECTOR):
+        raise Misuse("a vector can only be scaled by a number; use dot(x, y) or norm(x)")
+    return merged(Shape.VECTOR if Shape.VECTOR in shapes else Shape.NUMBER, sorts)

@@ -1,0 +1,149 @@
+"""Trees as text: on one line, typeset for a terminal, and in LaTeX. Terms stay in the order they were typed in."""
+
+from typing import Any
+
+import sympy
+from sympy.printing.latex import LatexPrinter
+from sympy.printing.pretty.pretty import PrettyPrinter
+from sympy.printing.pretty.stringpict import prettyForm
+from sympy.printing.str import StrPrinter
+
+from boundcheck.formula.algebra import substitute
+from boundcheck.formula.evaluator import head
+
+_WORDS = {"And": " and ", "Or": " or "}
+_SYMBOLS = {"w_star": ("w*", r"w^\star"), "F_star": ("F*", r"F^\star"), "w_inf": ("w∞", r"w_\infty")}
+
+
+def _fraction(tree: sympy.Basic) -> tuple[bool, list[sympy.Basic], list[sympy.Basic]]:
+    """A product's sign, and its factors above and below the line."""
+    negative, above, below = False, [], []
+    for factor in tree.args if tree.is_Mul else [tree]:
+        if factor.is_Rational:
+            negative ^= factor.p < 0
+            above += [sympy.Integer(abs(factor.p))] * (abs(factor.p) != 1)
+            below += [sympy.Integer(factor.q)] * (factor.q != 1)
+        elif factor.is_Pow and factor.exp == -1:
+            below.append(factor.base)
+        else:
+            above.append(factor)
+    return negative, above or [sympy.S.One], below
+
+
+class _Plain(StrPrinter):  # type: ignore[misc]
+    def _print_Function(self, call: Any) -> str:
+        name = head(call)
+        if name in _WORDS:
+            return _WORDS[name].join(f"({self._print(p)})" if head(p) in _WORDS else self._print(p) for p in call.args)
+        if name == "Not":
+            return f"not ({self._print(call.args[0])})"
+        return f"{ {'Abs': 'abs', 'ceiling': 'ceil'}.get(name, name) }({self.stringify(call.args, ', ')})"
+
+    def _print_Relational(self, relation: Any) -> str:
+        return f"{self._print(relation.lhs)} {relation.rel_op} {self._print(relation.rhs)}"
+
+    def _print_Mul(self, product: Any) -> str:
+        negative, above, below = _fraction(product)
+        top = "*".join(f"({self._print(f)})" if f.is_Add or f.is_Mul else self._print(f) for f in above)
+        bottom = "".join(
+            f"/({self._print(f)})" if f.is_Add or f.is_Mul or _is_ratio(f) else f"/{self._print(f)}" for f in below
+        )
+        return "-" * negative + top + bottom
+
+    def _print_Pow(self, power: Any, rational: bool = False) -> str:
+        if power.exp == sympy.S.Half:
+            return f"sqrt({self._print(power.base)})"
+        if power.exp == -1:
+            return self._print_Mul(power)
+        bare = [p.is_Symbol or p.is_Function or (p.is_Integer and p >= 0) for p in power.args]
+        return "^".join(self._print(p) if b else f"({self._print(p)})" for p, b in zip(power.args, bare, strict=True))
+
+    def _print_Add(self, total: Any, order: Any = None) -> str:
+        terms = [f"({self._print(term)})" if term.is_Add else self._print(term) for term in total.args]
+        return terms[0] + "".join(f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in terms[1:])
+
+
+def _is_ratio(tree: sympy.Basic) -> bool:
+    return bool((tree.is_Rational and not (tree.is_Integer and tree >= 0)) or (tree.is_Pow and tree.exp == -1))
+
+
+def plain(tree: sympy.Basic) -> str:
+    """Text that parses back to the same value."""
+    return str(_Plain({"order": "none"}).doprint(tree))
+
+
+_LATEX_CALLS = {
+    "E": r"\mathbb{{E}}\left[{}\right]",
+    "P": r"\mathbb{{P}}\left({}\right)",
+    "norm": r"\left\|{}\right\|",
+    "dot": r"\left\langle {}\right\rangle",
+    "grad": r"\nabla F\left({}\right)",
+    "avg": r"\overline{{{}}}",
+    "Not": r"\neg\left({}\right)",
+}
+
+
+class _Latex(LatexPrinter):  # type: ignore[misc]
+    def _print_Function(self, call: Any, exp: str | None = None) -> str:
+        name, parts = head(call), [self._print(part) for part in call.args]
+        if name in _WORDS:
+            return rf"\text{{{_WORDS[name]}}}".join(parts)
+        if name == "binomial":
+            text = r"\binom{{{}}}{{{}}}".format(*parts)
+        elif name in _LATEX_CALLS:
+            text = _LATEX_CALLS[name].format(", ".join(parts))
+        else:
+            return str(super()._print_Function(call, exp))
+        return text if exp is None else f"{text}^{{{exp}}}"
+
+    def _print_Symbol(self, symbol: Any, style: str = "plain") -> str:
+        return (
+            f"{{{_SYMBOLS[symbol.name][1]}}}" if symbol.name in _SYMBOLS else str(super()._print_Symbol(symbol, style))
+        )
+
+    def _print_Mul(self, product: Any) -> str:
+        negative, above, below = _fraction(product)
+
+        def row(factors: list[sympy.Basic], alone: bool) -> str:
+            if alone and len(factors) == 1:
+                return str(self._print(factors[0]))
+            texts = [rf"\left({self._print(f)}\right)" if f.is_Add or f.is_Mul else self._print(f) for f in factors]
+            return str(texts[0] + "".join((r" \cdot " if text[0].isdigit() else " ") + text for text in texts[1:]))
+
+        return "-" * negative + (rf"\frac{{{row(above, True)}}}{{{row(below, True)}}}" if below else row(above, False))
+
+    def _print_Add(self, total: Any, order: Any = None) -> str:
+        terms = [rf"\left({self._print(term)}\right)" if term.is_Add else self._print(term) for term in total.args]
+        return str(terms[0] + "".join(f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in terms[1:]))
+
+
+def latex(tree: sympy.Basic) -> str:
+    return str(_Latex({"order": "none"}).doprint(tree))
+
+
+class _Drawn(PrettyPrinter):  # type: ignore[misc]
+    def _print_Mul(self, product: Any) -> Any:
+        negative, above, below = _fraction(product)
+
+        def row(factors: list[sympy.Basic], alone: bool) -> Any:
+            forms = [self._print(factor) for factor in factors]
+            if not (alone and len(factors) == 1):
+                forms = [prettyForm(*x.parens()) if f.is_Add else x for f, x in zip(factors, forms, strict=True)]
+            return prettyForm.__mul__(*forms)
+
+        form = row(above, True) / row(below, True) if below else row(above, False)
+        return prettyForm(*form.left("-"), binding=prettyForm.NEG) if negative else form
+
+    def _print_Add(self, total: Any, order: Any = None) -> Any:
+        form = self._print(total.args[0])
+        for term in total.args[1:]:
+            negative = (term.is_Mul or term.is_Rational) and _fraction(term)[0]
+            shown = self._print(sympy.Mul(-1, *sympy.Mul.make_args(term), evaluate=False) if negative else term)
+            form = prettyForm(*form.right(" - " if negative else " + ", shown), binding=prettyForm.ADD)
+        return form
+
+
+def typeset(tree: sympy.Basic) -> str:
+    """Several lines of Unicode, with fractions and roots drawn out."""
+    renamed = substitute(tree, {name: sympy.Symbol(forms[0]) for name, forms in _SYMBOLS.items()})
+    return str(_Drawn({"order": "none", "use_unicode": True, "wrap_line": False}).doprint(renamed))

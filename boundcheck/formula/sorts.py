@@ -1,0 +1,105 @@
+"""What kind of value each part of a formula has, and which functions the language knows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+import sympy
+
+
+class Shape(Enum):
+    NUMBER = "a number"
+    VECTOR = "a vector"
+    TRUTH = "a condition"
+
+
+@dataclass(frozen=True)
+class Sort:
+    shape: Shape = Shape.NUMBER
+    listed: bool = False  # one value for each entry of a list
+    random: frozenset[str] = frozenset()  # the sources of chance that it still depends on
+    measured: bool = False  # it contains an average over chance
+
+
+NUMBER, VECTOR, TRUTH, LIST = Sort(), Sort(Shape.VECTOR), Sort(Shape.TRUTH), Sort(listed=True)
+
+
+class Misuse(Exception):
+    """A function or operator got the wrong sort of argument. The parser adds the place."""
+
+
+Rule = Callable[[str, Sequence[Sort]], Sort]
+
+
+def merged(shape: Shape, arguments: Sequence[Sort]) -> Sort:
+    """The sort of a value computed from these arguments."""
+    listed = any(argument.listed for argument in arguments)
+    random = frozenset().union(*(argument.random for argument in arguments))
+    if listed and (random or shape is Shape.VECTOR):
+        raise Misuse("reduce the list with mean, sum, min or max first")
+    return Sort(shape, listed, random, any(argument.measured for argument in arguments))
+
+
+def takes(*shapes: Shape, gives: Shape = Shape.NUMBER) -> Rule:
+    def rule(name: str, arguments: Sequence[Sort]) -> Sort:
+        if tuple(argument.shape for argument in arguments) != shapes:
+            got = " and ".join(argument.shape.value for argument in arguments) or "nothing"
+            raise Misuse(f"{name} takes {' and '.join(shape.value for shape in shapes)}, but got {got}")
+        return merged(gives, arguments)
+
+    return rule
+
+
+def _reduction(name: str, arguments: Sequence[Sort]) -> Sort:
+    if len(arguments) != 1 or not arguments[0].listed or arguments[0].shape is not Shape.NUMBER:
+        raise Misuse(f"{name} takes one list" + (", or several numbers" if name in ("min", "max") else ""))
+    return Sort(measured=arguments[0].measured)
+
+
+def _extreme(name: str, arguments: Sequence[Sort]) -> Sort:
+    rule = _reduction if len(arguments) < 2 else takes(*[Shape.NUMBER] * len(arguments))
+    return rule(name, arguments)
+
+
+def _binomial(name: str, arguments: Sequence[Sort]) -> Sort:
+    if any(argument.random for argument in arguments):
+        raise Misuse("binomial takes whole numbers that are not random")
+    return takes(Shape.NUMBER, Shape.NUMBER)(name, arguments)
+
+
+# The functions that SymPy has, under the names that a formula uses.
+ELEMENTARY: Mapping[str, Callable[..., sympy.Expr]] = {
+    "abs": sympy.Abs,
+    "atan": sympy.atan,
+    "ceil": sympy.ceiling,
+    "cos": sympy.cos,
+    "cosh": sympy.cosh,
+    "exp": sympy.exp,
+    "floor": sympy.floor,
+    "ln": sympy.log,
+    "log": sympy.log,
+    "sin": sympy.sin,
+    "sinh": sympy.sinh,
+    "sqrt": sympy.sqrt,
+    "tan": sympy.tan,
+    "tanh": sympy.tanh,
+}
+
+FUNCTIONS: Mapping[str, Rule] = {
+    **dict.fromkeys(ELEMENTARY, takes(Shape.NUMBER)),
+    "binomial": _binomial,
+    "max": _extreme,
+    "mean": _reduction,
+    "min": _extreme,
+    "sum": _reduction,
+    "where": takes(Shape.TRUTH, Shape.NUMBER, Shape.NUMBER),
+}
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The names that a formula may use, and the functions it has beyond the usual ones."""
+
+    names: Mapping[str, Sort] = field(default_factory=dict)
+    functions: Mapping[str, Rule] = field(default_factory=dict)
+    advice: Mapping[str, str] = field(default_factory=dict)  # for names that are left out on purpose

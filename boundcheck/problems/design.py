@@ -1,0 +1,108 @@
+"""The feature matrix of a problem made from data, and what ridge and logistic regression both need of it."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from boundcheck.arithmetic.arrays import Array, is_exact, scalar, squared_norms
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import EPSILON, Floats, Intervals
+from boundcheck.arithmetic.linalg import extreme_eigenvalues
+from boundcheck.errors import BoundcheckError
+from boundcheck.formula.calculus import Span
+from boundcheck.problems import values
+from boundcheck.problems.losses import Samples
+from boundcheck.problems.problem import Problem
+
+_EXACT_WORK = 3_000  # rows × columns²
+_CHUNK = 1 << 20  # array entries at a time
+_LARGEST_GRAM = 4_096
+
+
+def finite_array(data: Any, key: str) -> Floats:
+    try:
+        array = np.ascontiguousarray(data, dtype=float)
+    except (TypeError, ValueError):
+        raise BoundcheckError(f"{key} must be a dense array of numbers") from None
+    if array.size == 0:
+        raise BoundcheckError(f"{key} is empty")
+    if not -1e50 <= array.min() <= array.max() <= 1e50:
+        row = np.argwhere(~(np.abs(array) <= 1e50))[0][0]
+        raise BoundcheckError(f"{key}: row {row + 1} has a value that is missing, infinite or beyond 1e50")
+    return array
+
+
+class Design:
+    def __init__(self, features: Any, l2: Any, standardize: Any, intercept: Any) -> None:
+        matrix = finite_array(features, "X")
+        if matrix.ndim > 2:
+            raise BoundcheckError(f"X must have a row for each sample, but its shape is {matrix.shape}")
+        matrix = matrix.reshape(len(matrix), -1)
+        self.l2 = values.non_negative(l2, "l2")
+        self.features = matrix.shape[1]
+        if values.switch(standardize, "standardize"):
+            varies = matrix.min(axis=0) < matrix.max(axis=0)
+            matrix = matrix - matrix.mean(axis=0)
+            spread = np.sqrt(np.einsum("ij,ij->j", matrix, matrix) / len(matrix))
+            matrix *= np.divide(1, spread, out=np.zeros_like(spread), where=varies & (spread > 0))
+        if values.switch(standardize if intercept is None else intercept, "intercept"):
+            matrix = np.column_stack([matrix, np.ones(len(matrix))])
+        self.floats = matrix
+        self.rows, self.columns = matrix.shape
+        self.x = self.certified(matrix)
+
+    def certified(self, data: Floats) -> Array:
+        """A small data set is taken as the decimals that were typed, and a large one as the nearest floats."""
+        return values.array(data, "data") if self.rows * self.columns**2 <= _EXACT_WORK else Intervals.of(data)
+
+    def require_one_per_row(self, targets: Any) -> None:
+        if np.shape(targets) != (self.rows,):
+            raise BoundcheckError(
+                f"y must have one entry for each of the {self.rows} rows, not shape {np.shape(targets)}"
+            )
+
+    @cached_property
+    def squares(self) -> Array:
+        """|x_j|² for each row."""
+        if is_exact(self.x):
+            return squared_norms(self.x)
+        squares = np.einsum("ij,ij->i", self.floats, self.floats)
+        return Intervals.around(squares, (self.columns + 2) * EPSILON * squares).clip(0)
+
+    def largest_mean_square(self, count: int) -> Enclosure:
+        """The mean of |x_j|² over the longest rows."""
+        ordered = np.sort(self.squares) if is_exact(self.squares) else self.squares.rearranged(np.sort)
+        return scalar(ordered[-count:].sum()).at_least(0) / count
+
+    @cached_property
+    def x_max(self) -> Enclosure:
+        return self.largest_mean_square(1).sqrt()
+
+    def gram(self, samples: Samples) -> Array:
+        """The mean of x_j x_jᵀ."""
+        x, length = self.x if samples is None else self.x[list(samples)], max(1, _CHUNK // self.columns)
+        return sum(
+            x[start : start + length].mT @ x[start : start + length] for start in range(0, len(x), length)
+        ) / len(x)
+
+    def gram_extremes(self, samples: Samples) -> Span:
+        """Its least and greatest eigenvalue, through the smaller of XᵀX and XXᵀ."""
+        count, zero = self.rows if samples is None else len(samples), Enclosure.of(0)
+        rows = slice(None) if samples is None else list(samples)
+        if self.columns > 1 and (count == 1 or min(count, self.columns) > _LARGEST_GRAM):
+            return zero, scalar(self.squares[rows].sum()).at_least(0) / count
+        if count < self.columns:
+            return zero, extreme_eigenvalues(self.x[rows] @ self.x[rows].mT)[1].at_least(0) / count
+        least, greatest = extreme_eigenvalues(self.gram(samples))
+        return least.at_least(0), greatest.at_least(0)
+
+
+class DataProblem(Problem):
+    design: Design
+    classes: int | None = None
+
+    @property
+    def data_constants(self) -> Mapping[str, Enclosure]:
+        return {"l2": self.design.l2, "x_max": self.design.x_max}

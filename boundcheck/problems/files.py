@@ -1,0 +1,76 @@
+"""Problem files."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from boundcheck.errors import BoundcheckError, suggestion
+from boundcheck.problems.logistic import Logistic
+from boundcheck.problems.problem import RUN_KEYS, Problem
+from boundcheck.problems.quadratic import Quadratic
+from boundcheck.problems.ridge import Ridge
+from boundcheck.problems.symbolic import Symbolic
+from boundcheck.readers.settings import read_settings
+
+_DATA_OPTIONS = ("target", "drop", "standardize", "intercept")
+
+# kind: the class, the keys that it needs, and those that it also takes
+KINDS: Mapping[str, tuple[type[Problem], tuple[str, ...], tuple[str, ...]]] = {
+    "quadratic": (Quadratic, ("hessians", "centers"), ()),
+    "symbolic": (Symbolic, ("variables", "losses"), ()),
+    "ridge": (Ridge, ("data", "l2"), _DATA_OPTIONS),
+    "logistic": (Logistic, ("data", "l2"), _DATA_OPTIONS),
+}
+
+
+def load_problem(path: str | PathLike[str], /, **changes: Any) -> Problem:
+    """Read a TOML or JSON problem file. Keyword arguments replace its settings.
+
+    Example:
+        load_problem("examples/iris.toml", eta=0.005)
+    """
+    file = Path(path)
+    settings = read_settings(file) | changes
+    try:
+        return _build(settings, file.parent)
+    except BoundcheckError as error:
+        raise BoundcheckError(f"{file}: {error}") from None
+
+
+def _build(settings: dict[str, Any], folder: Path) -> Problem:
+    kind = settings.pop("kind", None)
+    if kind is None:
+        raise BoundcheckError(f"the key 'kind' is missing. Choose from: {', '.join(KINDS)}.")
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise BoundcheckError(f"unknown kind {kind!r}.{suggestion(str(kind), KINDS)}")
+    family, needed, optional = KINDS[kind]
+    known = (*needed, *optional, *RUN_KEYS)
+    for key in settings:
+        if key not in known:
+            raise BoundcheckError(f"unknown key {key!r} for a {kind} problem.{suggestion(key, known)}")
+    for key in (*needed, "eta"):
+        if key not in settings:
+            raise BoundcheckError(f"a {kind} problem needs the key {key!r}")
+    return _from_data(family, settings, folder) if "data" in needed else family(**settings)
+
+
+def _from_data(family: type[Problem], settings: dict[str, Any], folder: Path) -> Problem:
+    from boundcheck.readers.dataset import read_dataset
+
+    data, target, drop = settings.pop("data"), settings.pop("target", None), settings.pop("drop", [])
+    if not isinstance(data, str | PathLike):
+        raise BoundcheckError("data must be the path of a file, in quotes")
+    drop = list(drop) if isinstance(drop, list | tuple) else [drop]
+    for key, column in [*(("drop", column) for column in drop), ("target", 1 if target is None else target)]:
+        if isinstance(column, bool) or not isinstance(column, str | int):
+            raise BoundcheckError(f"{key} must give a column by its header or its number, not {column!r}")
+    dataset = read_dataset(folder / data, target=target, drop=drop, numeric_target=family is Ridge)
+    if len(dataset.classes) > max(20, len(dataset.targets) / 2):
+        raise BoundcheckError(
+            f"the target {dataset.target_name} has {len(dataset.classes)} classes in {len(dataset.targets)} rows. "
+            'Name the column of labels with target, or use kind = "ridge" to predict a number'
+        )
+    problem = family(X=dataset.features, y=dataset.targets, **settings)
+    problem.notes = dataset.notes
+    return problem

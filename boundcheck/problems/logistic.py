@@ -1,0 +1,157 @@
+"""Softmax regression: cross-entropy over all classes + ½·l2·|w|², where w holds a row of weights for each class."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boundcheck.arithmetic.arrays import Array, beside, concatenate, floats, is_exact, squared_norms
+from boundcheck.arithmetic.intervals import EPSILON, Floats, Intervals
+from boundcheck.arithmetic.linalg import frobenius
+from boundcheck.errors import BoundcheckError, Unknown
+from boundcheck.formula.calculus import Box, Span
+from boundcheck.problems.design import DataProblem, Design
+from boundcheck.problems.gradients import SoftmaxGradients
+from boundcheck.problems.losses import Losses, Samples
+from boundcheck.problems.newton import descend
+
+MOST_CLASSES = 1_000
+_CHUNK = 1 << 16  # scores at a time
+
+
+class Logistic(DataProblem):
+    """Features `X`, a row for each sample, and class labels `y` of any kind.
+
+    Example:
+        Logistic(X, y, l2=0.1, eta=0.01, batch=4)
+    """
+
+    kind = "logistic"
+
+    def __init__(
+        self, X: Any, y: Any, l2: Any, standardize: bool = False, intercept: bool | None = None, **run: Any
+    ) -> None:
+        self.design = Design(X, l2, standardize, intercept)
+        self.design.require_one_per_row(y)
+        try:
+            names, labels = np.unique(np.asarray(y), return_inverse=True)
+        except TypeError:
+            raise BoundcheckError("y mixes labels of different kinds, or some are missing") from None
+        if (names != names).any():
+            raise BoundcheckError("y has a missing label")
+        if not 2 <= len(names) <= MOST_CLASSES:
+            raise BoundcheckError(f"the target must have from 2 to {MOST_CLASSES:,} classes, but has {len(names):,}")
+        if names.dtype.kind == "f" and len(names) > max(20, len(labels) / 2):
+            raise BoundcheckError(f"the target has {len(names)} values in {len(labels)} rows; for numbers use ridge")
+        self.classes = len(names)
+        family = {"X": X, "y": y, "l2": l2, "standardize": standardize, "intercept": intercept}
+        super().__init__(SoftmaxLosses(self.design, labels.astype(np.int64), self.classes), family, run)
+
+
+class SoftmaxLosses(Losses):
+    def __init__(self, design: Design, labels: NDArray[np.int64], classes: int) -> None:
+        self.design, self.labels, self.classes = design, labels, classes
+        self.n_data, self.d = design.rows, design.columns * classes
+        self.sample_cost, self.loss_cost = 5 + self.d / 2, self.n_data * (8 * classes + self.d / 20)
+
+    @cached_property
+    def gradients(self) -> SoftmaxGradients:
+        return SoftmaxGradients(self.design.floats, self.labels, self.classes, float(self.design.l2))
+
+    @cached_property
+    def _indicators(self) -> Floats:
+        return (np.arange(self.classes)[:, None] == self.labels).astype(float)
+
+    def _scores(self, points: Array, x: Floats) -> Array:
+        """Shape (points, classes, samples)."""
+        return (points.reshape(-1, self.design.columns) @ x.T).reshape(len(points), self.classes, len(x))
+
+    def _in_chunks(self, function: Callable[[Array], Array], points: Array, samples: int) -> list[Array]:
+        length = max(1, _CHUNK // (samples * self.classes))
+        return [function(points[start : start + length]) for start in range(0, len(points), length)]
+
+    @cached_property
+    def _class_means(self) -> Floats:
+        return (self._indicators @ self.design.floats).ravel() / self.n_data
+
+    @np.errstate(all="ignore")
+    def _float_loss(self, points: Floats) -> Floats:
+        scores = self._scores(points, self.design.floats)
+        top = scores.max(axis=1)
+        scores -= top[:, None]
+        partition = np.log(np.exp(scores, out=scores).sum(axis=1)) + top
+        penalty = float(self.design.l2) / 2 * squared_norms(points)
+        return partition.mean(axis=1) - points @ self._class_means + penalty  # type: ignore[no-any-return]
+
+    @np.errstate(all="ignore")
+    def loss(self, points: Array) -> Array:
+        middle = floats(points)
+        value = np.concatenate(self._in_chunks(self._float_loss, middle, self.n_data))
+        if middle is points:
+            return value
+        # Interval arithmetic here would cost ten times as much as bounding the slope and the rounding.
+        radius = np.linalg.norm(Intervals.of(points).radius, axis=1)
+        size = np.linalg.norm(middle, axis=1) + radius
+        slope = 2 * float(self.design.x_max) + 1.01 * float(self.design.l2) * size
+        rounding = 4 * (self.n_data + self.d + 32) * EPSILON * (slope * size + self.classes)
+        return Intervals.around(value, slope * radius + rounding).clip(0)
+
+    def _probabilities(self, points: Array, x: Floats) -> Array:
+        scores = self._scores(points, x)
+        scores = scores - floats(scores).max(axis=1)[:, None]
+        weights = scores.exp() if isinstance(scores, Intervals) else np.exp(scores)
+        return weights / weights.sum(1)[:, None]
+
+    def gradient(self, points: Array, samples: Samples = None) -> Array:
+        rows = slice(None) if samples is None else list(samples)
+        x, indicators = self.design.floats[rows], self._indicators[:, rows]
+
+        def of(chunk: Array) -> Array:
+            chunk, l2 = beside(Intervals.of(chunk) if is_exact(chunk) else chunk, self.design.l2)
+            return ((self._probabilities(chunk, x) - indicators) @ x).reshape(-1, self.d) / len(x) + chunk * l2
+
+        parts = self._in_chunks(of, points, len(x))
+        return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else concatenate(parts)
+
+    def squared_gradients(self, point: Array) -> Array:
+        point, x, l2 = Intervals.of(point)[None], self.design.floats, self.design.l2
+        residuals = (self._probabilities(point, x) - self._indicators)[0]
+        cross = (residuals * self._scores(point, x)[0]).sum(0)
+        return squared_norms(residuals.mT) * self.design.squares + (cross * 2 + squared_norms(point) * l2) * l2
+
+    def curvature(self, samples: Samples, box: Box | None) -> Span:
+        """The softmax's own Hessian lies between 0 and ½, and is 0 along a shift of all classes."""
+        return self.design.l2, self.design.l2 + self.design.gram_extremes(samples)[1] / 2
+
+    def curvature_of_any(self, batch: int, box: Box | None) -> Span:
+        return self.design.l2, self.design.l2 + self.design.largest_mean_square(batch) / 2
+
+    def _hessian_at(self, point: Floats) -> Callable[[Floats], Floats]:
+        x, l2 = self.design.floats, float(self.design.l2)
+        probabilities = self._probabilities(point[None], x)[0]
+
+        def times(direction: Floats) -> Floats:
+            moved = probabilities * self._scores(direction[None], x)[0]
+            bent: Floats = (moved - probabilities * moved.sum(axis=0)) @ x
+            return bent.ravel() / self.n_data + l2 * direction
+
+        return times
+
+    def minimiser(self, near: Array) -> Array:
+        if not self.design.l2.low > 0:
+            raise Unknown("with l2 = 0, F is not shown to have a minimum")
+        found = descend(self, self._hessian_at, np.zeros(self.d))
+        error = frobenius(self.gradient(Intervals.of(found[None]))) / self.design.l2
+        return Intervals.around(found, error.floats[1])
+
+    def gradient_scale(self, size: float) -> float:
+        longest = float(self.design.x_max)
+        return (longest**2 + float(self.design.l2)) * size + 2 * longest
+
+    def telling_directions(self) -> list[Array]:
+        """A shift of all classes, which only the penalty resists, and a contrast along the longest row."""
+        longest = self.design.floats[floats(self.design.squares).argmax()]
+        contrast = np.outer(np.eye(self.classes)[0] - np.eye(self.classes)[1], longest).ravel()
+        return [np.ones(self.d), contrast] if longest.any() else []

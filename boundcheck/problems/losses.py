@@ -1,0 +1,101 @@
+"""What a family of losses must provide. It knows nothing of the step size, the batch size or the start."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from boundcheck.arithmetic.arrays import Array, alike, concatenate, squared_norms
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.errors import Unknown
+from boundcheck.formula.calculus import Box, Span
+from boundcheck.formula.polynomial import Polynomial
+from boundcheck.problems.gradients import Gradients
+
+if TYPE_CHECKING:
+    from boundcheck.problems.problem import Problem
+
+Samples = Sequence[int] | None  # None is all of them
+
+
+@dataclass(frozen=True)
+class Region:
+    """A convex set that every map sends into itself, between two boxes."""
+
+    inner: Box
+    outer: Box
+
+
+class Losses(ABC):
+    """The losses f_1 … f_n of w in R^d. A method that takes `points` takes one a row, in any kind of array."""
+
+    n_data: int
+    d: int
+    sample_cost: float  # rough nanoseconds for one sample's gradient
+    loss_cost: float  # and for F at one point
+    most_listed = 2_000  # batches
+    separable = False
+
+    @property
+    @abstractmethod
+    def gradients(self) -> Gradients:
+        """The description that the chain engine runs."""
+
+    @abstractmethod
+    def loss(self, points: Array) -> Array:
+        """F, the mean of all losses."""
+
+    @abstractmethod
+    def gradient(self, points: Array, samples: Samples = None) -> Array:
+        """The gradient of the mean loss of these samples."""
+
+    @abstractmethod
+    def curvature(self, samples: Samples, box: Box | None) -> Span:
+        """Strong convexity and smoothness of the mean loss of these samples, on a box or on all of space."""
+
+    @abstractmethod
+    def minimiser(self, near: Array) -> Array:
+        """A global minimiser of F."""
+
+    @abstractmethod
+    def gradient_scale(self, size: float) -> float:
+        """How large the terms of a sample's gradient get for |w| ≤ size, which is what scales its rounding error."""
+
+    def curvature_of_any(self, batch: int, box: Box | None) -> Span:
+        """One pair that is valid for every batch of this size."""
+        pairs = [self.curvature([sample], box) for sample in range(self.n_data)]
+        lows = sorted(least.low for least, _ in pairs)[:batch]
+        highs = sorted(greatest.high for _, greatest in pairs)[-batch:]
+        least, greatest = (reduce(Enclosure.__add__, (Enclosure(e, e) for e in ends)) / batch for ends in (lows, highs))
+        return least, greatest
+
+    def least_stretch(self, samples: Samples, eta: Enclosure) -> Enclosure:
+        """A factor below which the step on these samples shrinks no distance, beyond what curvature shows."""
+        return Enclosure.of(0)
+
+    def gap(self, offsets: Array, w_star: Array) -> Array:
+        """F(w_star + offset) − F(w_star)."""
+        offsets, w_star = alike(offsets, w_star)
+        here, lowest = alike(self.loss(offsets + w_star), self.loss(w_star[None]))
+        return here - lowest
+
+    def squared_gradients(self, point: Array) -> Array:
+        """|∇f_j(point)|² for each sample."""
+        return concatenate([squared_norms(self.gradient(point[None], [j])) for j in range(self.n_data)])
+
+    def invariant_region(self, problem: Problem) -> Region | None:
+        """Where the constants are taken, if not over all of space."""
+        return None
+
+    def telling_directions(self) -> list[Array]:
+        """Directions in which distances shrink most slowly or grow, which random ones are likely to miss."""
+        return []
+
+    def polynomials(self) -> list[list[Polynomial]]:
+        """For each coordinate, each sample's loss as a function of it alone, up to a constant."""
+        raise Unknown(
+            "absorbing sets are found for polynomial losses only" if self.separable else "the losses are not separable"
+        )

@@ -1,0 +1,83 @@
+"""Quadratic losses, ½(w − c_j)ᵀA_j(w − c_j)."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from boundcheck.arithmetic.arrays import Array, alike, beside, floats, is_exact, scalar
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.errors import BoundcheckError
+from boundcheck.problems import values
+from boundcheck.problems.affine import AffineLosses
+from boundcheck.problems.gradients import AffineGradients
+from boundcheck.problems.losses import Samples
+from boundcheck.problems.problem import Problem
+
+
+class Quadratic(Problem):
+    """One symmetric matrix and one centre for each sample; plain numbers when d = 1.
+
+    Example:
+        Quadratic(hessians=[1, 3], centers=[0, 1], eta="1/4")
+    """
+
+    kind = "quadratic"
+
+    def __init__(self, hessians: Any, centers: Any, **run: Any) -> None:
+        matrices, points = values.array(hessians, "hessians"), values.array(centers, "centers")
+        matrices = matrices.reshape(-1, 1, 1) if len(matrices.shape) == 1 else matrices
+        points = points.reshape(-1, 1) if len(points.shape) == 1 else points
+        if len(matrices.shape) != 3 or matrices.shape[1] != matrices.shape[2]:
+            raise BoundcheckError("hessians must hold one square matrix, or one number, for each sample")
+        if points.shape != matrices.shape[:2]:
+            raise BoundcheckError(
+                f"hessians has {len(matrices)} samples in dimension {matrices.shape[1]}, so centers must have "
+                f"shape {matrices.shape[:2]}, not {points.shape}"
+            )
+        near = floats(matrices)
+        lopsided = np.abs(near - near.mT).max(axis=(1, 2)) > 1e-6 * np.abs(near).max(axis=(1, 2))
+        if lopsided.any():
+            raise BoundcheckError(f"hessians: matrix {lopsided.argmax() + 1} is not symmetric")
+        separable = not near[:, ~np.eye(near.shape[1], dtype=bool)].any()
+        matrices = (matrices + matrices.mT) / 2
+        mine, columns = alike(matrices, points[:, :, None])
+        offsets = mine @ columns
+        at_origin = scalar((offsets * columns).sum()) / (2 * len(points))
+        losses = QuadraticLosses(matrices, offsets[:, :, 0], at_origin, separable)
+        super().__init__(losses, {"hessians": hessians, "centers": centers}, run)
+
+
+class QuadraticLosses(AffineLosses):
+    def __init__(self, matrices: Array, offsets: Array, at_origin: Enclosure, separable: bool) -> None:
+        self.matrices, self.offsets, self._at_origin, self.separable = matrices, offsets, at_origin, separable
+        self.n_data, self.d = offsets.shape
+        self.sample_cost, self.loss_cost = 3 + self.d**2 / 8, 100 * self.d
+        self.most_listed = 2_000 if self.d == 1 or not is_exact(matrices) else 500
+
+    @cached_property
+    def gradients(self) -> AffineGradients:
+        return AffineGradients(floats(self.matrices), floats(self.offsets))
+
+    @property
+    def loss_at_origin(self) -> Enclosure:
+        return self._at_origin
+
+    def coefficients(self, samples: Samples) -> tuple[Array, Array]:
+        rows, count = (slice(None), self.n_data) if samples is None else (list(samples), len(samples))
+        return self.matrices[rows].sum(0) / count, self.offsets[rows].sum(0) / count
+
+    def hessians(self, rows: slice) -> Array:
+        return self.matrices[rows]
+
+    def sample_gradients(self, point: Array, rows: slice) -> Array:
+        point, matrices, offsets = beside(point, self.matrices[rows], self.offsets[rows])
+        return matrices @ point - offsets
+
+    def sandwich(self, matrix: Array) -> Array:
+        matrix, matrices = beside(matrix, self.matrices)
+        return (matrices @ matrix @ matrices).sum(0) / self.n_data
+
+    def gradient_scale(self, size: float) -> float:
+        steepest = np.abs(self.gradients.hessians).sum(axis=(1, 2)).max()
+        return float(steepest * size + np.abs(self.gradients.offsets).sum(axis=1).max())

@@ -1,0 +1,65 @@
+"""For losses that are not smooth on all of space: a convex region that every map sends into itself."""
+
+from contextlib import suppress
+from functools import reduce
+
+from boundcheck.arithmetic.arrays import entries
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.listing import Listing
+from boundcheck.errors import Unknown
+from boundcheck.formula.polynomial import Polynomial, real_roots
+from boundcheck.problems.losses import Region
+from boundcheck.problems.problem import Problem
+
+
+def find_region(problem: Problem) -> Region | None:
+    """A region with the starts and w_star in it. None if all of space will do, or if none is found."""
+    with suppress(Unknown):
+        least, greatest = problem.curvatures_on(None)
+        if least.min().is_bounded and greatest.max().is_bounded:
+            return None
+    for attempt in (_box_of_critical_points, _ball_round_minimiser):
+        with suppress(Unknown):
+            if region := attempt(problem):
+                return region
+    return None
+
+
+def is_coercive(loss: Polynomial) -> bool:
+    """Whether it grows without limit both ways. A constant moves nothing, and passes too."""
+    return loss.degree == 0 or (loss.limit(-1).low > 0 and loss.limit(1).low > 0)
+
+
+def stretch(eta: Enclosure, least: Enclosure, greatest: Enclosure) -> Enclosure:
+    """The Lipschitz constant of w − η∇f(w), for a Hessian between `least` and `greatest`."""
+    return abs(1 - eta * least).maximum(abs(1 - eta * greatest))
+
+
+def _box_of_critical_points(problem: Problem) -> Region | None:
+    """Outside it every loss slopes inward, so maps that are increasing on it cannot leave it."""
+    starts = [entries(start.array) for start in (problem.w0, problem.v0) if start is not None]
+    box = []
+    for coordinate, losses in enumerate(problem.losses.polynomials()):
+        if not all(map(is_coercive, losses)):
+            return None
+        points = [root.place for root in real_roots(tuple(loss.derivative for loss in losses))]
+        points += [start[coordinate] for start in starts]
+        box.append((reduce(Enclosure.minimum, points), reduce(Enclosure.maximum, points)))
+    return Region(box, box) if (problem.eta * problem.curvatures_on(box)[1].max()).high <= 1 else None
+
+
+def _ball_round_minimiser(problem: Problem) -> Region | None:
+    """Where every map contracts, it moves a point of the ball's edge inward by more than its noise moves it out."""
+    centre, eta = entries(problem.w_star.array), problem.eta
+    distances = [(start - problem.w_star).norm() for start in (problem.w0, problem.v0) if start is not None]
+    radius = Enclosure.of(reduce(Enclosure.maximum, distances, eta * problem.noise_i.max()).floats[1] or 2.0**-10)
+    for _ in range(12):
+        outer = [(x - radius, x + radius) for x in centre]
+        stretches = Listing.map(stretch, eta, *problem.curvatures_on(outer))
+        if not stretches.max().high <= 1:
+            return None
+        needed = Listing.map(lambda noise, factor: eta * noise / (1 - factor), problem.noise_i, stretches).max()
+        if needed.high <= radius.low:
+            return Region([(x - radius / problem.d, x + radius / problem.d) for x in centre], outer)
+        radius = Enclosure.of(needed.floats[1] * 1.05)
+    return None

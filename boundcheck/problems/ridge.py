@@ -1,0 +1,88 @@
+"""Ridge regression, ½(x_j·w − y_j)² + ½·l2·|w|²."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from boundcheck.arithmetic.arrays import Array, alike, beside, identity, scalar, squared_norms
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import Floats
+from boundcheck.formula.calculus import Box, Span
+from boundcheck.problems.affine import AffineLosses
+from boundcheck.problems.design import DataProblem, Design, finite_array
+from boundcheck.problems.gradients import RidgeGradients
+from boundcheck.problems.losses import Samples
+
+
+class Ridge(DataProblem):
+    """Features `X`, a row for each sample, and numbers `y` to predict.
+
+    Example:
+        Ridge(X, y, l2=0.1, eta=0.01, batch=8, standardize=True)
+    """
+
+    kind = "ridge"
+
+    def __init__(
+        self, X: Any, y: Any, l2: Any, standardize: bool = False, intercept: bool | None = None, **run: Any
+    ) -> None:
+        self.design = Design(X, l2, standardize, intercept)
+        self.design.require_one_per_row(y)
+        family = {"X": X, "y": y, "l2": l2, "standardize": standardize, "intercept": intercept}
+        super().__init__(RidgeLosses(self.design, finite_array(y, "y")), family, run)
+
+
+class RidgeLosses(AffineLosses):
+    def __init__(self, design: Design, targets: Floats) -> None:
+        self.design, self.targets = design, targets
+        self.x, self.y, self.l2 = alike(design.x, design.certified(targets), design.l2)
+        self.n_data, self.d = design.rows, design.columns
+        self.sample_cost, self.loss_cost = 5 + self.d / 2, 100 * self.d
+        self.separable = bool((np.count_nonzero(design.floats, axis=1) <= 1).all())
+
+    @cached_property
+    def gradients(self) -> RidgeGradients:
+        return RidgeGradients(self.design.floats, self.targets, float(self.design.l2))
+
+    @cached_property
+    def loss_at_origin(self) -> Enclosure:
+        return scalar(squared_norms(self.y)) / (2 * self.n_data)
+
+    def coefficients(self, samples: Samples) -> tuple[Array, Array]:
+        rows = slice(None) if samples is None else list(samples)
+        gram, l2 = alike(self.design.gram(samples), self.l2)
+        return gram + identity(self.d, gram) * l2, self.y[rows] @ self.x[rows] / len(self.y[rows])
+
+    def hessians(self, rows: slice) -> Array:
+        x = self.x[rows]
+        return x[:, :, None] * x[:, None, :] + identity(self.d, x) * self.l2
+
+    def sample_gradients(self, point: Array, rows: slice) -> Array:
+        point, x, y, l2 = beside(point, self.x[rows], self.y[rows], self.l2)
+        return x * (x @ point - y)[:, None] + point * l2
+
+    @cached_property
+    def _gram(self) -> Array:
+        return self.design.gram(None)
+
+    def sandwich(self, matrix: Array) -> Array:
+        matrix, features, gram, l2 = beside(matrix, self.x, self._gram, self.l2)
+        blocks = (features[rows] for rows in self.chunks(self.d))
+        fourth = sum((x * ((x @ matrix) * x).sum(-1)[:, None]).mT @ x for x in blocks) / self.n_data
+        return fourth + (gram @ matrix + matrix @ gram + matrix * l2) * l2
+
+    def curvature(self, samples: Samples, box: Box | None) -> Span:
+        least, greatest = self._gram_extremes if samples is None else self.design.gram_extremes(samples)
+        return self.design.l2 + least, self.design.l2 + greatest
+
+    @cached_property
+    def _gram_extremes(self) -> Span:
+        return self.design.gram_extremes(None)
+
+    def curvature_of_any(self, batch: int, box: Box | None) -> Span:
+        return self.design.l2, self.design.l2 + self.design.largest_mean_square(batch)
+
+    def gradient_scale(self, size: float) -> float:
+        longest = float(self.design.x_max)
+        return (longest**2 + float(self.design.l2)) * size + longest * float(np.abs(self.targets).max())

@@ -1,0 +1,186 @@
+"""Losses given as formulas."""
+
+import re
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import sympy
+
+from boundcheck.arithmetic.arrays import Array, concatenate, entries, floats, is_exact, pack, rationals
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import EPSILON, Floats, Intervals
+from boundcheck.arithmetic.linalg import frobenius
+from boundcheck.errors import BoundcheckError, Unknown
+from boundcheck.formula.algebra import by_cases, degree_bound
+from boundcheck.formula.calculus import LINE, Box, Span, Variables, derivative, hessian_extremes, is_polynomial
+from boundcheck.formula.evaluator import evaluate
+from boundcheck.formula.parser import KEYWORDS, NAME, parse
+from boundcheck.formula.polynomial import Polynomial
+from boundcheck.formula.sorts import NUMBER, Vocabulary
+from boundcheck.problems.gradients import FormulaGradients, Gradients, PolynomialGradients
+from boundcheck.problems.losses import Losses, Region, Samples
+from boundcheck.problems.newton import descend
+from boundcheck.problems.problem import Problem
+from boundcheck.problems.quadratic import QuadraticLosses
+from boundcheck.problems.regions import find_region
+
+
+class Symbolic(Problem):
+    """A formula in the `variables` for each sample.
+
+    Example:
+        Symbolic(variables=["x"], losses=["(1 - x^2)^2/4 + x/5", "(1 - x^2)^2/4 - x/5"], eta="1/4")
+    """
+
+    kind = "symbolic"
+
+    def __init__(self, variables: Sequence[str], losses: Sequence[str], **run: Any) -> None:
+        names = _texts(variables, "variables")
+        for name in names:
+            if not re.fullmatch(NAME, name) or name in KEYWORDS or names.count(name) > 1:
+                raise BoundcheckError(f"variables: {name!r} is not a name, or is given twice")
+        vocabulary = Vocabulary(dict.fromkeys(names, NUMBER))
+        formulas = [_loss(text, vocabulary, f"loss {j}") for j, text in enumerate(_texts(losses, "losses"), start=1)]
+        family = FormulaLosses([sympy.Symbol(name) for name in names], formulas)
+        super().__init__(family.as_quadratic() or family, {"variables": variables, "losses": losses}, run)
+
+
+def _texts(value: Any, key: str) -> list[str]:
+    texts = [value] if isinstance(value, str) else value
+    if not isinstance(texts, list | tuple) or not texts or not all(isinstance(text, str) for text in texts):
+        raise BoundcheckError(f"{key} must be a list of texts in quotes, with at least one")
+    return list(texts)
+
+
+def _loss(text: str, vocabulary: Vocabulary, where: str) -> sympy.Expr:
+    formula = parse(text, vocabulary, where)
+    if formula.sort != NUMBER:
+        raise BoundcheckError(f"{where} must be a number, not a condition")
+    try:
+        loss = by_cases(formula.tree)
+    except TypeError:  # SymPy refuses to compare a number that is not real
+        loss = sympy.nan
+    if loss.has(sympy.nan, sympy.zoo, sympy.I, sympy.oo, -sympy.oo, sympy.binomial):
+        raise BoundcheckError(f"{where}: {formula.text} is not a real function that can be differentiated")
+    if any(abs(number) > 1e100 for number in loss.atoms(sympy.Rational)):
+        raise BoundcheckError(f"{where} has a number beyond the limit of 1e100")
+    return loss
+
+
+class FormulaLosses(Losses):
+    most_listed = 256
+
+    def __init__(self, variables: Variables, formulas: Sequence[sympy.Expr]) -> None:
+        self.variables, self.formulas = tuple(variables), formulas
+        self.n_data, self.d = len(formulas), len(variables)
+        self.partials = tuple(tuple(derivative(formula, x) for x in variables) for formula in formulas)
+        self.separable = all(map(self._is_separable, formulas))
+        self.sample_cost, self.loss_cost = 5 * self.d, 500 * self.d
+        self._mean_partials = lru_cache(maxsize=None)(lambda rows: [derivative(self._mean(rows), x) for x in variables])
+
+    def _is_separable(self, formula: sympy.Expr) -> bool:
+        mixed = sympy.Add(*(term for term in sympy.Add.make_args(formula) if len(term.free_symbols) > 1))
+        if not degree_bound(mixed) <= 8:
+            return False
+        return all(mixed.diff(a, b).expand() == 0 for a, b in combinations(mixed.free_symbols, 2))
+
+    def _mean(self, samples: Samples) -> sympy.Expr:
+        chosen = self.formulas if samples is None else [self.formulas[sample] for sample in samples]
+        return sympy.Add(*(formula / len(chosen) for formula in chosen))
+
+    def as_quadratic(self) -> QuadraticLosses | None:
+        if any(degree_bound(formula) > 2 for formula in self.formulas):
+            return None
+        origin = dict.fromkeys(self.variables, Enclosure.of(0)).get
+        matrices = [[[evaluate(p.diff(x), origin) for x in self.variables] for p in row] for row in self.partials]
+        offsets = [[-evaluate(partial, origin) for partial in row] for row in self.partials]
+        return QuadraticLosses(pack(matrices), pack(offsets), evaluate(self._mean(None), origin), self.separable)
+
+    @cached_property
+    def _polynomials(self) -> list[list[Polynomial]] | None:
+        if not (self.separable and all(map(is_polynomial, self.formulas))):
+            return None
+        alone = [{other: sympy.S.Zero for other in self.variables if other != x} for x in self.variables]
+        return [
+            [Polynomial.of(formula.xreplace(zeros), x) for formula in self.formulas]
+            for x, zeros in zip(self.variables, alone, strict=True)
+        ]
+
+    def polynomials(self) -> list[list[Polynomial]]:
+        return self._polynomials or super().polynomials()
+
+    @cached_property
+    def gradients(self) -> Gradients:
+        if self._polynomials is None:
+            return FormulaGradients(self.variables, self.partials)
+        table = np.zeros((self.n_data, self.d, max(1, *(p.degree for row in self._polynomials for p in row))))
+        for coordinate, row in enumerate(self._polynomials):
+            for sample, polynomial in enumerate(row):
+                slope = [float(coefficient) for coefficient in reversed(polynomial.derivative.coefficients)]
+                table[sample, coordinate, : len(slope)] = slope
+        return PolynomialGradients(table)
+
+    def _values(self, formulas: Sequence[sympy.Expr], points: Array) -> Array:
+        """Each formula at each point, a row for a point."""
+        if is_exact(points):
+            places = [dict(zip(self.variables, entries(point), strict=True)) for point in points]
+            return pack([[evaluate(formula, place.get) for formula in formulas] for place in places])
+        columns = {x: Intervals.of(points)[:, c, None] for c, x in enumerate(self.variables)}
+        shape = len(points), 1
+        found = [Intervals.of(evaluate(formula, columns.get)) for formula in formulas]
+        table = concatenate([column.rearranged(lambda ends: np.broadcast_to(ends, shape)) for column in found], axis=1)
+        return table if isinstance(points, Intervals) else table.middle
+
+    def loss(self, points: Array) -> Array:
+        return self._values([self._mean(None)], points)[:, 0]
+
+    def gradient(self, points: Array, samples: Samples = None) -> Array:
+        return self._values(self._mean_partials(None if samples is None else tuple(samples)), points)
+
+    def curvature(self, samples: Samples, box: Box | None) -> Span:
+        return hessian_extremes(self._mean(samples), self.variables, box or [LINE] * self.d)
+
+    def invariant_region(self, problem: Problem) -> Region | None:
+        return find_region(problem)
+
+    def minimiser(self, near: Array) -> Array:
+        if self._polynomials is not None:
+            means = map(Polynomial.mean, self._polynomials)
+            return pack([_lowest(mean, start) for mean, start in zip(means, entries(near), strict=True)])
+        if not self.curvature(None, None)[0].low >= 0:
+            raise Unknown("no minimiser is certified: F is neither shown convex nor a separable polynomial")
+        found = descend(self, self._hessian_at, floats(near))
+        simple = rationals([Fraction(x).limit_denominator(10**6) for x in found])
+        if is_exact(slope := self.gradient(simple[None])) and not slope.any():
+            return simple
+        reach = 1e-6 * (1 + float(np.abs(found).max()))
+        bend = self.curvature(None, [(Enclosure.of(x) - reach, Enclosure.of(x) + reach) for x in found.tolist()])[0]
+        left = frobenius(self.gradient(Intervals.of(found[None])))
+        if not (bend.low > 0 and (2 * left / bend).floats[1] < reach):
+            raise Unknown("no minimiser is certified: F is convex, but is not shown to curve upward at a lowest point")
+        return Intervals.around(found, (left / bend).floats[1])
+
+    def _hessian_at(self, point: Floats) -> Callable[[Floats], Floats]:
+        second = [derivative(partial, x) for partial in self._mean_partials(None) for x in self.variables]
+        hessian: Floats = self._values(second, point[None]).reshape(self.d, self.d)
+        return hessian.dot
+
+    def gradient_scale(self, size: float) -> float:
+        """From interval arithmetic at probes over all scales, with a wide margin: formulas may cancel."""
+        random = np.random.default_rng(0)
+        probes = size * random.uniform(-1, 1, (256, self.d)) * 0.5 ** random.integers(0, 8, (256, 1))
+        formulas = [partial for row in self.partials for partial in row]
+        return 16 * self.d * float(self._values(formulas, Intervals.around(probes, 0)).radius.max()) / EPSILON
+
+
+def _lowest(polynomial: Polynomial, start: Enclosure) -> Enclosure:
+    """A global minimiser; of several, the nearest to the start."""
+    if polynomial.degree == 0:
+        return start
+    if not (polynomial.limit(-1).low > 0 and polynomial.limit(1).low > 0):
+        raise Unknown("F has no minimum")
+    return min(reversed(polynomial.lowest_points(*LINE)), key=lambda point: abs(float(point - start)))

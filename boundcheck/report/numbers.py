@@ -1,0 +1,33 @@
+"""Numbers in tables."""
+
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+
+from boundcheck.checks.result import Estimate
+
+_DIGITS = 4
+
+
+def short(number: float | None) -> str:
+    return "-" if number is None else f"{number:.{_DIGITS}g}"
+
+
+def limits(estimate: Estimate) -> str:
+    """Rounded outward, so that what is printed is still true."""
+    low, high = estimate.low, estimate.high
+    if low is not None and high is not None and high - low <= 1e-7 * abs(low):
+        return "tight"
+
+    def end(number: float, rounding: str) -> str:
+        return short(float(Context(_DIGITS, rounding).create_decimal(repr(number))))
+
+    return (
+        f"[{'-inf' if low is None else end(low, ROUND_FLOOR)}, {'inf' if high is None else end(high, ROUND_CEILING)}]"
+    )
+
+
+def with_limits(estimate: Estimate) -> str:
+    return short(estimate.value) if limits(estimate) == "tight" else f"{short(estimate.value)} in {limits(estimate)}"
+
+
+def box(ends: list[list[float]]) -> str:
+    return " x ".join(f"[{short(low)}, {short(high)}]" for low, high in ends)

@@ -1,0 +1,105 @@
+"""Verdicts, calculations and analyses as tables."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from boundcheck.checks.analyze import Analysis
+from boundcheck.checks.calc import Calculation
+from boundcheck.checks.result import Estimate, Named, Result, brief
+from boundcheck.claims.vocabulary import NAMES
+from boundcheck.problems.problem import Problem
+from boundcheck.report.numbers import box, limits, short, with_limits
+from boundcheck.report.terminal import indented, table, text
+
+_STYLES = {"holds": "green", "violated": "bold red", "not-refuted": "yellow", "not-applicable": "dim"}
+
+
+def _label(result: Result) -> str:
+    return result.claim + (f" on {box(result.at['set'])}" if "set" in result.at else "")
+
+
+def _row(result: Result) -> list[str | Text]:
+    verdict = text(result.verdict, _STYLES[result.verdict])
+    if result.verdict == "not-applicable":
+        return [result.claim, verdict]
+    return [
+        result.claim,
+        verdict + text(", vacuous" * result.vacuous),
+        result.evidence or "",
+        short(result.measured.value),
+        limits(result.measured),
+        short(result.bound.value),
+        short(result.ratio),
+    ]
+
+
+def _names(names: Sequence[Named]) -> RenderableType:
+    return indented(table(["", "", ""], ([name.name, brief(name.value), name.meaning] for name in names)))
+
+
+def _remarks(result: Result, detailed: bool) -> list[str]:
+    remarks = [f"{hypothesis}." for hypothesis in (result.hypotheses if detailed else result.unmet)]
+    if "k" in result.at:
+        start = f", with v0 = {brief(result.at['v0'])}" if "v0" in result.at else ""
+        remarks.append(f"Shown at k = {result.at['k']}{start}.")
+    if result.verdict != "not-applicable" and limits(result.bound) != "tight":
+        remarks.append(f"The bound lies in {limits(result.bound)}.")
+    if result.vacuous:
+        remarks.append("Vacuous: the bound says no more than the range that is known without it.")
+    return remarks
+
+
+def verdicts(
+    problem: Problem, results: Sequence[Result], skipped: Sequence[Result], detailed: bool
+) -> Iterator[RenderableType]:
+    yield text("\n".join([repr(problem), *problem.notes, ""]))
+    if results:
+        numbers = ("measured", "bound", "ratio")
+        yield table(
+            ["claim", "verdict", "evidence", "measured", "limits", "bound", "ratio"], map(_row, results), numbers
+        )
+        yield ""
+    for result in results:
+        yield text(_label(result), "bold")
+        remarks = _remarks(result, detailed)
+        yield indented(text("\n".join([*remarks, *result.notes]) if detailed else " ".join([*remarks, *result.notes])))
+        if detailed and result.names:
+            yield _names(result.names)
+    if skipped:
+        yield text("\n" * bool(results) + "Not applicable", "bold")
+        yield indented(table(["", ""], ([_label(result), str(result.unmet[0])] for result in skipped)))
+
+
+def calculation(found: Calculation) -> Iterator[RenderableType]:
+    is_fraction = found.exact is not None and "/" in found.exact
+    value = found.digits or brief({"low": found.low, "high": found.high})
+    yield text((found.exact or value) if not is_fraction else f"{value} = {found.exact}", "bold")
+    if found.set:
+        yield indented(text(f"On {box(found.set)}, the absorbing set with the largest bound."))
+    if (span := limits(Estimate(found.value, found.low, found.high))) != "tight":
+        yield indented(text(f"The bound lies in {span}."))
+    yield from (indented(text(f"{hypothesis}.")) for hypothesis in found.hypotheses)
+    yield _names(found.names)
+
+
+def analysis(problem: Problem, found: Analysis) -> Iterator[RenderableType]:
+    yield text(repr(problem), "bold")
+    if found.data:
+        yield text(", ".join(f"{count:,} {name}" for name, count in found.data.items() if count is not None))
+    yield ""
+    yield table(
+        ["name", "value", "meaning"], ([n, brief(value), NAMES[n].meaning] for n, value in found.constants.items())
+    )
+    if found.region:
+        yield text(f"\nThe constants are taken on {box(found.region)}, which the chain cannot leave.")
+    if found.absorbing_sets:
+        yield ""
+        rows = (
+            [box(s.box), brief(s.w_star), short(s.H), short(s.R), with_limits(s.error), with_limits(s.lyapunov)]
+            for s in found.absorbing_sets
+        )
+        yield table(["absorbing set", "w_star", "H", "R", "error", "lyapunov"], rows)
+    if found.notes:
+        yield text("\n" + "\n".join(found.notes))

@@ -1,0 +1,54 @@
+"""A claim as it is stated."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import RenderableType
+
+from boundcheck.claims.claim import Claim
+from boundcheck.formula.printing import latex, typeset
+from boundcheck.report.terminal import indented, table, text
+
+
+def _meanings(claim: Claim) -> dict[str, str]:
+    used = frozenset().union(*(claim.uses(formula.tree) for formula in (claim.comparison, *claim.assumptions)))
+    return {name: entry.meaning for name, entry in claim.names.items() if name in used}
+
+
+def as_dict(claim: Claim) -> dict[str, Any]:
+    return {
+        "id": claim.id,
+        "title": claim.title,
+        "source": claim.source,
+        "about": claim.about,
+        "expect": claim.expect,
+        "each": claim.each,
+        "assume": [condition.text for condition in claim.assumptions],
+        "claim": claim.comparison.text,
+        "let": {name: formula.text for name, formula in claim.let.items()},
+        "latex": latex(claim.comparison.tree),
+        "names": _meanings(claim),
+        "examples": [
+            {"problem": str(example.problem.resolve()), "expect": example.expect} for example in claim.examples
+        ],
+    }
+
+
+def statement(claim: Claim) -> Iterator[RenderableType]:
+    yield text(claim.title or claim.id, "bold")
+    if origin := "\n".join(filter(None, [claim.source, " ".join(claim.about.split())])):
+        yield text(origin)
+    if claim.assumptions:
+        yield text("\nAssume" + " on each absorbing set" * bool(claim.each), "bold")
+        yield from (indented(text(condition.text)) for condition in claim.assumptions)
+    yield text("\nThen" + " (known to be false)" * (claim.expect == "violated"), "bold")
+    drawn = typeset(claim.comparison.tree)
+    yield indented(text(drawn if max(map(len, drawn.splitlines())) <= 78 else claim.comparison.text))
+    yield text("\nWhere", "bold")
+    rows = [[name, f"= {formula.text}"] for name, formula in claim.let.items()]
+    yield indented(table(["", ""], [*rows, *_meanings(claim).items()]))
+    if claim.examples:
+        yield text("\nExamples", "bold")
+        yield indented(
+            table(["", ""], ([example.expect, str(example.problem.resolve())] for example in claim.examples))
+        )
