@@ -25,6 +25,7 @@ Schedule = Callable[[Integers], ArrayLike]  # from the numbers of some steps to 
 
 _LONGEST_STRETCH = 8192  # steps whose schedule is held at once
 _LONGEST_TASK = 1e7  # nanoseconds, by step_cost; Ctrl-C acts between tasks
+_USUAL_TASK = 2e6  # short, so that a worker on a busy core does not keep the others waiting
 _SHORTEST_TASK = 1e5  # less is not worth waking a thread for
 
 
@@ -123,6 +124,6 @@ def _batch_sizes(n_data: int, values: Floats) -> Integers:
 def _blocks(chains: int, lanes: int, chain_cost: float, workers: int) -> list[range]:
     """Whole tiles of chains, in tasks that are short and give every worker as many."""
     work = chains * chain_cost
-    tasks = min(round_up(int(work / _LONGEST_TASK) + 1, workers), int(work / _SHORTEST_TASK) + 1)
+    tasks = min(round_up(int(work / _USUAL_TASK) + 1, workers), int(work / _SHORTEST_TASK) + 1)
     size = round_up(-(-chains // tasks), lanes)
     return [range(low, min(chains, low + size)) for low in range(0, chains, size)]

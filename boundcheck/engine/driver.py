@@ -18,7 +18,7 @@ FIELDS = ("w", "v", "tangent", "velocity", "v_velocity", "tangent_velocity", "to
 W, V, TANGENT, VELOCITY, _, TANGENT_VELOCITY, TOTAL, DOUBLINGS = range(len(FIELDS))
 Fields = tuple[Floats, ...]  # each (chains, d), or without rows where it is not in use
 
-RUN = 16  # the most steps between two rescalings of the tangent
+RUN = 32  # the most steps between two rescalings of the tangent
 _PICKS = 4096  # drawn ahead, unless one step needs more
 
 

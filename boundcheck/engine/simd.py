@@ -8,10 +8,12 @@ A *block* is a vector read as LANES rows of LANES numbers.
 import inspect
 import operator
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 8  # one cache line
@@ -103,6 +105,12 @@ def _primitive(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Cal
     return register
 
 
+@cache
+def lookup_is_fast() -> bool:
+    """Whether Numba compiles for AVX-512."""
+    return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+
+
 def _first_vector(*kinds: Any) -> Any:
     return next((kind for kind in kinds if isinstance(kind, VectorType)), None)
 
@@ -163,7 +171,7 @@ def gather_four(code: _Code, array: Any, at: Any, stride: Any, rows: Any) -> Any
 @_primitive(lambda array, at, indices: VectorType(array.dtype, indices.width))
 def lookup(code: _Code, array: Any, at: Any, indices: Any) -> Any:
     """array[at + indices] in a table of SMALL_TABLE floats, which AVX-512 holds in two registers."""
-    if "+avx512f" in code.context.codegen().magic_tuple()[2].split(","):
+    if lookup_is_fast():
         low, high = code.split(code.load(array, at, width=SMALL_TABLE))
         return code.join([code.call("llvm.x86.avx512.vpermi2var.pd.512", low, i, high) for i in code.split(indices)])
     offsets = [code.ir.extract_element(indices, at.type(lane)) for lane in range(code.result.width)]

@@ -5,23 +5,34 @@ from typing import NamedTuple
 from boundcheck.engine.compiler import inlined
 from boundcheck.engine.draws import Words
 from boundcheck.engine.kernel import aligned_zeros, round_up
-from boundcheck.engine.simd import LANES, SMALL_TABLE, Vector, gather, gather_four, items, join, load, lookup
+from boundcheck.engine.simd import (
+    LANES,
+    SMALL_TABLE,
+    Vector,
+    gather,
+    gather_four,
+    items,
+    join,
+    load,
+    lookup,
+    lookup_is_fast,
+)
 from boundcheck.problems.gradients import Floats
 
 TILE = 4 * LANES  # chains; enough independent work to hide latencies and the cost of short loops
 
 
 class Table(NamedTuple):
-    """Few samples lie side by side, where one shuffle picks from them. Otherwise each sample has a row."""
+    """Few samples lie side by side, if one shuffle can pick from them. Otherwise each sample has a row."""
 
     numbers: Floats
-    stride: int  # between rows, or 0 where the samples are few
+    stride: int  # between rows, or 0 where the samples lie side by side
 
 
 def tabulate(rows: Floats) -> Table:
     """The table whose sample j has the entries rows[j], and then zeros up to a multiple of four."""
     n_data, count = rows.shape
-    width, few = round_up(count, 4), n_data <= SMALL_TABLE
+    width, few = round_up(count, 4), n_data <= SMALL_TABLE and lookup_is_fast()
     numbers = aligned_zeros(width, SMALL_TABLE) if few else aligned_zeros(n_data, width)
     (numbers.T if few else numbers)[:n_data, :count] = rows
     return Table(numbers, 0 if few else width)

@@ -51,7 +51,7 @@ def logistic(rng, n, features, classes):
 
 def polynomial(rng, n, d, terms):
     table = rng.uniform(-0.5, 0.5, size=(n, d, terms))
-    table[:, 0, -1] = 0.5  # a coefficient that all samples share
+    table[:, 0, 1:], table[:, 1:2, 2:] = 0.4, 0.3  # coefficients that all samples share
     return PolynomialGradients(table), n, d, lambda j, w: (table[j] * w[:, None] ** np.arange(terms)).sum(axis=1)
 
 
@@ -84,6 +84,7 @@ CASES = [
     (logistic, (40, 33, 2), 40),
     (polynomial, (4, 2, 4), 1),
     (polynomial, (16, 1, 1), 3),
+    (polynomial, (5, 3, 4), 1),
     (polynomial, (17, 3, 6), 2),
     (formula, (3,), 1),
     (formula, (9,), 4),
@@ -114,8 +115,8 @@ def test_steps_match_numpy(case, momentum, average, varying):
     eta = (lambda k: 0.1 / np.sqrt(k)) if varying else (lambda k: 0.04 + 0 * k)
     size = (lambda k: 1 + k // 3 * 7 % batch) if varying else (lambda k: batch + 0 * k)
     state = start(w0, 43, first=5, v0=v0, average=average, lyapunov=True)
-    state = advance(gradients, state, 21, eta=eta, batch=size, seed=SEED, momentum=momentum)
-    k, tiny, direction = np.arange(1, 22), 1e-100, first_tangent(d)
+    state = advance(gradients, state, 37, eta=eta, batch=size, seed=SEED, momentum=momentum)
+    k, tiny, direction = np.arange(1, 38), 1e-100, first_tangent(d)
     for row in (0, 13, 42):
         w, total, move = reference(gradient, n, w0[row] + 1j * tiny * direction, 5 + row, eta(k), size(k), momentum)
         v, *_ = reference(gradient, n, v0[row], 5 + row, eta(k), size(k), momentum)
@@ -124,7 +125,7 @@ def test_steps_match_numpy(case, momentum, average, varying):
         lengths = np.hypot(w.imag, move.imag if momentum else 0) / tiny
         separable = isinstance(gradients, PolynomialGradients)
         growth = max(lengths / abs(direction)) if separable else np.linalg.norm(lengths)
-        assert state.lyapunov[row] == pytest.approx(np.log(growth) / 21, abs=1e-12)
+        assert state.lyapunov[row] == pytest.approx(np.log(growth) / 37, abs=1e-12)
         if momentum:
             np.testing.assert_allclose(state.total[row], total.real, rtol=0, atol=1e-12)
             np.testing.assert_allclose(state.velocity[row], move.real, rtol=0, atol=1e-13)
@@ -158,9 +159,9 @@ def test_tracking_more_does_not_change_w(case):
 def test_a_diverged_chain_harms_no_other(case):
     gradients, _, d, _, batch = case
     w0 = np.zeros((600, d))
-    healthy = advance(gradients, start(w0, 600, lyapunov=True), 20, eta=0.01, batch=batch)
+    healthy = advance(gradients, start(w0, 600, lyapunov=True), 40, eta=0.01, batch=batch)
     w0[0], w0[3] = np.nan, np.inf
-    state = advance(gradients, start(w0, 600, lyapunov=True), 20, eta=0.01, batch=batch)
+    state = advance(gradients, start(w0, 600, lyapunov=True), 40, eta=0.01, batch=batch)
     finite = np.isfinite(state.w).all(axis=1)
     assert list(np.flatnonzero(~finite)) == [0, 3]
     np.testing.assert_array_equal(state.w[finite], healthy.w[finite])
