@@ -12,6 +12,10 @@ class Unknown(BoundcheckError):
     """A quantity is undefined, or cannot be established on this problem. The message says why."""
 
 
+class Nonexistent(Unknown):
+    """A quantity is shown not to exist, so a hypothesis about it is false."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or all of them if none is near and they are few."""
     by_lower_case = {name.lower(): name for name in known}

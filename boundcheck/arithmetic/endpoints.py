@@ -13,7 +13,7 @@ from flint import arb, ctx, fmpq
 
 End = Any  # fmpq | arb, whose stubs do not describe mixed arithmetic
 
-LONGEST_RATIONAL = 1 << 15  # bits
+LONGEST_RATIONAL = 1 << 12  # bits
 INFINITY: End = arb.pos_inf()
 ZERO: End = fmpq(0)
 ONE: End = fmpq(1)
@@ -50,7 +50,8 @@ def _short(point: End) -> End:
     if not point.is_finite():
         return point
     mantissa, exponent = point.man_exp()
-    return fmpq(mantissa) * fmpq(2) ** int(exponent) if abs(exponent) <= 2 * LONGEST_RATIONAL else point
+    moderate = abs(exponent + mantissa.bit_length()) <= 2 * LONGEST_RATIONAL
+    return fmpq(mantissa) * fmpq(2) ** int(exponent) if moderate else point
 
 
 def ends_of(ball: End) -> tuple[End, End]:

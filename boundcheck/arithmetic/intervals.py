@@ -107,7 +107,7 @@ class Intervals:
         return self + -Intervals.of(other)
 
     def __rsub__(self, other: Any) -> Intervals:
-        return -self + other
+        return -self + Intervals.of(other)
 
     @_quiet
     def __mul__(self, other: Any) -> Intervals:
@@ -130,12 +130,12 @@ class Intervals:
         return self * Intervals.of(other).reciprocal()
 
     def __rtruediv__(self, other: Any) -> Intervals:
-        return self.reciprocal() * other
+        return Intervals.of(other) / self
 
     def __pow__(self, other: Any) -> Intervals:
         whole = None if isinstance(other, Intervals) else Enclosure.of(other).integer
         if whole is None or abs(whole) > 2**53:
-            return (self.log() * other).exp()
+            return (self.log() * Intervals.of(other)).exp()
         if whole < 0:
             return self.reciprocal() ** -whole
         if whole % 2:

@@ -1,6 +1,8 @@
 """Eigenvalues and solutions with guarantees: exact when small, else found in floats and bounded by the residual."""
 
+from collections.abc import Callable
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from flint import fmpq_mat
@@ -8,7 +10,7 @@ from flint import fmpq_mat
 from boundcheck.arithmetic.arrays import Array, alike, entries, floats, is_exact, squared_norms
 from boundcheck.arithmetic.enclosure import ANY, Enclosure
 from boundcheck.arithmetic.endpoints import ends_of, in_arb
-from boundcheck.arithmetic.intervals import Intervals
+from boundcheck.arithmetic.intervals import Floats, Intervals
 from boundcheck.errors import Unknown
 
 LARGEST_EXACT_SPECTRUM = 12
@@ -33,7 +35,8 @@ def extreme_eigenvalues(matrix: Array) -> tuple[Enclosure, Enclosure]:
 
 def _exact_spectrum(matrix: Array) -> list[Enclosure]:
     spectrum = []
-    for factor, _ in fmpq_mat(matrix.tolist()).charpoly().factor()[1]:
+    factors: Any = fmpq_mat(matrix.tolist()).charpoly().factor()[1]
+    for factor, _ in factors:
         if factor.degree() == 1:
             spectrum.append(Enclosure.of(-factor[0] / factor[1]))
         else:
@@ -82,3 +85,16 @@ def solve_positive(matrix: Array, right: Array, least: Enclosure) -> Array:
     found = scale * np.linalg.lstsq(scaled.middle, scale * floats(right), rcond=None)[0]
     error = frobenius((matrix @ found - right) * scale) / floor
     return Intervals.around(found, (Intervals.of(scale) * error).high)
+
+
+Operator = Callable[[Floats], Floats]
+
+
+def conjugate_gradients(times: Operator, right: Floats, tolerance: float, rough_inverse: Operator = np.copy) -> Floats:
+    """An approximate solution of times(x) = right, for a symmetric positive operator on arrays of any shape."""
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    def flat(operator: Operator) -> Any:
+        return LinearOperator((right.size,) * 2, lambda x: operator(x.reshape(right.shape)).ravel(), dtype=np.float64)
+
+    return cg(flat(times), right.ravel(), rtol=tolerance, maxiter=500, M=flat(rough_inverse))[0].reshape(right.shape)

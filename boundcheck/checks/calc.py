@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,7 @@ class Calculation:
     set: list[list[float]] | None = None
     hypotheses: tuple[Hypothesis, ...] = ()
     names: tuple[Named, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def unmet(self) -> list[Hypothesis]:
@@ -88,7 +89,10 @@ def calculate(
             if problem or _is_final(found, digits):  # a problem's constants may be no better than floats
                 break
     assert best is not None
-    return best
+    if best.unmet or _is_final(best, digits):
+        return best
+    cause = "some of the problem's constants are computed in floating point" if problem else "terms cancel"
+    return replace(best, notes=(f"Fewer than {digits} digits are certain, since {cause}.",))
 
 
 def _is_final(found: Calculation, digits: int) -> bool:

@@ -1,5 +1,6 @@
 """One claim on one problem, or on one of its absorbing sets: hypotheses, points, and the result at the worst."""
 
+import math
 from typing import Any
 
 from boundcheck.arithmetic.vector import Vector
@@ -61,36 +62,48 @@ class Case:
             point.update()
 
     def solve(self) -> None:
-        """The exact methods: cheaply at every point, then at length where that settles nothing."""
-        for quantity in self.quantities:
-            quantity.solve(QUICK_ENUMERATION)
+        """The exact methods: cheaply wherever they could matter, then at length where that settles nothing."""
         self.update()
+        strain = -math.inf
+        for point in sorted(self.points, key=lambda point: (point.verdict == "holds", -point.most_strain)):
+            if point.verdict != "holds" or point.most_strain > strain:
+                point.solve(QUICK_ENUMERATION)
+                strain = max(strain, point.strain)
         for point in self.points:
             if point.verdict == "not-refuted" == self.verdict:
-                for quantity in point.quantities:
-                    quantity.solve(THOROUGH_ENUMERATION)
-                point.update()
+                point.solve(THOROUGH_ENUMERATION)
+
+    def _contenders(self) -> list[Point]:
+        """The points that lack a value and could turn out worst, likeliest first."""
+        worst = self.worst
+        vague = (point for point in self.points if None in point.values and point.verdict == worst.verdict)
+        return sorted((p for p in vague if p.most_strain > worst.strain or p is worst), key=lambda p: -p.most_strain)
+
+    def _undecided(self) -> list[Point]:
+        return [point for point in self.points if point.verdict == "not-refuted"] * (self.verdict == "not-refuted")
 
     @property
     def unsolved(self) -> list[Quantity]:
         """The quantities for which sampling could add a verdict or a value."""
-        if self.verdict == "violated":
-            return []
-        open_points = (point for point in self.points if point.verdict == "not-refuted")
-        vague = (quantity for quantity in self.quantities if quantity.value is None)
-        undecided = (quantity for point in open_points for quantity in point.quantities if not quantity.is_sharp)
-        return list(dict.fromkeys([*vague, *undecided]))
+        points = [] if self.verdict == "violated" else self._undecided() + self._contenders()
+        return list(dict.fromkeys(q for point in points for q in point.quantities if not q.is_sharp))
+
+    def first_wanted(self) -> list[Quantity]:
+        """Of the points that only lack a value, those at one step: their values often rule out the rest."""
+        contenders = self._contenders()
+        likeliest = [point for point in contenders if point.scope.instant.k == contenders[0].scope.instant.k]
+        return [quantity for point in self._undecided() + likeliest for quantity in point.quantities]
 
     def wanted(self) -> list[Quantity]:
         """The quantities that the next round of sampling should serve."""
-        points = [] if self.worst.is_precise else [self.worst]
-        if self.verdict == "not-refuted":
-            points += [point for point in self.points if point.verdict == "not-refuted" and point.can_be_settled]
-        return [quantity for point in points for quantity in point.quantities]
+        points = [point for point in self._undecided() if point.can_be_settled]
+        points += [] if self.worst.is_precise else [self.worst]
+        unseen = [quantity for point in self._contenders() for quantity in point.quantities if not quantity.chains]
+        return [quantity for point in points for quantity in point.quantities] + unseen
 
     def result(self) -> Result:
         problem, claim = self.bench.problem, self.claim
-        at: dict[str, Any] = {"set": problem.ends} if isinstance(problem, AbsorbingSet) else {}
+        at: dict[str, Any] = {"set": problem.number, "box": problem.ends} if isinstance(problem, AbsorbingSet) else {}
         trees = [formula.tree for formula in (claim.comparison, *claim.assumptions)]
         if not self.points:
             return Result(claim.id, "not-applicable", at=at, hypotheses=tuple(self.hypotheses))
@@ -130,8 +143,8 @@ class Case:
         if methods := list(dict.fromkeys(method for quantity in worst.quantities for method in quantity.methods)):
             notes.append(f"Exact limits from {' and '.join(methods)}.")
         for quantity in worst.quantities:
-            if (experiment := quantity.experiment) is not None:
-                notes += [f"Monte Carlo on {experiment.chains:,} independent chains.", *experiment.notes]
+            notes += [f"Monte Carlo on {quantity.chains:,} independent chains."] * bool(quantity.chains)
+            notes += quantity.experiment.notes if quantity.experiment else []
             notes += quantity.notes
         if worst.verdict == "not-refuted" and not worst.undefined:
             notes.append(_remedy(worst))

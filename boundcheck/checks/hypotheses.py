@@ -7,7 +7,7 @@ import sympy
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.checks.result import Hypothesis, Named, brief, plain_value
 from boundcheck.claims.claim import Claim
-from boundcheck.errors import Unknown
+from boundcheck.errors import Nonexistent, Unknown
 from boundcheck.estimators.scope import NotGiven, Scope
 from boundcheck.formula.evaluator import head
 from boundcheck.formula.parser import Formula
@@ -21,10 +21,14 @@ def status(condition: Formula, scope: Scope) -> str:
         truth = scope.value(condition.tree)
     except NotGiven:
         return "assumed"
-    except Unknown:
-        return "undecided"
+    except Unknown as reason:
+        return _status_of(reason)
     truth = truth.min() if isinstance(truth, Listing) else truth
     return "true" if truth.low == 1 else "false" if truth.high == 0 else "undecided"
+
+
+def _status_of(reason: Unknown) -> str:
+    return "false" if isinstance(reason, Nonexistent) else "undecided"
 
 
 def decide(condition: Formula, scope: Scope) -> Hypothesis:
@@ -52,7 +56,7 @@ def unmet_implied(scope: Scope) -> list[Hypothesis]:
 
 
 def no_absorbing_sets(reason: Unknown) -> Hypothesis:
-    return Hypothesis("that there are absorbing sets", "undecided", str(reason))
+    return Hypothesis('each = "absorbing-set"', _status_of(reason), str(reason))
 
 
 def _sides(tree: sympy.Basic) -> list[sympy.Basic]:

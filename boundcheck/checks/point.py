@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
+from itertools import product
 
 from boundcheck.arithmetic.enclosure import ANY, Enclosure
 from boundcheck.checks.result import Estimate, finite
@@ -44,11 +45,17 @@ class Point:
 
     def update(self) -> None:
         """Take in what the quantities now know. A verdict, once reached, stands: the limits hold at all times."""
-        self.__dict__.pop("values", None)
+        for stale in ("values", "most_strain"):
+            self.__dict__.pop(stale, None)
         if self.verdict == "not-refuted":
             self.undefined = None
             self.verdict = self._verdict_by(_enclosure)
             self.is_exact = all(quantity.evidence == "exact" for quantity in self.quantities)
+
+    def solve(self, entries: int) -> None:
+        for quantity in self.quantities:
+            quantity.solve(entries)
+        self.update()
 
     @property
     def can_be_settled(self) -> bool:
@@ -85,10 +92,22 @@ class Point:
     def strain(self) -> float:
         """How near the comparison is to failing, for ranking points with one verdict."""
         measured, bound = self.values
-        if measured is None or bound is None:
-            return -math.inf
+        return -math.inf if measured is None or bound is None else self._strain(measured, bound)
+
+    @cached_property
+    def most_strain(self) -> float:
+        """The most that the exact limits allow."""
+        try:
+            sides = [self._side(side, lambda quantity: quantity.certain).floats for side in (0, 1)]
+        except Unknown:
+            return math.inf
+        if not all(map(math.isfinite, sides[1])) or sides[1][0] < 0 < sides[1][1]:
+            return math.inf
+        return max(self._strain(measured, bound) for measured, bound in product(*sides))
+
+    def _strain(self, measured: float, bound: float) -> float:
         excess = (measured - bound) / (abs(bound) or 1)
-        return round({"<": excess, ">": -excess, "=": abs(excess)}[self.tree.rel_op[0]], 9)
+        return round({"<": excess, ">": -excess, "=": abs(excess)}[self.tree.rel_op[0]], 13)
 
     @property
     def is_vacuous(self) -> bool:
@@ -116,5 +135,4 @@ def _value(quantity: Quantity) -> Enclosure:
 
 
 def _within_one_error(quantity: Quantity) -> Enclosure:
-    error = quantity.sampled[1] if quantity.sampled and quantity.certain.exact is None else 0.0
-    return _value(quantity) + Enclosure.between(-error, error)
+    return _value(quantity) + Enclosure.between(-quantity.standard_error, quantity.standard_error)

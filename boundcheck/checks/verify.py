@@ -95,7 +95,7 @@ def settle(cases: list[Case], method: str, risk: float) -> None:
     for quantities in sampled.values():
         for quantity in quantities:
             quantity.enlist(risk / len(sampled) / len(quantities))
-    wanted = [quantity for quantities in sampled.values() for quantity in quantities]
+    wanted = [q for case in sampled for q in (case.quantities if method == "monte-carlo" else case.first_wanted())]
     while _run_round(wanted):
         for case in sampled:
             case.update()

@@ -55,7 +55,7 @@ def simulate(
         v=None if state.v is None else _without_nan(state.v),
         average=None if state.total is None else _without_nan(state.total / steps),
         lyapunov=_without_nan(state.lyapunov) if lyapunov else None,
-        diverged=~np.isfinite(state.w).all(axis=1),
+        diverged=np.asarray(~np.isfinite(state.w).all(axis=1)),
     )
 
 

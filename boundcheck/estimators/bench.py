@@ -80,13 +80,13 @@ class Bench:
     @cached_property
     def operations(self) -> Mapping[str, Operation]:
         """F and its gradient at actual points: one, or one for each chain."""
-        losses, anchor = self.problem.losses, lambda: self.reach.anchor
+        losses = self.problem.losses
 
         def at_rows(function: Callable[[Array], Array], point: Vector) -> Array:
             return function(point.array) if len(point.array.shape) == 2 else function(point.array[None])[0]
 
         def gap(offset: Vector) -> Enclosure | Intervals:
-            value = number(at_rows(lambda offsets: losses.gap(offsets, anchor().array), offset))
+            value = number(at_rows(lambda offsets: losses.gap(offsets, self.reach.anchor.array), offset))
             if isinstance(self.problem, AbsorbingSet):
                 return value
             return value.at_least(0) if isinstance(value, Enclosure) else value.clip(0)
@@ -96,7 +96,7 @@ class Bench:
             "F": lambda point: number(at_rows(losses.loss, point)),
             "grad": lambda point: Vector(at_rows(losses.gradient, point)),
             GAP: gap,
-            SLOPE: lambda offset: Vector(at_rows(losses.gradient, offset + anchor())),
+            SLOPE: lambda offset: Vector(at_rows(losses.gradient, offset + self.reach.anchor)),
         }
 
     @cached_property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import sympy
@@ -59,6 +59,7 @@ class Observable:
         return evaluate(self.tree, leaves, operations)
 
 
+@lru_cache(maxsize=1024)
 def centre(tree: sympy.Basic, hidden: frozenset[str], centred: bool) -> sympy.Basic:
     """Write w as w_star + offset and F as F_star + gap, and cancel. `hidden` names belong to the claim's [let]."""
     names = {"w": OFFSET, "v": SECOND, "w_inf": SETTLED}
@@ -86,6 +87,7 @@ def centre(tree: sympy.Basic, hidden: frozenset[str], centred: bool) -> sympy.Ba
     return rewrite(tree)
 
 
+@lru_cache(maxsize=1024)
 def difference(left: sympy.Basic, right: sympy.Basic) -> sympy.Basic:
     return _sum(left, negated(right))
 

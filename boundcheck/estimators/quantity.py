@@ -20,7 +20,7 @@ class Quantity:
         self.trivial = trivial  # a bound that this implies says nothing
         self.methods: list[str] = []
         self.experiment: Experiment | None = None
-        self.risk = 0.0
+        self.risk, self.chains = 0.0, 0
 
     def solve(self, entries: int) -> None:
         """Apply the exact methods, listing no more paths than fit in this many array entries."""
@@ -70,11 +70,21 @@ class Quantity:
         return False
 
     @property
+    def _estimate(self) -> tuple[float, float] | None:
+        """The sampled estimate, unless the exact limits are narrower than its error."""
+        low, high = self.certain.floats
+        return None if self.sampled is None or high - low <= 2 * self.sampled[1] else self.sampled
+
+    @property
     def value(self) -> float | None:
-        if self.sampled is None or self.certain.exact is not None:
-            return self.certain.estimate
+        if self._estimate is None:
+            return self.certain.estimate if self.sampled is None else float(self.certain)
         low, high = self.enclosure.floats
-        return min(max(self.sampled[0], low), high)
+        return min(max(self._estimate[0], low), high)
+
+    @property
+    def standard_error(self) -> float:
+        return 0.0 if self._estimate is None else self._estimate[1]
 
     @property
     def evidence(self) -> str:

@@ -62,7 +62,7 @@ class Scope:
 
     @property
     def problem(self) -> Problem | None:
-        return self._bench and self._bench.problem
+        return None if self._bench is None else self._bench.problem
 
     def _owner(self, tree: sympy.Basic) -> Scope:
         return self._parent if self._parent and self.claim.uses(tree).isdisjoint(_VARYING) else self

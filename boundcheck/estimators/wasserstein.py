@@ -90,6 +90,11 @@ class Wasserstein(Quantity):
         )
 
     @property
+    def wants_more(self) -> bool:
+        """So far only the test function has been chosen."""
+        return self.coupling.tally.has_limits and self.coupling.support.is_bounded and not self._contrast.has_limits
+
+    @property
     def sampled(self) -> tuple[float, float] | None:
         return self.coupling.sampled
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boundcheck.arithmetic.enclosure import Enclosure
-from boundcheck.errors import Unknown
+from boundcheck.errors import Nonexistent, Unknown
 from boundcheck.exact.transfer import lyapunov, operators
 from boundcheck.problems.absorbing import AbsorbingSet
 
@@ -22,33 +22,31 @@ class Margin(NamedTuple):
 
 
 def best_margin(problem: AbsorbingSet) -> Margin:
-    """Among the margins shown admissible, the one that makes the upper limit of c0/(1 − q) least."""
-    exponent, growths = lyapunov(problem), [operator.square_growth for operator in operators(problem)]
-    rate = reduce(Enclosure.maximum, (rate for rate, _ in growths))
+    """The margin that makes the bound least, of two: one with c0 = 1 if every map contracts, and one from the sum."""
+    exponent, grids = lyapunov(problem), operators(problem)
+    rate = reduce(Enclosure.maximum, (grid.square_growth for grid in grids))
+    if not rate.high < 1:
+        growth = "the derivative's mean square changes by a factor in [{:.5g}, {:.5g}] a step".format(*rate.floats)
+        if rate.low > 1:
+            raise Nonexistent(f"c0 is infinite for every epsilon, since {growth}")
+        raise Unknown(f"no epsilon is shown admissible: {growth}")
     if not exponent.is_bounded:
         raise Unknown("the Lyapunov exponent has no finite lower limit")
-    if not rate.high < 1:
-        shown = "no epsilon is admissible" if rate.low > 1 else "no epsilon is shown admissible"
-        low, high = rate.floats
-        raise Unknown(f"{shown}: the derivative's mean square changes by a factor in [{low:.5g}, {high:.5g}] a step")
-    steepest = 1 - problem.eta * problem.beta_i.min()
-    least = Enclosure.of(exponent.low)
+    steepest, least = 1 - problem.eta * problem.beta_i.min(), Enclosure.of(exponent.low)
 
     def margin(factor: float) -> tuple[float, Margin]:
         wanted = max(np.log(factor) - float(least), 1e-3 * abs(float(least)))
         epsilon = Enclosure.of(Context(4, ROUND_CEILING).create_decimal(wanted))
         q, slack = (least + epsilon).exp(), 1 - (exponent + epsilon).exp()
-        shares = [(Enclosure.of(rate.high) / q**2, scale) for rate, scale in growths]
-        if steepest.high <= q.low:
-            top = Enclosure.of(1)
-        elif all(share.high < 1 for share, _ in shares):
-            top = reduce(Enclosure.__add__, (scale * share / (1 - share) for share, scale in shares)) + 1
-        else:
-            top = Enclosure.of(np.inf)
+        top = Enclosure.of(1)
+        if slack.low > 0 and not steepest.high <= q.low:
+            top = sum((Enclosure.of(grid.discounted_squares((q**2).floats[0])) for grid in grids), top)
         return float(top / slack) if slack.low > 0 else np.inf, Margin(epsilon, Enclosure.between(1, top))
 
-    factors = [*np.linspace(rate.sqrt().floats[1], 1, 24)[1:-1], max(steepest.floats[1], 1e-300)]
-    score, best = min(map(margin, factors), key=lambda candidate: candidate[0])
+    # Were the mean square exactly rate^k, the sum would be q²/(q² − rate), and the bound goes with it over 1 − q.
+    trials = np.linspace(rate.sqrt().floats[1], 1, 101)[1:-1]
+    likely = trials[np.argmin(trials**2 / (trials**2 - rate.floats[1]) / (1 - trials))]
+    score, best = min(map(margin, [likely, max(steepest.floats[1], 1e-300)]), key=lambda candidate: candidate[0])
     if score == np.inf:
-        raise Unknown("no epsilon is shown admissible: the limits on the Lyapunov exponent are too wide")
+        raise Unknown("no epsilon is shown admissible: the grid is too coarse for so slow a chain")
     return best

@@ -20,7 +20,7 @@ from boundcheck.arithmetic.arrays import (
     rationals,
 )
 from boundcheck.arithmetic.intervals import Floats, Intervals
-from boundcheck.arithmetic.linalg import extreme_eigenvalues, frobenius, solve_exactly
+from boundcheck.arithmetic.linalg import conjugate_gradients, extreme_eigenvalues, frobenius, solve_exactly
 from boundcheck.errors import Unknown
 from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.problem import Problem
@@ -86,18 +86,10 @@ class Stationary:
     @np.errstate(all="ignore")
     def _solve(self, source: Floats) -> Floats:
         """Conjugate gradients, with the equation for full batches, which is diagonal in F's axes, as preconditioner."""
-        from scipy.sparse.linalg import LinearOperator, cg
-
-        d = self.problem.d
         values, axes = np.linalg.eigh(floats(self.losses.hessian))
         rates = np.abs(values[:, None] + values - float(self.problem.eta) * np.outer(values, values))
-
-        def approximate(flat: Floats) -> Floats:
-            return (axes @ (axes.T @ flat.reshape(d, d) @ axes / rates) @ axes.T).ravel()  # type: ignore[no-any-return]
-
-        decay = LinearOperator((d * d,) * 2, lambda flat: self._decay(flat.reshape(d, d)).ravel(), dtype=float)
-        inverse = LinearOperator((d * d,) * 2, approximate, dtype=float)
-        found = np.nan_to_num(cg(decay, source.ravel(), rtol=1e-13, maxiter=200, M=inverse)[0]).reshape(d, d)
+        found = conjugate_gradients(self._decay, source, 1e-13, lambda x: axes @ (axes.T @ x @ axes / rates) @ axes.T)
+        found = np.nan_to_num(found)
         return found / 2 + found.T / 2
 
 
@@ -172,7 +164,8 @@ class Recursion:
         Squaring keeps the chain of products short. Over k single steps the intervals would balloon.
         """
         exact = is_exact(start) and len(self._step) ** 3 * k * self._bits <= _EXACT_WORK
-        moments, total = start[self._upper] if exact else Intervals.of(start[self._upper]), 0
+        moments: Array = start[self._upper] if exact else Intervals.of(start[self._upper])
+        total: Array = 0
         for times in range(k.bit_length()):
             if k >> times & 1:
                 total = self._sum(times, exact) @ moments + total if averaged else total

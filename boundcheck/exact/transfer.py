@@ -67,26 +67,47 @@ class Transfer:
     def lyapunov(self) -> Enclosure:
         return self.mean_of(self.slopes.log().mean())
 
+    def _weighted(self, values: Floats, upward: bool = True) -> Floats:
+        """The mean of g_i'²·values∘g_i, from above or below. Applied k times to 1 it gives the k-step mean square."""
+        squares, sign = (self._squares.high, 1) if upward else (self._squares.low, -1)
+        return (squares * self._highest(sign * values)).mean(axis=0) * (sign + self._rounding)  # type: ignore[no-any-return]
+
     @cached_property
-    def square_growth(self) -> tuple[Enclosure, float]:
-        """ρ and C such that the k-step derivative's mean square grows like ρ^k, and is at most C·ρ.high^k.
+    def _squares(self) -> Intervals:
+        return self.slopes**2
 
-        For any positive h, ρ lies between the least and greatest ratio of mean g_i'²·h∘g_i to h.
+    @cached_property
+    def square_growth(self) -> Enclosure:
+        """The factor by which the derivative's mean square changes each step, in the long run.
+
+        For any positive h it lies between the least and the greatest ratio of `_weighted(h)` to h.
         """
-        squares = self.slopes**2
 
-        def ratios(weights: Floats, sign: int) -> tuple[Floats, Floats]:
+        def ratios(upward: bool) -> Floats:
             level = np.ones(len(self.cells))
             for _ in range(self._rounds):
-                before, image = level, (weights * (sign * self._highest(sign * level))).mean(axis=0)
-                level = np.maximum((image / max(image.max(), 1e-300) + before) / 2, 1e-30)
-                if np.ptp(image / before) <= 1e-4 * abs(1 - image.max() / before.max()):
+                image = self._weighted(level, upward)
+                found, rate = image / level, image.max() / level.max()
+                if np.ptp(found) <= 1e-4 * abs(1 - rate):
                     break
-            return image / before, before
+                level = np.maximum(image / max(image.max(), 1e-300) + level / level.max(), 1e-30)
+            return found
 
-        (lower, _), (upper, level) = ratios(squares.low, -1), ratios(squares.high, 1)
-        rate = Enclosure.between(float(lower.min()) * (1 - self._rounding), float(upper.max()) * (1 + self._rounding))
-        return rate, float(level.max() / level.min()) * (1 + self._rounding)
+        return Enclosure.between(float(ratios(False).min()), float(ratios(True).max()))
+
+    def discounted_squares(self, discount: float) -> float:
+        """An upper limit on the sum over k ≥ 1 of the k-step derivative's stationary mean square, over discount^k."""
+        first = total = self._weighted(np.ones(len(self.cells))) / discount + 1e-12
+        for _ in range(self._rounds):
+            later = self._weighted(total) / discount
+            slack = ((total - later * (1 + self._rounding)) / first).min()
+            if slack > 0.99 or not later.max() < 1e100:
+                break
+            total = first + later
+        else:
+            slack = ((total - self._weighted(total) / discount * (1 + self._rounding)) / first).min()
+        # Now total/slack is at least the first term plus its own image, and so at least the whole sum.
+        return self._upper_mean(total / slack) * (1 + self._rounding) if slack > 0 else np.inf
 
 
 @lru_cache(maxsize=64)

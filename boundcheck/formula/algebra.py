@@ -41,6 +41,10 @@ def _where(condition: sympy.Basic, if_true: sympy.Basic, if_false: sympy.Basic) 
     return sympy.Piecewise((if_true, condition), (if_false, True))
 
 
+def _absolute(x: sympy.Basic) -> sympy.Basic:
+    return _where(x < 0, -x, x)
+
+
 Builders = Mapping[str, Callable[..., sympy.Basic]]
 _NATIVE: Builders = {
     "And": sympy.And,
@@ -54,7 +58,7 @@ _NATIVE: Builders = {
 }
 _BY_CASES: Builders = {
     **_NATIVE,
-    "Abs": lambda x: _where(x < 0, -x, x),
+    "Abs": _absolute,
     "min": lambda *parts: reduce(lambda a, b: _where(a < b, a, b), parts),
     "max": lambda *parts: reduce(lambda a, b: _where(a < b, b, a), parts),
 }

@@ -164,12 +164,13 @@ def _extremes(expression: sympy.Expr, variables: Variables, box: Box) -> Span:
     """Tight for a polynomial in one variable; otherwise valid, from interval arithmetic on a grid."""
     if len(variables) == 1 and is_polynomial(expression):
         return Polynomial.of(expression, variables[0]).extremes(*box[0])
-    cells = _cells(variables, box)
-    values = ANY
+    constant, expression = expression.as_independent(*variables, as_Add=True)
+    cells, values = _cells(variables, box), ANY
     for form in {expression, sympy.factor(expression) if sympy.count_ops(expression) < 40 else expression}:
         values = values.within(Intervals.of(evaluate(form, cells.get)).enclosure())
     if expression.xreplace({variable: sympy.Dummy(real=True) for variable in variables}).is_nonnegative:
         values = values.at_least(0)
+    values += evaluate(constant)
     return Enclosure(values.low, values.low), Enclosure(values.high, values.high)
 
 
@@ -182,7 +183,9 @@ def _cells(variables: Variables, box: Box) -> dict[sympy.Basic, Intervals]:
         near = np.arcsinh(
             [low if start.is_bounded else min(high, 0) - _FAR, high if end.is_bounded else max(low, 0) + _FAR]
         )
-        axes.append(np.concatenate([[low], np.sinh(np.linspace(*near, count + 1))[1:-1].clip(low, high), [high]]))
+        axes.append(
+            np.concatenate([[low], np.sinh(np.linspace(near[0], near[1], count + 1))[1:-1].clip(low, high), [high]])
+        )
     places = np.arange(count ** len(box))
     indices = [places // count**axis % count for axis in range(len(box))]
     return {v: Intervals(edges[i], edges[i + 1]) for v, edges, i in zip(variables, axes, indices, strict=True)}

@@ -145,7 +145,7 @@ class _Parser:
             shape = Shape.VECTOR if sort.shape is Shape.VECTOR else Shape.NUMBER
             sort = self.check(token, takes(shape, shape, gives=shape), Node(first.tree, sort), node)
             terms.append(node.tree if token.text == "+" else negated(node.tree))
-        return Node(sympy.Add(*terms, evaluate=False), sort)
+        return Node(sympy.Add(*terms, evaluate=False), sort) if terms[1:] else first
 
     def product(self) -> Node:
         first = self.signed()
@@ -159,7 +159,9 @@ class _Parser:
                 factors[-1] /= node.tree
             else:
                 factors.append(sympy.Pow(node.tree, -1, evaluate=False))
-        return Node(sympy.Mul(*(factors[1:] if factors[0] == 1 and factors[1:] else factors), evaluate=False), sort)
+        if factors[1:] and factors[0] == 1:
+            del factors[0]
+        return Node(sympy.Mul(*factors, evaluate=False) if factors[1:] else factors[0], sort)
 
     def signed(self) -> Node:
         self.depth += 1
@@ -198,15 +200,13 @@ class _Parser:
         return node
 
     def name(self, token: Token) -> Node:
-        names = self.vocabulary.names
-        if token.text in names:
-            return Node(sympy.Symbol(token.text), names[token.text])
-        if token.text == "pi":
-            return Node(sympy.pi, NUMBER)
-        if token.text in FUNCTIONS or token.text in self.vocabulary.functions:
-            self.fail(token, f"{token.text!r} is a function; write {token.text}(...)")
-        advice = self.vocabulary.advice.get(token.text)
-        self.fail(token, f"unknown name {token.text!r}." + (f" {advice}" if advice else suggestion(token.text, names)))
+        names, name = self.vocabulary.names, token.text
+        if name not in names and name != "pi":
+            if name in FUNCTIONS or name in self.vocabulary.functions:
+                self.fail(token, f"{name!r} is a function; write {name}(...)")
+            advice = self.vocabulary.advice.get(name)
+            self.fail(token, f"unknown name {name!r}." + (f" {advice}" if advice else suggestion(name, names)))
+        return Node(sympy.Symbol(name), names[name]) if name in names else Node(sympy.pi, NUMBER)
 
     def call(self, token: Token) -> Node:
         rules = {**FUNCTIONS, **self.vocabulary.functions}

@@ -10,7 +10,7 @@ from itertools import pairwise, product
 from boundcheck.arithmetic.arrays import pack
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.vector import Vector
-from boundcheck.errors import Unknown
+from boundcheck.errors import Nonexistent, Unknown
 from boundcheck.formula.polynomial import Polynomial, real_roots
 from boundcheck.problems.losses import Region
 from boundcheck.problems.problem import RUN_KEYS, Problem
@@ -38,7 +38,8 @@ class Well:
     @cached_property
     def depth(self) -> Enclosure:
         """The largest gap."""
-        return self.mean.extremes(self.low, self.high)[1] - self.mean(self.bottom)
+        lowest, highest = self.mean.extremes(self.low, self.high)
+        return highest - lowest
 
     @cached_property
     def hessian_lipschitz(self) -> Enclosure:
@@ -49,12 +50,12 @@ class Well:
 class AbsorbingSet(Problem):
     """A problem confined to a product of wells, with that box's own constants. `w` and `v` start at its corners."""
 
-    def __init__(self, whole: Problem, wells: tuple[Well, ...]) -> None:
+    def __init__(self, whole: Problem, wells: tuple[Well, ...], number: int) -> None:
         corners = {"w0": [well.low for well in wells], "v0": [well.high for well in wells]}
         super().__init__(
             whole.losses, {}, {key: whole.settings[key] for key in RUN_KEYS if key in whole.settings} | corners
         )
-        self.whole, self.wells, self.kind = whole, wells, whole.kind
+        self.whole, self.wells, self.number, self.kind = whole, wells, number, whole.kind
         self.schedule = whole.schedule
 
     @cached_property
@@ -99,18 +100,18 @@ def absorbing_sets(problem: Problem) -> list[AbsorbingSet]:
     ]
     if (count := math.prod(map(len, wells))) > MOST_SETS:
         raise Unknown(f"there are {count:,} absorbing sets, and at most {MOST_SETS} are listed")
-    return [AbsorbingSet(problem, choice) for choice in product(*wells)]
+    return [AbsorbingSet(problem, choice, number) for number, choice in enumerate(product(*wells), start=1)]
 
 
 def _wells(losses: tuple[Polynomial, ...]) -> list[Well]:
     if not all(map(is_coercive, losses)) or not any(loss.degree for loss in losses):
-        raise Unknown("the losses do not grow without limit along every coordinate")
+        raise Nonexistent("the losses do not grow without limit along every coordinate")
     slopes = tuple({loss.derivative for loss in losses})
     walls = []  # critical points at which all maps push one way: +1 to the right, −1 to the left
     for root in real_roots(slopes):
         pushes = {-slope.sign_at(root) for slope in slopes} - {0}
         if not pushes:
-            raise Unknown(f"all maps share the critical point {float(root.place):.6g}")
+            raise Nonexistent(f"all maps share the critical point {float(root.place):.6g}")
         if len(pushes) == 1:
             walls.append((root.place, pushes.pop()))
     return [Well(losses, low, high) for (low, left), (high, right) in pairwise(walls) if (left, right) == (1, -1)]

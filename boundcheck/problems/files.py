@@ -1,6 +1,6 @@
 """Problem files."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from boundcheck.readers.settings import read_settings
 _DATA_OPTIONS = ("target", "drop", "standardize", "intercept")
 
 # kind: the class, the keys that it needs, and those that it also takes
-KINDS: Mapping[str, tuple[type[Problem], tuple[str, ...], tuple[str, ...]]] = {
+KINDS: Mapping[str, tuple[Callable[..., Problem], tuple[str, ...], tuple[str, ...]]] = {
     "quadratic": (Quadratic, ("hessians", "centers"), ()),
     "symbolic": (Symbolic, ("variables", "losses"), ()),
     "ridge": (Ridge, ("data", "l2"), _DATA_OPTIONS),
@@ -55,7 +55,7 @@ def _build(settings: dict[str, Any], folder: Path) -> Problem:
     return _from_data(family, settings, folder) if "data" in needed else family(**settings)
 
 
-def _from_data(family: type[Problem], settings: dict[str, Any], folder: Path) -> Problem:
+def _from_data(family: Callable[..., Problem], settings: dict[str, Any], folder: Path) -> Problem:
     from boundcheck.readers.dataset import read_dataset
 
     data, target, drop = settings.pop("data"), settings.pop("target", None), settings.pop("drop", [])

@@ -62,7 +62,7 @@ class SoftmaxLosses(Losses):
 
     @cached_property
     def _indicators(self) -> Floats:
-        return (np.arange(self.classes)[:, None] == self.labels).astype(float)
+        return np.asarray(np.arange(self.classes)[:, None] == self.labels, dtype=float)
 
     def _scores(self, points: Array, x: Floats) -> Array:
         """Shape (points, classes, samples)."""

@@ -96,6 +96,6 @@ class Losses(ABC):
 
     def polynomials(self) -> list[list[Polynomial]]:
         """For each coordinate, each sample's loss as a function of it alone, up to a constant."""
-        raise Unknown(
-            "absorbing sets are found for polynomial losses only" if self.separable else "the losses are not separable"
-        )
+        if not self.separable:
+            raise Unknown("the losses are not separable")
+        raise Unknown("absorbing sets are found for polynomial losses only")

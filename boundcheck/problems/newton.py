@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from boundcheck.arithmetic.intervals import Floats
+from boundcheck.arithmetic.linalg import conjugate_gradients
 from boundcheck.problems.losses import Losses
 
 HessianAt = Callable[[Floats], Callable[[Floats], Floats]]
@@ -13,7 +14,6 @@ HessianAt = Callable[[Floats], Callable[[Floats], Floats]]
 @np.errstate(all="ignore")
 def descend(losses: Losses, hessian_at: HessianAt, point: Floats) -> Floats:
     """Damped Newton steps, continued by the gradient's size once the loss is flat to rounding."""
-    from scipy.sparse.linalg import LinearOperator, cg
 
     def probe(at: Floats) -> tuple[float, Floats]:
         return float(losses.loss(at[None])[0]), losses.gradient(at[None])[0]
@@ -21,11 +21,10 @@ def descend(losses: Losses, hessian_at: HessianAt, point: Floats) -> Floats:
     loss, gradient = probe(point)
     first = damping = float(np.linalg.norm(gradient))
     for _ in range(200):
-        size, times = float(np.linalg.norm(gradient)), hessian_at(point)
+        size = float(np.linalg.norm(gradient))
         if not size > 1e-15 * first:
             break
-        damped = LinearOperator((losses.d,) * 2, lambda v, times=times, by=damping: times(v) + by * v, dtype=float)
-        trial = point - cg(damped, gradient, rtol=min(0.1, max(size / first, 1e-8)), maxiter=500)[0]
+        trial = point - _step(hessian_at(point), damping, gradient, min(0.1, max(size / first, 1e-8)))
         trial_loss, trial_gradient = probe(trial)
         flat = abs(trial_loss - loss) <= 1e-13 * abs(loss)
         if np.linalg.norm(trial_gradient) < 0.99 * size if flat else trial_loss < loss:
@@ -35,3 +34,7 @@ def descend(losses: Losses, hessian_at: HessianAt, point: Floats) -> Floats:
         else:
             damping *= 10
     return point
+
+
+def _step(hessian: Callable[[Floats], Floats], damping: float, gradient: Floats, tolerance: float) -> Floats:
+    return conjugate_gradients(lambda direction: hessian(direction) + damping * direction, gradient, tolerance)

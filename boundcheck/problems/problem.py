@@ -63,7 +63,8 @@ class Problem:
             raise BoundcheckError(f"steps is {self._steps}, and the limit is {MOST_STEPS:g}")
 
     def __repr__(self) -> str:
-        return f"{self.kind} problem: {self.n_data} samples, d = {self.d}, eta = {self.settings['eta']}, batch = {self.batch}"
+        run = f"eta = {self.settings['eta']}, batch = {self.batch}"
+        return f"{self.kind} problem: {self.n_data:,} samples, d = {self.d:,}, {run}"
 
     def replace(self, **changes: Any) -> Self:
         """The same problem with some settings changed."""

@@ -17,15 +17,15 @@ _STYLES = {"holds": "green", "violated": "bold red", "not-refuted": "yellow", "n
 
 
 def _label(result: Result) -> str:
-    return result.claim + (f" on {box(result.at['set'])}" if "set" in result.at else "")
+    return result.claim + (f", set {result.at['set']}" if "set" in result.at else "")
 
 
 def _row(result: Result) -> list[str | Text]:
     verdict = text(result.verdict, _STYLES[result.verdict])
     if result.verdict == "not-applicable":
-        return [result.claim, verdict]
+        return [_label(result), verdict]
     return [
-        result.claim,
+        _label(result),
         verdict + text(", vacuous" * result.vacuous),
         result.evidence or "",
         short(result.measured.value),
@@ -41,8 +41,10 @@ def _names(names: Sequence[Named]) -> RenderableType:
 
 def _remarks(result: Result, detailed: bool) -> list[str]:
     remarks = [f"{hypothesis}." for hypothesis in (result.hypotheses if detailed else result.unmet)]
+    if "box" in result.at:
+        remarks.insert(0, f"On {box(result.at['box'])}.")
     if "k" in result.at:
-        start = f", with v0 = {brief(result.at['v0'])}" if "v0" in result.at else ""
+        start = f", with v0 = {brief(result.at['v0'])}" if 0 < len(result.at.get("v0", ())) <= 6 else ""
         remarks.append(f"Shown at k = {result.at['k']}{start}.")
     if result.verdict != "not-applicable" and limits(result.bound) != "tight":
         remarks.append(f"The bound lies in {limits(result.bound)}.")
@@ -80,7 +82,7 @@ def calculation(found: Calculation) -> Iterator[RenderableType]:
         yield indented(text(f"On {box(found.set)}, the absorbing set with the largest bound."))
     if (span := limits(Estimate(found.value, found.low, found.high))) != "tight":
         yield indented(text(f"The bound lies in {span}."))
-    yield from (indented(text(f"{hypothesis}.")) for hypothesis in found.hypotheses)
+    yield from (indented(text(line)) for line in [*(f"{each}." for each in found.hypotheses), *found.notes])
     yield _names(found.names)
 
 

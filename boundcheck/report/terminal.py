@@ -44,8 +44,10 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]], right: 
 
 def show(parts: Iterable[RenderableType]) -> None:
     screen = console()
-    for part in parts:
-        screen.print(part)
+    with screen.capture() as page:
+        for part in parts:
+            screen.print(part)
+    print("\n".join(line.rstrip() for line in page.get().splitlines()))
 
 
 def show_json(content: dict[str, Any]) -> None:

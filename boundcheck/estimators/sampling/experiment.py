@@ -75,8 +75,9 @@ class Experiment(ABC):
 
     def run_round(self, wanted: Collection[Quantity]) -> None:
         affordable = int((self.budget - self.spent) / self.chain_cost(wanted))
-        count = min(max(self.chains, FIRST_ROUND), affordable if self.chains else max(affordable, FEWEST_CHAINS))
-        if count < self.chains / 8 or self.chains >= _MOST_CHAINS * self.bench.effort.budget:
+        served = max(quantity.chains for quantity in wanted)
+        count = min(max(served, FIRST_ROUND), affordable if self.chains else max(affordable, FEWEST_CHAINS))
+        if count < max(served / 8, 1) or self.chains >= _MOST_CHAINS * self.bench.effort.budget:
             self.exhausted = True
             return
         block = max(FEWEST_CHAINS, min(_BLOCK_ENTRIES // self.problem.d, 1 << 14), FIRST_ROUND)
@@ -84,6 +85,7 @@ class Experiment(ABC):
             size = min(block, count - done)
             for quantity in self.run_block(size, wanted):
                 quantity.close_block()
+                quantity.chains += size
             self.chains += size
 
     def look_cost(self, observables: Sequence[Observable]) -> float:

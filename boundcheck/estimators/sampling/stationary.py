@@ -58,6 +58,8 @@ class Stationary(Experiment):
             problem = self.problem
             width = noise * math.sqrt(float(problem.eta) / float(problem.L)) * float(problem.mu / problem.L)
             forgetting = math.log(1e4 * max(1, float(self.reach.settled_radius) / max(width, 1e-200)))
+        if self._longest < 4 * self.relaxation:  # out of reach, so the budget is not spent on it
+            return min(_SHORTEST_BURN_IN, self._longest)
         return min(max(_SHORTEST_BURN_IN, math.ceil(forgetting * self.relaxation)), self._longest)
 
     @cached_property
@@ -69,8 +71,11 @@ class Stationary(Experiment):
         times = min(self.burn_in // spacing, self.budget / (4 * FEWEST_CHAINS * max(look, 1)))
         return max(1, int(times)) if self.contracts or self.brackets else 1, spacing
 
+    def _looks_for(self, wanted: Collection[Quantity]) -> tuple[int, int]:
+        return self._looks if any(self.members[quantity][1] for quantity in wanted) else (1, 1)
+
     def chain_cost(self, wanted: Collection[Quantity]) -> float:
-        times, spacing = self._looks
+        times, spacing = self._looks_for(wanted)
         steps = (self.burn_in + (times - 1) * spacing) * (1 + self.brackets)
         return steps * self.step_cost + times * sum(self.look_cost(self.members[quantity][1]) for quantity in wanted)
 
@@ -99,7 +104,7 @@ class Stationary(Experiment):
         return self.advance(self._start(first, count), self.burn_in).w, self._bias(self.burn_in)
 
     def run_block(self, count: int, wanted: Collection[Quantity]) -> Collection[Quantity]:
-        times, spacing = self._looks
+        times, spacing = self._looks_for(wanted)
         states = self._corners(self.chains, count) if self.brackets else [self._start(self.chains, count)]
         for k in range(self.burn_in, self.burn_in + times * spacing, spacing):
             if self.brackets:
@@ -108,7 +113,7 @@ class Stationary(Experiment):
             else:
                 states = [self.advance(states[0], k - states[0].step)]
                 sure = {SETTLED: self.offsets(states[0].w, self._bias(k)) if self.contracts else self._floor(count)}
-            complete = (self.contracts or self.brackets) and self.burn_in < self._longest
+            complete = (self.contracts or self.brackets) and self._is_settled and self.burn_in < self._longest
             rough = sure if complete else {SETTLED: self.offsets(states[0].w, self.plain_rounding(states[0].w, 4))}
             snapshot = Snapshot(self.bench, sure, rough, self._is_settled, not (self.contracts or self.brackets))
             self.show(snapshot, wanted, count)
@@ -159,6 +164,6 @@ class Stationary(Experiment):
             return super().notes
         return [
             *super().notes,
-            f"The work budget allows a burn-in of {self.burn_in:,} steps, and the chain relaxes in about "
+            f"The work budget allows a burn-in of {self._longest:,} steps, and the chain relaxes in about "
             f"{self.relaxation:.3g}. The limits allow for that, but there is no estimate; raise it with --budget.",
         ]

@@ -1,0 +1,95 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from known import CENTERS, HESSIANS, contains, every_path, noncommuting, regression_data, stationary_gap, two_curvatures
+
+import boundcheck as bc
+
+GAP = bc.Claim("E(F(w_inf) - F_star) <= 10^9")
+W0, V0 = [2, -1], [0, 3]
+A, C = np.array(HESSIANS), np.array(CENTERS)
+
+
+def loss(w):
+    return sum((w - c) @ a @ (w - c) for a, c in zip(A, C, strict=True)) / Fraction(6)
+
+
+def gradient(w):
+    return sum(a @ (w - c) for a, c in zip(A, C, strict=True)) / Fraction(3)
+
+
+OBSERVABLES = {
+    "F(w)": lambda w, v: loss(w[-1]),
+    "norm(grad(v))^2": lambda w, v: gradient(v[-1]) @ gradient(v[-1]),
+    "norm(w - v)^2 + dot(w, v)": lambda w, v: (w[-1] - v[-1]) @ (w[-1] - v[-1]) + w[-1] @ v[-1],
+    "F(avg(w))": lambda w, v: loss(sum(w[:-1]) / (len(w) - 1)),
+    "avg(F(w))": lambda w, v: sum(map(loss, w[:-1])) / (len(w) - 1),
+    "(dot(w, w0) + 1)^2": lambda w, v: (w[-1] @ W0 + 1) ** 2,
+}
+
+
+def by_listing(observable, batch, k):
+    pairs = zip(*(every_path(HESSIANS, CENTERS, "1/4", batch, start, k) for start in (W0, V0)), strict=True)
+    values = [observable(w, v) for w, v in pairs]
+    return sum(values) / len(values)
+
+
+@pytest.mark.parametrize("text", OBSERVABLES)
+@pytest.mark.parametrize("batch", [1, 2, 3])
+def test_moment_equations_equal_the_mean_over_every_path(text, batch):
+    truth = by_listing(OBSERVABLES[text], batch, 3)
+    result = bc.verify(
+        bc.Claim(f"E({text}) == {truth}", assume=["k == 3"]), noncommuting(v0=V0, batch=batch), method="exact"
+    )
+    assert contains(result.measured, float(truth)) and result.measured.value == pytest.approx(float(truth), rel=1e-11)
+    assert result.verdict == "holds" or "dot(w, v)" in text or "avg(w)" in text  # larger states are done in floats
+
+
+@pytest.mark.parametrize(
+    ("text", "observable"),
+    [
+        ("E(norm(w)^4)", lambda w, v: (w[-1] @ w[-1]) ** 2),
+        ("P(F(w) > F(v))", lambda w, v: Fraction(int(loss(w[-1]) > loss(v[-1])))),
+        (
+            "E(avg(norm(w - v)^4))",
+            lambda w, v: sum(((a - b) @ (a - b)) ** 2 for a, b in zip(w[:-1], v[:-1], strict=True)) / 4,
+        ),
+    ],
+)
+def test_enumeration_equals_the_mean_over_every_path(text, observable):
+    result = bc.verify(bc.Claim(f"{text} <= 10^9", assume=["k == 4"]), noncommuting(v0=V0), method="exact")
+    truth = float(by_listing(observable, 1, 4))
+    assert contains(result.measured, truth) and result.measured.value == pytest.approx(truth, rel=1e-11)
+
+
+def test_a_long_gradient_descent_is_enumerated_without_ballooning():
+    problem = bc.Symbolic(["x", "y"], ["x^2 + y^2 + x*y + log(1 + exp(x - y))"], eta="1/2", w0=[3, 1], steps=120)
+    result = bc.verify(bc.Claim("E(norm(w)^3) <= 1", assume=["k == 120"]), problem, method="exact")
+    truth = np.linalg.norm(bc.simulate(problem, chains=1).w) ** 3
+    assert result.measured.high - result.measured.low < 1e-11 and contains(result.measured, truth, 1e-12)
+
+
+def test_the_stationary_gap_is_an_exact_rational():
+    assert bc.verify(bc.Claim("E(F(w_inf) - F_star) == 9/176"), two_curvatures()).verdict == "holds"
+
+
+@pytest.mark.parametrize(("rows", "columns", "batch"), [(5, 2, 1), (5, 2, 3), (25, 12, 1), (25, 12, 2)])
+def test_the_stationary_gap_of_ridge_matches_a_kronecker_solve(rows, columns, batch):
+    x, y = regression_data(rows, columns)
+    truth = stationary_gap(x[:, :, None] * x[:, None, :] + 0.1 * np.eye(columns), x * y[:, None], 0.02, batch)
+    result = bc.verify(GAP, bc.Ridge(x, y, l2=0.1, eta=0.02, batch=batch))
+    assert result.evidence == "exact" and contains(result.measured, truth, 1e-12)
+    assert result.measured.high - result.measured.low < 1e-8 * truth
+
+
+def test_after_very_many_steps_the_moments_are_the_stationary_ones_and_still_tight():
+    problem = noncommuting(eta="1/1000", steps=10**6)
+    late = bc.verify(bc.Claim("E(F(w) - F_star) <= 1", assume=["k == 999983"]), problem, method="exact").measured
+    assert contains(late, bc.verify(GAP, problem).measured.value) and late.high - late.low < 1e-6 * late.value
+
+
+@pytest.mark.parametrize("eta", ["4/5", "sqrt(2)"])
+def test_no_covariance_is_reported_for_a_chain_that_is_unstable_in_mean_square(eta):
+    result = bc.verify(GAP, two_curvatures(eta=eta), method="exact")
+    assert result.measured.high is None and result.verdict != "holds"
