@@ -1,36 +1,43 @@
 """The command line. Each command imports what it needs when it runs, so that help is instant."""
 
+import gc
 import io
 import sys
 
-import typer
+import click
 
 from boundcheck.cli import catalogue, checks
 from boundcheck.cli.options import Status
 from boundcheck.errors import BoundcheckError
 
-app = typer.Typer(
-    help="Check theorems about stochastic gradient descent: is the bound true, and how tight is it?",
+
+@click.group(
+    commands=[catalogue.list_claims, catalogue.show, checks.calc, checks.verify, checks.analyze],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
     epilog="Exit status: 0 nothing violated, 1 something violated, 2 bad input, 3 a hypothesis fails.",
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    add_completion=False,
-    no_args_is_help=True,
-    context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("list")(catalogue.list_claims)
-for command in (catalogue.show, checks.calc, checks.verify, checks.analyze):
-    app.command()(command)
+@click.version_option(package_name="boundcheck")
+def commands() -> None:
+    """Check theorems about stochastic gradient descent: is the bound true, and how tight is it?"""
 
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a terminal may lack Greek letters
+    # Scanning SymPy's objects for garbage, while importing and again at exit, is a fifth of a short command.
+    gc.set_threshold(200_000)
     try:
-        app(prog_name="boundcheck")
+        sys.exit(commands.main(prog_name="boundcheck", standalone_mode=False) or Status.FINE)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(Status.BAD_INPUT)
+    except click.Abort:
+        sys.exit(Status.INTERRUPTED)
     except BoundcheckError as error:
         from boundcheck.report.terminal import complain
 
         complain(f"error: {error}")
         sys.exit(Status.BAD_INPUT)
+    finally:
+        gc.freeze()

@@ -1,9 +1,13 @@
 """The commands that describe claims."""
 
-from boundcheck.cli.options import ClaimArgument, Json
+import click
+
+from boundcheck.cli.options import json_option
 
 
-def list_claims(json: Json = False) -> None:
+@click.command("list")
+@json_option
+def list_claims(json: bool) -> None:
     """List the theorems in the catalogue.
 
     Example: boundcheck list
@@ -18,8 +22,11 @@ def list_claims(json: Json = False) -> None:
         terminal.show([terminal.table(["id", "status", "title", "source"], rows)])
 
 
-def show(claim: ClaimArgument, json: Json = False) -> None:
-    """Typeset one statement, with the meaning of its names.
+@click.command
+@click.argument("claim")
+@json_option
+def show(claim: str, json: bool) -> None:
+    """Typeset one statement, with the meaning of its names. CLAIM is a catalogue id or a file.
 
     Example: boundcheck show stationary-error
     """

@@ -1,43 +1,23 @@
 """The commands that compute."""
 
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
+import click
 
-from boundcheck.cli.options import (
-    Changes,
-    ClaimArgument,
-    Json,
-    ProblemFile,
-    ProblemOption,
-    Risk,
-    Seed,
-    Status,
-    assignments,
-)
+from boundcheck.cli.options import FILE, Status, assignments, json_option, load, risk_option, seed_option, set_option
 from boundcheck.errors import BoundcheckError
 
-if TYPE_CHECKING:
-    from boundcheck.problems.problem import Problem
 
-
-def load(file: Path, changes: list[str] | None) -> "Problem":
-    from boundcheck.problems.files import load_problem
-
-    settings = assignments(changes)
-    if "data" in settings:  # a path typed at the shell is relative to the shell's folder, not to the file's
-        settings["data"] = Path(settings["data"]).absolute()
-    return load_problem(file, **settings)
-
-
+@click.command
+@click.argument("claim")
+@click.argument("given", nargs=-1, metavar="[NAME=VALUE]...")
+@click.option("--problem", "-p", type=FILE, help="Take the names that are not given from this problem file.")
+@set_option
+@click.option("--digits", default=15, help="Significant digits to print.")
+@json_option
 def calc(
-    claim: ClaimArgument,
-    given: Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="Lists are alpha_i=1,3.")] = None,
-    problem: Annotated[Path | None, ProblemOption] = None,
-    changes: Changes = None,
-    digits: Annotated[int, typer.Option(help="Significant digits to print.")] = 15,
-    json: Json = False,
+    claim: str, given: tuple[str, ...], problem: Path | None, changes: tuple[str, ...], digits: int, json: bool
 ) -> None:
     """Evaluate a bound from numbers or from a problem's constants.
 
@@ -55,23 +35,33 @@ def calc(
         terminal.show(results.calculation(found))
     if found.unmet:
         terminal.complain(f"{found.claim} is not applicable: {'; '.join(map(str, found.unmet))}")
-        raise typer.Exit(Status.NOTHING_CHECKED)
+        sys.exit(Status.NOTHING_CHECKED)
 
 
+@click.command
+@click.argument("claims", nargs=-1)
+@click.option("--problem", "-p", type=FILE, required=True, help="A problem file.")
+@set_option
+@click.option(
+    "--method", type=click.Choice(["auto", "exact", "monte-carlo"]), default="auto", help="Auto prefers exact."
+)
+@click.option("--require", type=click.Choice(["holds"]), help="Exit with 1 unless every verdict is this.")
+@seed_option
+@risk_option
+@click.option("--budget", default=1.0, help="Work for each simulation, in multiples of the default.")
+@json_option
 def verify(
-    problem: ProblemFile,
-    claims: Annotated[
-        list[str] | None, typer.Argument(metavar="[CLAIM]...", help="By default, every true theorem that applies.")
-    ] = None,
-    changes: Changes = None,
-    method: Annotated[Literal["auto", "exact", "monte-carlo"], typer.Option(help="Auto prefers exact.")] = "auto",
-    require: Annotated[Literal["holds"] | None, typer.Option(help="Exit with 1 unless every verdict is this.")] = None,
-    seed: Seed = 0,
-    risk: Risk = 1e-6,
-    budget: Annotated[float, typer.Option(help="Work for each simulation, in multiples of the default.")] = 1.0,
-    json: Json = False,
+    claims: tuple[str, ...],
+    problem: Path,
+    changes: tuple[str, ...],
+    method: str,
+    require: str | None,
+    seed: int,
+    risk: float,
+    budget: float,
+    json: bool,
 ) -> None:
-    """Check claims on a problem.
+    """Check claims on a problem: by default, every true theorem that applies.
 
     Example: boundcheck verify --problem examples/iris.toml
     """
@@ -93,16 +83,16 @@ def verify(
         terminal.show(results.verdicts(loaded, found, skipped, detailed=bool(claims)))
     verdicts = {result.verdict for result in found}
     if "violated" in verdicts or (require and verdicts != {require}):
-        raise typer.Exit(Status.VIOLATED)
+        sys.exit(Status.VIOLATED)
     if verdicts <= {"not-applicable"}:
-        raise typer.Exit(Status.NOTHING_CHECKED)
+        sys.exit(Status.NOTHING_CHECKED)
 
 
-def analyze(
-    problem: Annotated[Path, typer.Argument(metavar="PROBLEM", help="A problem file.")],
-    changes: Changes = None,
-    json: Json = False,
-) -> None:
+@click.command
+@click.argument("problem", type=FILE)
+@set_option
+@json_option
+def analyze(problem: Path, changes: tuple[str, ...], json: bool) -> None:
     """Show a problem's constants, its data and its absorbing sets.
 
     Example: boundcheck analyze examples/double-well.toml

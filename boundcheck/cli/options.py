@@ -6,11 +6,14 @@ from collections.abc import Iterable
 from decimal import Decimal
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from boundcheck.errors import BoundcheckError
+
+if TYPE_CHECKING:
+    from boundcheck.problems.problem import Problem
 
 
 class Status(IntEnum):
@@ -18,23 +21,31 @@ class Status(IntEnum):
     VIOLATED = 1
     BAD_INPUT = 2
     NOTHING_CHECKED = 3
+    INTERRUPTED = 130  # never 1, which would read as a violation
 
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-ClaimArgument = Annotated[str, typer.Argument(metavar="CLAIM", help="A catalogue id or a claim file.")]
-ProblemOption = typer.Option("--problem", "-p", metavar="FILE", help="A problem file.")
-ProblemFile = Annotated[Path, ProblemOption]
-Changes = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Replace a setting of the problem. Repeatable.")
-]
-Seed = Annotated[int, typer.Option(help="The same seed gives the same numbers.")]
-Risk = Annotated[float, typer.Option(help="The most probability that any statistical verdict is wrong.")]
+json_option = click.option("--json", is_flag=True, help="Print one JSON object.")
+set_option = click.option(
+    "--set", "changes", multiple=True, metavar="KEY=VALUE", help="Replace a setting of the problem. Repeatable."
+)
+seed_option = click.option("--seed", default=0, help="The same seed gives the same numbers.")
+risk_option = click.option("--risk", default=1e-6, help="The most probability that any statistical verdict is wrong.")
+FILE = click.Path(path_type=Path)
 
 
-def assignments(words: Iterable[str] | None) -> dict[str, Any]:
+def load(file: Path, changes: Iterable[str]) -> "Problem":
+    from boundcheck.problems.files import load_problem
+
+    settings = assignments(changes)
+    if "data" in settings:  # a path typed at the shell is relative to the shell's folder, not to the file's
+        settings["data"] = Path(settings["data"]).absolute()
+    return load_problem(file, **settings)
+
+
+def assignments(words: Iterable[str]) -> dict[str, Any]:
     """Read name=value words. A value is TOML, a formula, or several of those with commas between."""
     found = {}
-    for word in words or ():
+    for word in words:
         name, equals, value = (part.strip() for part in word.partition("="))
         if not (name and equals and value):
             raise BoundcheckError(f"expected name=value, with no spaces round the sign, but got {word!r}")

@@ -17,7 +17,8 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wra
 
 def compiled(function: Function) -> Function:
     """A function that kernels may call."""
-    return cast("Function", register_jitable(**_OPTIONS)(function))
+    callee: Function = register_jitable(**_OPTIONS)(function)
+    return callee
 
 
 def compiled_as(module: str, name: str) -> Callable[[Function], Function]:
@@ -32,7 +33,8 @@ def compiled_as(module: str, name: str) -> Callable[[Function], Function]:
 
 def inlined(function: Function) -> Function:
     """A function that kernels may call, merged into its callers so that vectors stay in registers."""
-    return cast("Function", register_jitable(forceinline=True, **_OPTIONS)(function))
+    callee: Function = register_jitable(forceinline=True, **_OPTIONS)(function)
+    return callee
 
 
 def entry_point(function: Function, name: str) -> Function:

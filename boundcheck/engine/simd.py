@@ -30,7 +30,7 @@ Vector = Any  # exists only in compiled code
 class VectorType(types.Type):
     def __init__(self, dtype: Any, width: int) -> None:
         self.dtype, self.width = dtype, width
-        super().__init__(f"Vector({dtype}, {width})")
+        super().__init__(f"Vector({dtype}, {width})")  # type: ignore[no-untyped-call, unused-ignore]
 
 
 @register_model(VectorType)

@@ -19,6 +19,9 @@ KEPT_EDGES = 0.8  # the longest edges feel the outliers and the gaps of the set
 BRIDGE_RATIO = 20
 POINTS_PER_CLUSTER = 16
 ROUNDING = 4 * np.finfo(np.float64).eps
+NEAR_ROUNDING = 100
+MOST_LOST = 0.3  # of a tree's edges, to rounding
+TINY = np.finfo(np.float64).tiny
 
 
 def fit_dimension(points: Floats, *, seed: int = 0) -> float:
@@ -28,16 +31,33 @@ def fit_dimension(points: Floats, *, seed: int = 0) -> float:
     """
     points = _checked(points)
     rng = np.random.default_rng(seed)
-    squares = _distinct_distances(points, rng)
-    distinct = len(squares)
+    rows = list({point.tobytes(): row for row, point in enumerate(points)}.values())
+    squares, blur = _distances(points[rng.permutation(rows)[:MAX_POINTS]])
+    is_first = (squares <= blur).argmax(axis=1) == np.arange(len(squares))
+    distinct = int(is_first.sum())
     if distinct < MIN_POINTS and 2 * distinct <= len(points):
         return 0.0
+    if distinct < len(squares):
+        squares = squares[np.ix_(is_first, is_first)]
 
-    sizes = [size for halvings in range(HALVINGS + 1) if (size := distinct >> halvings) >= SMALLEST_TREE]
-    trees = {size: _sorted_log_edges(squares, size, rng) for size in sizes}
-    bridges = _count_bridges(trees[distinct][0])
+    largest, lost, floor = distinct, 0.0, np.log(NEAR_ROUNDING**2 * np.median(blur) + TINY) / 2
+    trees = {largest: _sorted_log_edges(squares, largest, rng)}
+    if distinct < 0.99 * min(len(points), MAX_POINTS) and (trees[largest] < floor).any():
+        # A set this thin repeats points only because floats run out. They count, but their edges are not read.
+        squares, _ = _distances(points[rng.permutation(len(points))[:MAX_POINTS]])
+        largest, lost = 2 * len(squares), 1.0
+        while lost > MOST_LOST and largest >= 2 * SMALLEST_TREE:
+            largest //= 2
+            trees = {largest: _sorted_log_edges(squares, largest, rng)}
+            lost = float((trees[largest] < floor).mean())
+        if lost > MOST_LOST:
+            return 0.0
+
+    sizes = [size for h in range(HALVINGS + 1) if (size := largest >> h) >= SMALLEST_TREE or h < 2]
+    trees |= {size: _sorted_log_edges(squares, size, rng) for size in sizes[1:]}
+    bridges = _count_bridges(trees[largest].mean(axis=0))
     sizes = sizes[:2] + [size for size in sizes[2:] if size >= POINTS_PER_CLUSTER * bridges]
-    log_lengths = [trees[size][:, : round(KEPT_EDGES * (size - 1 - bridges))].mean() for size in sizes]
+    log_lengths = [trees[n][:, round(lost * (n - 1)) : round(KEPT_EDGES * (n - 1 - bridges))].mean() for n in sizes]
     slope = float(np.polyfit(np.log(sizes), log_lengths, 1)[0])
     return 1 / max(-slope, 1 / points.shape[1])
 
@@ -45,7 +65,7 @@ def fit_dimension(points: Floats, *, seed: int = 0) -> float:
 def _sorted_log_edges(squares: Floats, size: int, rng: np.random.Generator) -> Floats:
     """A row for each tree of this size. Every size shares out the same points, so that noise cancels in the slope."""
     samples = rng.permutation(len(squares))[: len(squares) // size * size].reshape(-1, size)
-    return np.log(np.sort(_spanning_edges(squares, samples))) / 2
+    return np.log(np.sort(_spanning_edges(squares, samples)) + TINY) / 2
 
 
 def _count_bridges(log_edges: Floats) -> int:
@@ -66,16 +86,11 @@ def _checked(points: Floats) -> Floats:
     return points
 
 
-def _distinct_distances(points: Floats, rng: np.random.Generator) -> Floats:
-    """Squared distances, in arbitrary units, between the points that differ by more than rounding."""
-    rows = list({point.tobytes(): row for row, point in enumerate(points)}.values())
-    points = points[rng.permutation(rows)[:MAX_POINTS]]
-    points *= (points != points[0]).any(axis=0)  # a constant coordinate has no rounding, however large it is
+def _distances(points: Floats) -> tuple[Floats, Floats]:
+    """Squared distances in arbitrary units, and for each point the square within which another is mere rounding."""
+    points = points * (points != points[0]).any(axis=0)  # a constant coordinate has no rounding, however large it is
     points = np.ldexp(points, -np.frexp(np.abs(points).max())[1])  # exact, and keeps the squares in range
-    squares = _squared_distances(points)
-    same = squares <= ROUNDING**2 * np.einsum("ij,ij->i", points, points)
-    is_first = same.argmax(axis=1) == np.arange(len(points))
-    return squares if is_first.all() else squares[np.ix_(is_first, is_first)]
+    return _squared_distances(points), ROUNDING**2 * np.einsum("ij,ij->i", points, points)
 
 
 def _squared_distances(points: Floats) -> Floats:

@@ -26,7 +26,11 @@ TWO = "--problem theorems/problems/two-curvatures.toml"
         ("verify --problem examples/double-well.toml", 0, ["local-error, set 2", "vacuous", "min(beta_i) = -1"]),
         ("calc stationary-error eta=1/4 alpha_i=1,3 beta_i=[1,max(2,3)] sigma=0.75", 0, ["27/64"]),
         (f"calc w1-contraction {TWO} k=3 v0=2", 0, ["1/4"]),
-        (f"calc stationary-error {TWO} --set centers=0,sqrt(2)+1 --digits 80", 0, ["2.458867693252", "Fewer than 80 digits"]),
+        (
+            f"calc stationary-error {TWO} --set centers=0,sqrt(2)+1 --digits 80",
+            0,
+            ["2.458867693252", "Fewer than 80 digits"],
+        ),
         ("analyze examples/diabetes.toml", 0, ["442 rows, 10 features", "too many to list"]),
         ("analyze examples/double-well.toml", 0, ["[0.8789, 1.088]", "0.003347", "-0.6983"]),
     ],
@@ -79,7 +83,7 @@ def test_commands_import_only_what_they_need_and_survive_an_ascii_terminal(line,
         command, cwd=ROOT, capture_output=True, text=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}
     )
     imported = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
-    assert done.returncode == 0 and "typer" in imported and not imported & set(unwanted.split())
+    assert done.returncode == 0 and "click" in imported and not imported & set(unwanted.split())
 
 
 def test_a_long_run_draws_a_progress_bar_on_a_terminal(run, monkeypatch):

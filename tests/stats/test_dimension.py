@@ -107,3 +107,11 @@ def test_trees_agree_with_scipy():
     weights, samples = cdist(SQUARE[:90], SQUARE[:90]), np.random.default_rng(2).permutation(90).reshape(3, 30)
     for edges, sample in zip(_spanning_edges(weights, samples), samples, strict=True):
         assert sorted(edges) == sorted(minimum_spanning_tree(weights[np.ix_(sample, sample)]).data)
+
+
+@pytest.mark.parametrize("ratio", [0.08, 0.06, 0.04, 0.02])
+def test_a_set_so_thin_that_its_points_meet_in_floating_point(ratio):
+    points = np.random.default_rng(0).choice([-1, 1], (2048, 40)) @ ratio ** np.arange(40)
+    truth = np.log(2) / -np.log(ratio)
+    # Below 1/4, floats resolve too few levels for 5%.
+    assert fit_dimension(points[:, None]) == pytest.approx(truth, abs=0.05 * truth if truth > 0.24 else 0.03)

@@ -104,7 +104,8 @@ def fractal_problems(draw):
     n, d = draw(st.integers(2, 3)), draw(st.integers(1, 2))
     x, labels = (draw(arrays(n, d)) + 0.5) / 4, np.arange(n) % 2
     l2 = draw(st.integers(3, 6))
-    eta = draw(st.integers(80, 99)) / 100 * 4 / (4 * l2 + (x**2).sum(1).max())
+    # Nearer the limit the dimension falls under 1/4, where floats resolve too little for the fit.
+    eta = draw(st.integers(80, 93)) / 100 * 4 / (4 * l2 + (x**2).sum(1).max())
     return x, labels, bc.Logistic(x, labels, l2=l2, eta=round(eta, 4))
 
 
