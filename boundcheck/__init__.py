@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from boundcheck.checks.verify import verify_all as verify_all
     from boundcheck.claims.catalogue import catalogue as catalogue
     from boundcheck.claims.claim import Claim as Claim
+    from boundcheck.claims.claim import Estimator as Estimator
     from boundcheck.claims.files import load_claim as load_claim
     from boundcheck.engine.simulate import simulate as simulate
     from boundcheck.errors import BoundcheckError as BoundcheckError
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "BoundcheckError": "errors",
     "Claim": "claims.claim",
+    "Estimator": "claims.claim",
     "Logistic": "problems.logistic",
     "Problem": "problems.problem",
     "Quadratic": "problems.quadratic",

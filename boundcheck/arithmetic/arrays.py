@@ -70,6 +70,10 @@ def concatenate(parts: Sequence[Array], axis: int = 0) -> Array:
     return np.concatenate(parts, axis) if is_exact(parts[0]) else Intervals.concatenate(parts, axis)
 
 
+def zeros(size: int) -> Array:
+    return rationals(np.zeros(size, dtype=int))
+
+
 def identity(size: int, like: Array) -> Array:
     return rationals(np.eye(size, dtype=int)) if is_exact(like) else np.eye(size)
 

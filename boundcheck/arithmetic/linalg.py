@@ -27,13 +27,14 @@ def extreme_eigenvalues(matrix: Array) -> tuple[Enclosure, Enclosure]:
     if size == 1 or (is_exact(matrix) and not matrix[~np.eye(size, dtype=bool)].any()):
         spectrum = entries(matrix[np.arange(size), np.arange(size)])
     elif is_exact(matrix) and size <= LARGEST_EXACT_SPECTRUM:
-        spectrum = _exact_spectrum(matrix)
+        spectrum = exact_spectrum(matrix)
     else:
         return _float_extremes(Intervals.of(matrix))
     return reduce(Enclosure.minimum, spectrum), reduce(Enclosure.maximum, spectrum)
 
 
-def _exact_spectrum(matrix: Array) -> list[Enclosure]:
+def exact_spectrum(matrix: Array) -> list[Enclosure]:
+    """The distinct eigenvalues of a rational matrix, which must all be real."""
     spectrum = []
     factors: Any = fmpq_mat(matrix.tolist()).charpoly().factor()[1]
     for factor, _ in factors:
@@ -98,3 +99,16 @@ def conjugate_gradients(times: Operator, right: Floats, tolerance: float, rough_
         return LinearOperator((right.size,) * 2, lambda x: operator(x.reshape(right.shape)).ravel(), dtype=np.float64)
 
     return cg(flat(times), right.ravel(), rtol=tolerance, maxiter=500, M=flat(rough_inverse))[0].reshape(right.shape)
+
+
+def greatest_ratio(above: Array, below: Array) -> Enclosure:
+    """The greatest xᵀ·above·x / xᵀ·below·x. For large or inexact matrices, a number just over it."""
+    above, below = alike(above, below)
+    if not extreme_eigenvalues(below)[0].low > 0:
+        raise Unknown("the Hessian is singular, or too nearly so")
+    if is_exact(above) and len(above) <= LARGEST_EXACT_SPECTRUM:
+        return reduce(Enclosure.maximum, exact_spectrum(solve_exactly(below, above)))
+    ratio = float(np.linalg.eigvals(np.linalg.solve(floats(below), floats(above))).real.max()) * (1 + 1e-6)
+    if not extreme_eigenvalues(Intervals.of(below) * ratio - above)[0].low > 0:
+        raise Unknown("the Hessian is too nearly singular")
+    return Enclosure.of(ratio)

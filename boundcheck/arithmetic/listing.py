@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import accumulate, cycle
 from typing import Any
 
 from boundcheck.arithmetic.enclosure import Enclosure
-from boundcheck.errors import BoundcheckError
+from boundcheck.errors import BoundcheckError, Unknown
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Listing:
 
     entries: Sequence[Enclosure]
     count: Enclosure | None = None
+    known_mean: Enclosure | None = None
 
     @staticmethod
     def map(function: Callable[..., Enclosure], *arguments: Any) -> Listing:
@@ -37,7 +39,31 @@ class Listing:
         return reduce(Enclosure.maximum, self.entries)
 
     def mean(self) -> Enclosure:
-        return reduce(Enclosure.__add__, self.entries) / len(self.entries)
+        return self.known_mean or reduce(Enclosure.__add__, self.entries) / len(self.entries)
+
+    @staticmethod
+    def product(*factors: Any) -> Listing:
+        """As `map` of a product. A known mean of entries that are not negative scales with the other factors."""
+        result = Listing.map(lambda *row: reduce(Enclosure.__mul__, row), *factors)
+        for place, factor in enumerate(factors):
+            if isinstance(factor, Listing) and factor.known_mean and factor.min().low >= 0:
+                scaled = Listing.product(Listing([factor.known_mean]), *factors[:place], *factors[place + 1 :])
+                return replace(result, known_mean=scaled.mean())
+        return result
 
     def sum(self) -> Enclosure:
         return self.mean() * (self.count or len(self.entries))
+
+    def median(self, weights: Listing) -> Enclosure:
+        """The least entry with half of the weight at or below it, which makes the weighted distance to all least."""
+        if weights.min().low < 0:
+            raise Unknown("a weight of the median may be negative")
+        pairs = list(zip(Listing.map(lambda x, _: x, self, weights).entries, cycle(weights.entries), strict=False))
+        total = reduce(Enclosure.__add__, (weight for _, weight in pairs))
+
+        def first(end: str, reaches: Callable[[Enclosure], bool]) -> Enclosure:
+            ordered = sorted(pairs, key=lambda pair: getattr(pair[0], end))
+            sums = zip(ordered, accumulate(weight for _, weight in ordered), strict=True)
+            return next((value for (value, _), below in sums if reaches(2 * below - total)), ordered[-1][0])
+
+        return Enclosure.between(first("low", lambda lead: lead.high >= 0), first("high", lambda lead: lead.low >= 0))

@@ -16,6 +16,8 @@ from boundcheck.problems.design import DataProblem
 from boundcheck.problems.files import load_problem
 from boundcheck.problems.problem import Problem
 
+_SLOW = ("inf_i", "delta_star")  # a minimisation for each batch
+
 
 @dataclass(frozen=True)
 class SetSummary:
@@ -52,7 +54,7 @@ def analyze(problem: ProblemLike) -> Analysis:
     problem = problem if isinstance(problem, Problem) else load_problem(problem)
     bench, constants, reasons = Bench(problem), {}, dict[str, list[str]]()
     for name in NAMES:
-        if name in CONSTANTS and (name not in ("l2", "x_max") or name in problem.data_constants):
+        if name in CONSTANTS and name not in _SLOW and (name not in ("l2", "x_max") or name in problem.data_constants):
             try:
                 constants[name] = plain_value(CONSTANTS[name](bench), NAMES[name].sort.shape is Shape.TRUTH)
             except Unknown as reason:

@@ -18,10 +18,10 @@ from boundcheck.checks.result import Estimate, Hypothesis, Named
 from boundcheck.checks.verify import ClaimLike, ProblemLike
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.files import load_claim
-from boundcheck.claims.vocabulary import BY_DEFINITION
+from boundcheck.claims.vocabulary import BY_DEFINITION, MEASURED
 from boundcheck.errors import BoundcheckError, Unknown, suggestion
 from boundcheck.estimators.bench import Bench, Instant
-from boundcheck.estimators.scope import MEASURED, NotGiven, Scope
+from boundcheck.estimators.scope import NotGiven, Scope
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.parser import names_in
 from boundcheck.formula.sorts import Shape
@@ -110,10 +110,10 @@ def _scopes(claim: Claim, problem: Problem | None, given: dict[str, Any]) -> lis
     table = _read(claim, {name: value for name, value in given.items() if name not in settings})
     instant = Instant(table["k"].integer if "k" in table else None)
     if problem is None:
-        return [Scope(claim, None, table, instant)]
+        return [Scope(claim, None, table).at(instant)]
     whole = problem.replace(**settings) if settings else problem
     parts: list[Problem] = [*absorbing_sets(whole)] if claim.each else [whole]
-    return [Scope(claim, Bench(part), table, instant._replace(v0=part.v0)) for part in parts]
+    return [Scope(claim, Bench(part), whole.parameters | table).at(instant._replace(v0=part.v0)) for part in parts]
 
 
 def _read(claim: Claim, given: dict[str, Any]) -> dict[str, Any]:
@@ -177,7 +177,7 @@ def _calculate(scope: Scope, digits: int) -> Calculation | Unknown:
         raise BoundcheckError(
             f"{claim.id} needs {' and '.join(f'{name} ({claim.names[name].meaning})' for name in missing)}. "
             f"Give {' '.join(f'{name}=...' for name in missing)}"
-            + ("" if {"k", "v0"} & {*missing} else ", or a problem")
+            + ("" if claim.varying & {*missing} else ", or a problem")
         )
     hypotheses = (*unmet_implied(scope), *(decide(condition, scope) for condition in claim.assumptions))
     part = scope.problem

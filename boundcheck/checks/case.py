@@ -3,9 +3,11 @@
 import math
 from typing import Any
 
+import sympy
+
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.checks.hypotheses import decide, names_used, status, unmet_implied
-from boundcheck.checks.instants import instants
+from boundcheck.checks.instants import scopes_of
 from boundcheck.checks.point import Point
 from boundcheck.checks.result import SEVERITY, Hypothesis, Result, brief
 from boundcheck.claims.claim import Claim
@@ -13,19 +15,24 @@ from boundcheck.errors import Unknown
 from boundcheck.estimators.bench import Bench
 from boundcheck.estimators.names import CONSTANTS
 from boundcheck.estimators.quantity import QUICK_ENUMERATION, THOROUGH_ENUMERATION, Quantity
-from boundcheck.estimators.scope import ON_PATH, SECOND_CHAIN, Scope
+from boundcheck.estimators.scope import Scope
+from boundcheck.formula.printing import plain
 from boundcheck.problems.absorbing import AbsorbingSet
+
+_ROUNDING = 1e-9
+_FEW = 8  # points, for which listing very many paths is quicker than sampling
+_CHEAP = 1e5  # chains that the budget must allow for a value to be measured that no verdict depends on
 
 
 class Case:
-    def __init__(self, claim: Claim, bench: Bench, given: dict[str, Any] | None = None) -> None:
+    def __init__(self, claim: Claim, bench: Bench) -> None:
         self.claim, self.bench = claim, bench
-        self.scope = Scope(claim, bench, given)
-        self._varying = [c for c in claim.assumptions if claim.uses(c.tree) & (ON_PATH | SECOND_CHAIN)]
+        self.scope = Scope(claim, bench)
+        self._varying = [c for c in claim.assumptions if claim.uses(c.tree) & claim.varying]
         self.hypotheses = self._fixed_hypotheses()
         self.points: list[Point] = []
         if all(hypothesis.status == "true" for hypothesis in self.hypotheses):
-            scopes = [self.scope.at(instant) for instant in instants(self.scope)]
+            scopes = scopes_of(self.scope)
             allowed = [scope for scope in scopes if all(status(c, scope) == "true" for c in self._varying)]
             self.points = [Point(scope) for scope in allowed]
             if not allowed:
@@ -37,11 +44,12 @@ class Case:
             return unmet
         stated = [decide(condition, self.scope) for condition in claim.assumptions if condition not in self._varying]
         if all(hypothesis.status == "true" for hypothesis in stated):
-            for name in sorted(claim.uses(claim.comparison.tree) & CONSTANTS.keys()):
+            names = [sympy.Symbol(name) for name in sorted(claim.uses(claim.comparison.tree) & CONSTANTS.keys())]
+            for needed in (*names, *(end.tree for ends in claim.parameters.values() for end in ends)):
                 try:
-                    CONSTANTS[name](self.bench)
+                    self.scope.value(needed)
                 except Unknown as reason:
-                    stated.append(Hypothesis(f"that {name} exists", "undecided", str(reason)))
+                    stated.append(Hypothesis(f"{plain(needed)} exists", "undecided", str(reason)))
         return stated
 
     @property
@@ -61,26 +69,33 @@ class Case:
         for point in self.points:
             point.update()
 
-    def solve(self) -> None:
+    def solve(self, last_resort: bool) -> None:
         """The exact methods: cheaply wherever they could matter, then at length where that settles nothing."""
         self.update()
-        strain = -math.inf
+        strain, tied = -math.inf, False
         for point in sorted(self.points, key=lambda point: (point.verdict == "holds", -point.most_strain)):
-            if point.verdict != "holds" or point.most_strain > strain:
+            if point.most_strain > (strain if point.verdict == "holds" else 0 if tied else -math.inf) + _ROUNDING:
                 point.solve(QUICK_ENUMERATION)
                 strain = max(strain, point.strain)
-        for point in self.points:
-            if point.verdict == "not-refuted" == self.verdict:
-                point.solve(THOROUGH_ENUMERATION)
+                tied |= point.is_tied
+        undecided = self._undecided()
+        for point in undecided if last_resort or len(undecided) <= _FEW else ():
+            point.solve(THOROUGH_ENUMERATION)
+            if point.verdict == "violated":
+                break
 
     def _contenders(self) -> list[Point]:
         """The points that lack a value and could turn out worst, likeliest first."""
         worst = self.worst
         vague = (point for point in self.points if None in point.values and point.verdict == worst.verdict)
-        return sorted((p for p in vague if p.most_strain > worst.strain or p is worst), key=lambda p: -p.most_strain)
+        return sorted(
+            (p for p in vague if p.most_strain > worst.strain + _ROUNDING or p is worst), key=lambda p: -p.most_strain
+        )
 
     def _undecided(self) -> list[Point]:
-        return [point for point in self.points if point.verdict == "not-refuted"] * (self.verdict == "not-refuted")
+        """The points on which the verdict still hangs. Beside a tie, only those that could be violated."""
+        points = [point for point in self.points if point.verdict == "not-refuted"] * (self.verdict == "not-refuted")
+        return [p for p in points if p.most_strain > _ROUNDING] if any(p.is_tied for p in points) else points
 
     @property
     def unsolved(self) -> list[Quantity]:
@@ -89,17 +104,24 @@ class Case:
         return list(dict.fromkeys(q for point in points for q in point.quantities if not q.is_sharp))
 
     def first_wanted(self) -> list[Quantity]:
-        """Of the points that only lack a value, those at one step: their values often rule out the rest."""
+        """Every point that could be violated. Of the others, those at one step: they often rule out the rest."""
+        undecided = self._undecided()
+        points = [point for point in undecided if point.most_strain > _ROUNDING]
         contenders = self._contenders()
-        likeliest = [point for point in contenders if point.scope.instant.k == contenders[0].scope.instant.k]
-        return [quantity for point in self._undecided() + likeliest for quantity in point.quantities]
+        earliest = sorted(contenders, key=lambda point: point.scope.instant.k or 0)
+        for group in (undecided, [point for point in contenders if _is_cheap(point)] or earliest):
+            points += [point for point in group if point.scope.instant.k == group[0].scope.instant.k]
+        return [quantity for point in points for quantity in point.quantities]
 
     def wanted(self) -> list[Quantity]:
         """The quantities that the next round of sampling should serve."""
-        points = [point for point in self._undecided() if point.can_be_settled]
+        undecided = self._undecided()
+        points = [point for point in undecided if point.is_within_reach]
+        if len(points) < len(undecided):  # then the claim cannot be shown to hold, but may yet be shown violated
+            points = [point for point in points if point.strain > 0]
         points += [] if self.worst.is_precise else [self.worst]
-        unseen = [quantity for point in self._contenders() for quantity in point.quantities if not quantity.chains]
-        return [quantity for point in points for quantity in point.quantities] + unseen
+        unseen = (q for point in self._contenders() if _is_cheap(point) for q in point.quantities if not q.chains)
+        return [*(quantity for point in points for quantity in point.quantities), *unseen]
 
     def result(self) -> Result:
         problem, claim = self.bench.problem, self.claim
@@ -116,6 +138,11 @@ class Case:
         k, v0 = point.scope.instant
         at |= {} if k is None else {"k": k}
         at |= {"v0": v0.tolist()} if isinstance(v0, Vector) else {}
+        at |= (
+            {"parameters": {name: float(value) for name, value in point.scope.given.items()}}
+            if claim.parameters
+            else {}
+        )
         return Result(
             claim.id,
             verdict,
@@ -140,6 +167,12 @@ class Case:
     def _notes(self, worst: Point) -> list[str]:
         notes = [worst.undefined] if worst.undefined else []
         notes += _coverage([point.scope for point in self.points])
+        if unmeasured := [point for point in self._contenders() if point is not worst and worst.verdict == "holds"]:
+            notes.append(
+                f"At {len(unmeasured)} points only the known range was used, so the ratio may be higher there."
+            )
+        if free := [name for name in self.claim.parameters if name not in self.bench.problem.parameters]:
+            notes.append(f"Checked on a grid of values for {' and '.join(free)}.")
         if methods := list(dict.fromkeys(method for quantity in worst.quantities for method in quantity.methods)):
             notes.append(f"Exact limits from {' and '.join(methods)}.")
         for quantity in worst.quantities:
@@ -147,8 +180,12 @@ class Case:
             notes += quantity.experiment.notes if quantity.experiment else []
             notes += quantity.notes
         if worst.verdict == "not-refuted" and not worst.undefined:
-            notes.append(_remedy(worst))
+            notes.append(_remedy(max(self._undecided() or [worst], key=_difficulty)))
         return notes
+
+
+def _is_cheap(point: Point) -> bool:
+    return all(quantity.affordable > _CHEAP for quantity in point.quantities if quantity.experiment)
 
 
 def _coverage(scopes: list[Scope]) -> list[str]:
@@ -161,22 +198,25 @@ def _coverage(scopes: list[Scope]) -> list[str]:
     return [text + (f", from {starts} starts of the second chain." if starts > 1 else ".")]
 
 
+def _difficulty(point: Point) -> float:
+    return point.chains_factor if point.can_be_settled else math.inf
+
+
 def _remedy(point: Point) -> str:
     """What would settle a point that is not refuted."""
     sides, (measured, bound) = (point.estimate(0), point.estimate(1)), point.values
-    if all(quantity.is_sharp for quantity in point.quantities):
+    if point.is_tied:
         if all(
-            side.low is not None and side.high is not None and side.high - side.low <= 1e-6 * abs(side.low)
+            side.low is not None and side.high is not None and side.high - side.low <= 1e-4 * abs(side.low) + 1e-9
             for side in sides
         ):
-            return "The two sides agree to within rounding. Only a small problem in rational numbers can settle a tie."
+            return "The two sides agree to within their exact limits. Only a small problem in rational numbers can settle a tie."
         return "The limits on the bound's own constants are too wide to settle it."
     if not any(quantity.experiment for quantity in point.quantities):
         return "No exact method settles it. Sampling may: use --method auto."
     if measured is None or bound is None or not point.can_be_settled:
         return "More chains would not settle it: that needs an exact method or a narrower known range."
-    limits = sum((side.high or 0) - (side.low or 0) for side in sides) / 2
-    factor = max(2, (limits / max(abs(measured - bound), 1e-150)) ** 2)
-    if factor > 1e4:
+    factor = point.chains_factor
+    if factor > 1e4 and abs(measured - bound) < 0.02 * abs(bound):
         return "The two sides agree to within the limits, and sampling cannot settle a tie; an exact method might."
     return f"About {brief(float(f'{factor:.1g}'))} times as many chains would settle it; raise the work with --budget."

@@ -58,8 +58,46 @@ class Point:
         self.update()
 
     @property
+    def is_tied(self) -> bool:
+        """Undecided, with nothing left to measure."""
+        return self.verdict == "not-refuted" and all(quantity.is_sharp for quantity in self.quantities)
+
+    @property
     def can_be_settled(self) -> bool:
         return self._verdict_by(lambda quantity: quantity.best_case) != "not-refuted"
+
+    @property
+    def shortfall(self) -> float:
+        """How many times further the limits reach towards each other than there is room for between the values."""
+        (measured, bound), sides = self.values, (self.estimate(0), self.estimate(1))
+        if measured is None or bound is None:
+            return 1.0
+        lower, upper = sides if measured < bound else sides[::-1]
+        if lower.high is None or upper.low is None:
+            return 1.0
+        return 1 + (lower.high - upper.low) / max(abs(measured - bound), 1e-150)
+
+    @property
+    def chains_factor(self) -> float:
+        """By about how much the chains would have to multiply. Limits close in like 1/N until noise takes over."""
+        noise = sum(self._error(side) for side in (0, 1)) / max(
+            abs((self.values[0] or 0) - (self.values[1] or 0)), 1e-150
+        )
+        return max(2, self.shortfall, min(8 * noise, 1e50) ** 2)
+
+    @property
+    def is_within_reach(self) -> bool:
+        """Whether the budget could settle it, even if the limits closed in as fast as they ever do."""
+        sampled = [quantity for quantity in self.quantities if quantity.chains]
+        if any(
+            quantity.experiment and not quantity.chains and quantity.affordable >= 1 for quantity in self.quantities
+        ):
+            return True
+        return self.can_be_settled and all((self.shortfall - 1) * q.chains <= q.affordable for q in sampled)
+
+    def _error(self, side: int) -> float:
+        low, high = self._guess(side, _within_one_error).floats
+        return (high - low) / 2
 
     @cached_property
     def values(self) -> tuple[float | None, float | None]:
@@ -77,11 +115,8 @@ class Point:
         """Whether each side's standard error is within the target, or there is no estimate to improve."""
         if any(quantity.wants_more for quantity in self.quantities):
             return False
-        for side, value in enumerate(self.values):
-            low, high = self._guess(side, _within_one_error).floats
-            if value is not None and (high - low) / 2 > max(TARGET_ERROR * abs(value), 1e-300):
-                return False
-        return True
+        known = ((side, value) for side, value in enumerate(self.values) if value is not None)
+        return not any(self._error(side) > max(TARGET_ERROR * abs(value), 1e-300) for side, value in known)
 
     @property
     def ratio(self) -> float | None:

@@ -87,7 +87,7 @@ def cases_for(claims: list[Claim], problem: Problem, effort: Effort) -> list[Cas
 
 def settle(cases: list[Case], method: str, risk: float) -> None:
     for case in cases:
-        case.update() if method == "monte-carlo" else case.solve()
+        case.update() if method == "monte-carlo" else case.solve(last_resort=method == "exact")
     if method == "exact":
         return
     sampled = {case: case.quantities if method == "monte-carlo" else case.unsolved for case in cases}

@@ -1,7 +1,8 @@
 """A claim: hypotheses, and one comparison between something measured and a bound."""
 
+import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -10,15 +11,16 @@ from typing import Any
 
 import sympy
 
-from boundcheck.claims.vocabulary import ADVICE, FUNCTIONS, NAMES, SET_NAMES
+from boundcheck.claims.vocabulary import ADVICE, FUNCTIONS, NAMES, ON_PATH, SECOND_CHAIN, SET_NAMES, Name
 from boundcheck.errors import BoundcheckError, suggestion
 from boundcheck.formula.algebra import mentions, native, substitute
 from boundcheck.formula.evaluator import head
 from boundcheck.formula.parser import KEYWORDS, NAME, Formula, names_in, parse
-from boundcheck.formula.sorts import Shape, Sort, Vocabulary
+from boundcheck.formula.sorts import NUMBER, Shape, Sort, Vocabulary
 
 LARGEST_FORMULA = 20_000  # operations, once every [let] name is written out
 DEEPEST_FORMULA = 100
+MOST_PARAMETERS = 4
 VERDICTS = ("holds", "violated", "not-refuted", "not-applicable")
 
 
@@ -29,6 +31,22 @@ class Example:
     problem: Path
     expect: str
     set: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """A quantity of your own, as the mean of samples that your function draws.
+
+    Args:
+        draw: called as draw(problem, k, chains, seed). It returns one number for each of `chains` independent chains.
+        low, high: a range that holds every sample. Without an end there is no limit on that side.
+        at_step: whether the quantity depends on k. If not, `draw` gets None for it.
+    """
+
+    draw: Callable[[Any, int | None, int, int], Any]
+    low: float = -math.inf
+    high: float = math.inf
+    at_step: bool = True
 
 
 class Claim:
@@ -44,6 +62,8 @@ class Claim:
         *,
         assume: Sequence[str] = (),
         let: Mapping[str, str] | None = None,
+        parameters: Mapping[str, Sequence[Any]] | None = None,
+        estimators: Mapping[str, Estimator] | None = None,
         each: str | None = None,
         expect: str = "holds",
         title: str = "",
@@ -57,16 +77,24 @@ class Claim:
         self.each = each if each is None else choice(each, "each", ("absorbing-set",))
         self.expect = choice(expect, "expect", ("holds", "violated"))
         self.names = {**NAMES, **(SET_NAMES if each else {})}
+        self.estimators, ranges = dict(estimators or {}), _table(parameters, "parameters")
+        for name in (*self.estimators, *ranges):
+            self._declare(name, name in self.estimators, _table(let, "let"))
         self.uses = cache(self._uses)
         self.let: dict[str, Formula] = {}
         self._sorts: dict[str, Sort] = {name: entry.sort for name, entry in self.names.items()}
         self._extents: dict[str, tuple[int, int]] = {}
-        self._define({} if let is None else let)
+        self._define(_table(let, "let"))
+        self.parameters = {name: self._range(name, ends, ranges) for name, ends in ranges.items()}
         if isinstance(assume, str):
             assume = [assume]
         if not isinstance(assume, list | tuple):
             raise BoundcheckError("assume must be a list of conditions in quotes")
         self.assumptions = [self._condition(text, f"assume {j}") for j, text in enumerate(assume, start=1)]
+        self.assumptions += [
+            self._condition(f"{low.text} <= {name} <= {high.text}", name)
+            for name, (low, high) in self.parameters.items()
+        ]
         self.comparison = self._condition(claim, "claim")
         if not self.comparison.tree.is_Relational or self.comparison.tree.rel_op == "!=" or self.comparison.sort.listed:
             raise BoundcheckError("claim must be one comparison of two numbers, with <=, <, >=, > or ==")
@@ -84,6 +112,37 @@ class Claim:
         """The right side, likewise."""
         return native(self.written_out(self.comparison.tree.rhs))
 
+    @cached_property
+    def used(self) -> frozenset[str]:
+        """What the comparison and the hypotheses need, as `uses` gives it."""
+        return frozenset().union(*(self.uses(formula.tree) for formula in (self.comparison, *self.assumptions)))
+
+    @cached_property
+    def varying(self) -> frozenset[str]:
+        """The names that take many values in one check."""
+        return ON_PATH | SECOND_CHAIN | frozenset(self.parameters)
+
+    def sort_of(self, name: str) -> Sort:
+        return self._sorts[name]
+
+    def is_vector(self, tree: sympy.Basic) -> bool:
+        if tree.is_Symbol:
+            return self._sorts[tree.name].shape is Shape.VECTOR
+        passes_on = head(tree) in ("Add", "Mul", "E", "avg")
+        return head(tree) == "grad" or (passes_on and any(map(self.is_vector, tree.args)))
+
+    def changed(self, **keys: Any) -> "Claim":
+        """The same claim with some keys replaced."""
+        own = len(self.assumptions) - len(self.parameters)
+        current = {
+            "claim": self.comparison.text,
+            "assume": [condition.text for condition in self.assumptions[:own]],
+            "let": {name: formula.text for name, formula in self.let.items()},
+            "parameters": {name: [end.text for end in ends] for name, ends in self.parameters.items()},
+            **{key: getattr(self, key) for key in ("estimators", "each", "expect", "title", "source", "id")},
+        }
+        return Claim(**current | keys)
+
     def written_out(self, tree: sympy.Basic, *, only_chance: bool = False) -> sympy.Basic:
         """With the [let] names replaced by their formulas: all, or only those that are random or measured."""
         for name, formula in reversed(self.let.items()):
@@ -94,15 +153,26 @@ class Claim:
     def _uses(self, tree: sympy.Basic, with_let: bool = False) -> frozenset[str]:
         """The built-in names and the functions that a tree needs through its [let] names, and on request those too."""
         found = mentions(tree)
-        inner = (self.uses(self.let[name].tree, with_let) for name in found & self.let.keys())
+        inner = [self.uses(self.let[name].tree, with_let) for name in found & self.let.keys()]
+        inner += [frozenset(["E(", *["k"] * own.at_step]) for name, own in self.estimators.items() if name in found]
         return (found if with_let else found - self.let.keys()).union(*inner)
 
+    def _declare(self, name: str, measured: bool, let: Mapping[str, Any]) -> None:
+        if name in self.names or name in let:
+            raise BoundcheckError(f"{name} is already a name, so a parameter or an estimator cannot have it")
+        if measured and not isinstance(self.estimators[name], Estimator):
+            raise BoundcheckError(f"estimators: {name} must be an Estimator")
+        self.names[name] = Name(Sort(measured=measured), "your own estimator" if measured else "free parameter")
+
+    def _range(self, name: str, ends: Any, others: Mapping[str, Any]) -> tuple[Formula, Formula]:
+        if not isinstance(ends, list | tuple) or len(ends) != 2 or len(others) > MOST_PARAMETERS:
+            raise BoundcheckError(f"parameters: {name} needs a list of two ends; at most {MOST_PARAMETERS} may be free")
+        low, high = (self._parse(str(end), f"parameters: {name}") for end in ends)
+        if any(end.sort != NUMBER or self.uses(end.tree) & {*others, "k", "v0"} for end in (low, high)):
+            raise BoundcheckError(f"parameters: the ends of {name} must be constants of the problem; assume the rest")
+        return low, high
+
     def _define(self, let: Mapping[str, Any]) -> None:
-        if not isinstance(let, Mapping):
-            raise BoundcheckError("let must be a table of names and formulas")
-        for name in let:
-            if not re.fullmatch(NAME, name) or name in KEYWORDS:
-                raise BoundcheckError(f"let: {name!r} is not a name")
         texts = {name: str(value) for name, value in let.items()}
         needs = {name: [other for other in names_in(text) if other in texts] for name, text in texts.items()}
         try:
@@ -143,8 +213,17 @@ class Claim:
         if formula.sort.shape is not Shape.TRUTH:
             raise BoundcheckError(f"{where}: {formula.text} is {formula.sort.shape.value}, but a comparison is needed")
         if formula.sort.random:
-            raise BoundcheckError(f"{where}: {formula.text} is random; put w, v and w_inf inside E, P, W1 or dim")
+            raise BoundcheckError(f"{where}: {formula.text} is random; put w, v and w_inf inside E, P, W1, W2 or dim")
         return formula
+
+
+def _table(table: Any, key: str) -> Mapping[str, Any]:
+    if not isinstance(table, Mapping | None):
+        raise BoundcheckError(f"{key} must be a table with an entry for each name")
+    for name in table or {}:
+        if not re.fullmatch(NAME, name) or name in KEYWORDS:
+            raise BoundcheckError(f"{key}: {name!r} is not a name")
+    return table or {}
 
 
 def _text(value: Any, key: str) -> str:

@@ -9,7 +9,7 @@ from boundcheck.claims.claim import VERDICTS, Claim, Example, choice
 from boundcheck.errors import BoundcheckError, suggestion
 from boundcheck.readers.settings import read_settings
 
-KEYS = ("title", "source", "about", "expect", "each", "assume", "claim", "let", "example")
+KEYS = ("title", "source", "about", "expect", "each", "assume", "claim", "let", "parameters", "example")
 
 
 def load_claim(claim: str | PathLike[str] | Claim) -> Claim:
@@ -24,12 +24,12 @@ def load_claim(claim: str | PathLike[str] | Claim) -> Claim:
     settings = read_settings(file)
     try:
         _check_keys(settings, KEYS, "")
+        for table in ("let", "parameters"):  # in TOML, every key after a [table] line belongs to that table
+            inside = settings[table].keys() if isinstance(settings.get(table), dict) else set()
+            if stray := inside & {"assume", "claim", "each", "expect"}:
+                raise BoundcheckError(f"the key {min(stray)!r} must stand above [{table}]")
         if "claim" not in settings:
-            # In TOML, every key after a [table] line belongs to that table.
-            misplaced = isinstance(settings.get("let"), dict) and "claim" in settings["let"]
-            raise BoundcheckError("the key 'claim' " + ("must stand above [let]" if misplaced else "is missing"))
-        if isinstance(settings.get("let"), dict) and (stray := settings["let"].keys() & {"assume", "each", "expect"}):
-            raise BoundcheckError(f"the key {min(stray)!r} must stand above [let]")
+            raise BoundcheckError("the key 'claim' is missing")
         examples = settings.pop("example", [])
         if not isinstance(examples, list) or not all(isinstance(example, dict) for example in examples):
             raise BoundcheckError("write each example as an [[example]] table")

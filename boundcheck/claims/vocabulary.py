@@ -1,9 +1,10 @@
 """The names and functions of SGD that a claim may use."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from boundcheck.formula.sorts import LIST, NUMBER, TRUTH, VECTOR, Misuse, Rule, Shape, Sort, takes
+from boundcheck.formula.sorts import NUMBER, TRUTH, VECTOR, Misuse, Rule, Shape, Sort, takes
 
 
 class Name(NamedTuple):
@@ -11,6 +12,7 @@ class Name(NamedTuple):
     meaning: str
 
 
+_PER_MAP, _PER_SAMPLE = Sort(listed="batches"), Sort(listed="samples")
 _ON_PATH = Sort(Shape.VECTOR, random=frozenset({"path"}))
 _STATIONARY = Sort(Shape.VECTOR, random=frozenset({"stationary"}))
 
@@ -21,12 +23,23 @@ NAMES: Mapping[str, Name] = {
     "n_maps": Name(NUMBER, "number of batches, each of which gives a map"),
     "d": Name(NUMBER, "dimension of w"),
     "k": Name(NUMBER, "steps taken"),
-    "alpha_i": Name(LIST, "smoothness of each batch's loss"),
-    "beta_i": Name(LIST, "strong convexity of each batch's loss"),
-    "noise_i": Name(LIST, "length of each batch's gradient at w_star"),
+    "alpha_i": Name(_PER_MAP, "smoothness of each batch's loss"),
+    "beta_i": Name(_PER_MAP, "strong convexity of each batch's loss"),
+    "noise_i": Name(_PER_MAP, "length of each batch's gradient at w_star"),
+    "inf_i": Name(_PER_MAP, "infimum of each batch's loss"),
+    "alpha_j": Name(_PER_SAMPLE, "smoothness of each sample's loss"),
+    "beta_j": Name(_PER_SAMPLE, "strong convexity of each sample's loss"),
+    "noise_j": Name(_PER_SAMPLE, "length of each sample's gradient at w_star"),
     "L": Name(NUMBER, "smoothness of F"),
     "mu": Name(NUMBER, "strong convexity of F"),
     "sigma": Name(NUMBER, "root mean square of a batch's gradient at w_star"),
+    "sigma_sample": Name(NUMBER, "root mean square of a sample's gradient at w_star"),
+    "variance_at_w0": Name(NUMBER, "variance of a sample's gradient at w0"),
+    "L_expected": Name(NUMBER, "expected smoothness: E|∇f_i(w) − ∇f_i(w*)|² ≤ 2·L_expected·(F(w) − F*)"),
+    "mu_pl": Name(NUMBER, "Polyak–Łojasiewicz constant: |∇F(w)|² ≥ 2·mu_pl·(F(w) − F*)"),
+    "delta_star": Name(NUMBER, "F_star − mean(inf_i), also where the batches are too many to list"),
+    "growth_A": Name(NUMBER, "constant term of the noise growth: E|∇f_i(w)|² ≤ growth_A + growth_B·|∇F(w)|²"),
+    "growth_B": Name(NUMBER, "its factor on the squared gradient"),
     "l2": Name(NUMBER, "weight of the penalty"),
     "x_max": Name(NUMBER, "length of the longest row of features"),
     "w_star": Name(VECTOR, "minimiser of F"),
@@ -53,6 +66,8 @@ SET_NAMES: Mapping[str, Name] = {
 # What the names mean, as conditions. Values that a user supplies must meet them.
 BY_DEFINITION = (
     *(f"{name} >= 0" for name in ("alpha_i", "noise_i", "L", "sigma", "l2", "x_max", "H", "R", "k")),
+    *(f"{name} >= 0" for name in ("alpha_j", "noise_j", "sigma_sample", "L_expected", "delta_star", "growth_A")),
+    "beta_j <= alpha_j",
     *(f"{name} >= 1" for name in ("batch", "n_data", "n_maps", "d", "c0")),
     *(f"{name} == floor({name})" for name in ("batch", "n_data", "n_maps", "d", "k")),
     "eta > 0",
@@ -77,6 +92,11 @@ def _measure(*shapes: Shape) -> Rule:
     return rule
 
 
+def _expectation(name: str, arguments: Sequence[Sort]) -> Sort:
+    shape = Shape.VECTOR if arguments[0].shape is Shape.VECTOR else Shape.NUMBER
+    return replace(_measure(shape)(name, arguments), shape=shape)
+
+
 def _time_average(name: str, arguments: Sequence[Sort]) -> Sort:
     if len(arguments) != 1 or arguments[0].shape is Shape.TRUTH or arguments[0].random != _ON_PATH.random:
         raise Misuse("avg takes one number or vector that depends on the iterates")
@@ -84,9 +104,10 @@ def _time_average(name: str, arguments: Sequence[Sort]) -> Sort:
 
 
 MEASURES: Mapping[str, Rule] = {
-    "E": _measure(Shape.NUMBER),
+    "E": _expectation,
     "P": _measure(Shape.TRUTH),
     "W1": _measure(Shape.VECTOR, Shape.VECTOR),
+    "W2": _measure(Shape.VECTOR, Shape.VECTOR),
     "dim": _measure(Shape.VECTOR),
 }
 
@@ -99,8 +120,14 @@ FUNCTIONS: Mapping[str, Rule] = {
     "avg": _time_average,
 }
 
+MEASURED = frozenset({*(f"{name}(" for name in MEASURES), "lyapunov"})
+ON_PATH = frozenset({"k", "w", "v"})
+SECOND_CHAIN = frozenset({"v", "v0"})
+
 ADVICE: Mapping[str, str] = {
     "n": "Papers differ on it: write n_data for the number of samples, or n_maps for the number of batches.",
+    "A": "Write growth_A for the noise growth's constant term, or define A under [let].",
+    "B": "Write growth_B for the noise growth's factor, or define B under [let].",
     "b": "Write batch for the batch size, or define b under [let].",
     **dict.fromkeys(SET_NAMES, 'Define it under [let]; it is built in only with each = "absorbing-set".'),
 }

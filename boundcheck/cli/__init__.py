@@ -3,6 +3,7 @@
 import gc
 import io
 import sys
+import traceback
 
 import click
 
@@ -39,5 +40,8 @@ def main() -> None:
 
         complain(f"error: {error}")
         sys.exit(Status.BAD_INPUT)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(Status.INTERNAL_ERROR)
     finally:
         gc.freeze()

@@ -21,7 +21,8 @@ class Status(IntEnum):
     VIOLATED = 1
     BAD_INPUT = 2
     NOTHING_CHECKED = 3
-    INTERRUPTED = 130  # never 1, which would read as a violation
+    INTERNAL_ERROR = 70  # Python would exit with 1, which reads as a violation
+    INTERRUPTED = 130
 
 
 json_option = click.option("--json", is_flag=True, help="Print one JSON object.")

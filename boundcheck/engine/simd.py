@@ -30,13 +30,13 @@ Vector = Any  # exists only in compiled code
 class VectorType(types.Type):
     def __init__(self, dtype: Any, width: int) -> None:
         self.dtype, self.width = dtype, width
-        super().__init__(f"Vector({dtype}, {width})")  # type: ignore[no-untyped-call, unused-ignore]
+        super().__init__(f"Vector({dtype}, {width})")
 
 
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: VectorType) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.width))
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.width))  # type: ignore[no-untyped-call, unused-ignore]
 
 
 class _Code:

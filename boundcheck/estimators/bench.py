@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any, Literal, NamedTuple
 
-from boundcheck.arithmetic.arrays import Array, alike
+from boundcheck.arithmetic.arrays import Array, alike, concatenate, zeros
 from boundcheck.arithmetic.enclosure import ANY, Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.listing import Listing
@@ -17,12 +17,13 @@ from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, SETTLED,
 from boundcheck.estimators.spans import Span, span_operations
 from boundcheck.exact.admissible import Margin, best_margin
 from boundcheck.exact.enumeration import Paths
-from boundcheck.exact.moments import Recursion, Stationary
+from boundcheck.exact.moments import Recursion, Stationary, first_step, second_moments
 from boundcheck.formula.evaluator import OPERATIONS, Operation
 from boundcheck.problems.absorbing import AbsorbingSet
 from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.problem import Problem
 from boundcheck.problems.reach import Reach
+from boundcheck.problems.regularity import Regularity
 
 Progress = Callable[[str, float], None]  # what is being simulated, and the share of its budget that is spent
 SecondStart = Vector | Literal["stationary"] | None
@@ -49,11 +50,15 @@ class Bench:
         self.experiments: dict[object, Any] = {}
         self.paths = cache(lambda start: Paths(self.reach, start))
         self.recursion = cache(partial(Recursion, problem))
-        self.spans = cache(self._spans)
+        self.spans, self.moments, self._start_moments = cache(self._spans), cache(self._moments), cache(self._at_start)
 
     @cached_property
     def reach(self) -> Reach:
         return Reach(self.problem)
+
+    @cached_property
+    def regularity(self) -> Regularity:
+        return Regularity(self.problem)
 
     @cached_property
     def second_starts(self) -> list[Vector]:
@@ -64,6 +69,31 @@ class Bench:
         """Of the stationary law, if the moment equations give it."""
         solvable = isinstance(self.problem.losses, AffineLosses) and self.reach.centred
         return Stationary(self.problem).covariance if solvable else None
+
+    def _stable_covariance(self) -> Array:
+        if self.covariance is None:
+            raise Unknown("the chain is not shown to be stable in mean square")
+        return self.covariance
+
+    @cached_property
+    def stationary_moments(self) -> Array:
+        return second_moments(zeros(self.problem.d), slice(-1), self._stable_covariance())
+
+    def _at_start(self, blocks: tuple[str, ...], v0: SecondStart) -> Array:
+        w0, w_star = self.problem.w0, self.problem.w_star
+        second = w_star if v0 == "stationary" else v0 or w0
+        starts = {"offset": (w0 - w_star).array, "spread": (second - w0).array, "total": zeros(self.problem.d)}
+        mean = concatenate([starts[block] for block in blocks])
+        if v0 != "stationary":
+            return second_moments(mean)
+        return second_moments(mean, self.recursion(blocks).rows("spread"), self._stable_covariance())
+
+    def _moments(self, blocks: tuple[str, ...], k: int, v0: SecondStart, averaged: bool) -> Array:
+        return self.recursion(blocks).after(k, self._start_moments(blocks, v0), averaged=averaged)
+
+    @cached_property
+    def first_step(self) -> tuple[Array, Array]:
+        return first_step(self.problem)
 
     @cached_property
     def margin(self) -> Margin:
@@ -101,7 +131,7 @@ class Bench:
 
     @cached_property
     def _span_operations(self) -> Mapping[str, Operation]:
-        return span_operations(self.problem)
+        return span_operations(self.reach)
 
     def _spans(self, instant: Instant, until: bool = False) -> dict[str, Span]:
         """The range of the state at this instant, or over all steps until then."""
@@ -115,7 +145,7 @@ class Bench:
 
         start = reach.start_distance(self.problem.w0)
         spans[OFFSET] = Span(moved(reach.distance, start), inside=True)
-        spans[MEAN] = Span(reach.distance(start, k).hull(start).hull(Enclosure.of(0)), inside=True)
+        spans[MEAN] = Span(spans[OFFSET].length.hull(start).hull(Enclosure.of(0)), inside=True)
         if v0 is not None:
             second = reach.stationary_distance if v0 == "stationary" else reach.start_distance(v0)
             apart = (Span(second) + Span(start) if v0 == "stationary" else v0 - self.problem.w0).norm()

@@ -23,43 +23,12 @@ if TYPE_CHECKING:
     from boundcheck.estimators.sampling.experiment import Snapshot
 
 
-class Mean(Quantity):
-    def __init__(self, bench: Bench, observable: Observable, instant: Instant, trivial: Enclosure = ANY) -> None:
-        self.observable, self.instant = observable, Instant() if SETTLED in observable.needs else instant
-        self.support = bench.range_of(observable, self.instant).within(trivial)
-        super().__init__(bench, self.support, self.support if isinstance(bench.problem, AbsorbingSet) else trivial)
-        if observable.is_just("norm", SPREAD) and instant.k is not None:
-            # Each step scales the distance by a factor within its map's own range, and the maps are independent.
-            apart = bench.spans(Instant(0, instant.v0))[SPREAD].length
-            rates = Enclosure.between(bench.reach.least_stretches.mean(), bench.reach.mean_stretch)
-            self.narrow(rates**instant.k * apart, "the maps' Lipschitz constants")
-        self.tally = Tally(self.support)
+class Tallied(Quantity):
+    """The mean of samples that lie in `support`. One chain gives one sample."""
 
-    def solve(self, entries: int) -> None:
-        bench, observable, instant = self.bench, self.observable, self.instant
-        methods: dict[str, Callable[[], Enclosure]] = {
-            "moment equations": lambda: solved.by_moments(bench, observable, instant).mean,
-            "the transfer operator": lambda: solved.by_transfer(bench, observable),
-            "enumeration": lambda: solved.by_enumeration(bench, observable, instant, entries).mean().enclosure(),
-            "enumeration from w_star": lambda: solved.stationary_floor(bench, observable, entries),
-        }
-        for name, method in methods.items():
-            if not self.is_sharp or (name == "moment equations" and self.certain.exact is None):
-                with suppress(Unknown):
-                    self.narrow(method(), name)
-
-    def enlist(self, risk: float) -> None:
-        from boundcheck.estimators.sampling import experiment_for
-
-        self.risk, self.experiment = risk, experiment_for(self.bench, self.instant)
-        self.experiment.admit(self, self.instant.k, [self.observable])
-
-    def observe(self, snapshot: Snapshot) -> None:
-        sure, rough = snapshot.values(self.observable)
-        if snapshot.floor_only:
-            valid = solved.grows_to_stationary(self.bench, self.observable)
-            sure = Intervals(sure.low if valid else np.full(len(sure), -np.inf), np.full(len(sure), np.inf))
-        self.tally.record(sure, rough if snapshot.settled else rough * ANY)
+    def __init__(self, bench: Bench, support: Enclosure, trivial: Enclosure = ANY) -> None:
+        super().__init__(bench, support, trivial)
+        self.support, self.tally = support, Tally(support)
 
     def close_block(self) -> None:
         self.tally.close_block()
@@ -82,7 +51,45 @@ class Mean(Quantity):
 
     @property
     def notes(self) -> list[str]:
-        if self.experiment and not self.enclosure.is_bounded:
+        if self.tally.count and not self.enclosure.is_bounded:
             side = "lower" if self.enclosure.floats[0] == -math.inf else "upper"
             return [f"No finite range is known for the measured quantity, so sampling gives it no {side} limit."]
         return []
+
+
+class Mean(Tallied):
+    def __init__(self, bench: Bench, observable: Observable, instant: Instant, trivial: Enclosure = ANY) -> None:
+        self.observable, self.instant = observable, Instant() if SETTLED in observable.needs else instant
+        support = bench.range_of(observable, self.instant).within(trivial)
+        super().__init__(bench, support, support if isinstance(bench.problem, AbsorbingSet) else trivial)
+        if observable.is_just("norm", SPREAD) and instant.k is not None:
+            # Each step scales the distance by a factor within its map's own range, and the maps are independent.
+            apart = bench.spans(Instant(0, instant.v0))[SPREAD].length
+            rates = Enclosure.between(bench.reach.least_stretches.mean(), bench.reach.mean_stretch)
+            self.narrow(rates**instant.k * apart, "the maps' Lipschitz constants")
+
+    def solve(self, entries: int) -> None:
+        bench, observable, instant = self.bench, self.observable, self.instant
+        methods: dict[str, Callable[[], Enclosure]] = {
+            "moment equations": lambda: solved.by_moments(bench, observable, instant).mean,
+            "the transfer operator": lambda: solved.by_transfer(bench, observable),
+            "enumeration": lambda: solved.by_enumeration(bench, observable, instant, entries).mean().enclosure(),
+            "enumeration from w_star": lambda: solved.stationary_floor(bench, observable, entries),
+        }
+        for name, method in methods.items():
+            if not self.is_known_to(1e-7) or (name == "moment equations" and self.certain.exact is None):
+                with suppress(Unknown):
+                    self.narrow(method(), name)
+
+    def enlist(self, risk: float) -> None:
+        from boundcheck.estimators.sampling import experiment_for
+
+        self.risk, self.experiment = risk, experiment_for(self.bench, self.instant)
+        self.experiment.admit(self, self.instant.k, [self.observable])
+
+    def observe(self, snapshot: Snapshot) -> None:
+        sure, rough = snapshot.values(self.observable)
+        if snapshot.floor_only:
+            valid = solved.grows_to_stationary(self.bench, self.observable)
+            sure = Intervals(sure.low if valid else np.full(len(sure), -np.inf), np.full(len(sure), np.inf))
+        self.tally.record(sure, rough if snapshot.settled else rough * ANY)

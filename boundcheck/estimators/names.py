@@ -27,11 +27,15 @@ def _of_data(name: str) -> Lookup:
 
 
 _OWN = ("eta", "n_maps", "alpha_i", "beta_i", "noise_i", "L", "mu", "sigma", "w0", "w_star", "F_star", "H", "R")
+_REGULARITY = ("L_expected", "mu_pl", "inf_i", "delta_star", "growth_A", "growth_B", "variance_at_w0")
 
 CONSTANTS: Mapping[str, Lookup] = {
     **{name: attrgetter(f"problem.{name}") for name in _OWN},
     **{name: _whole(name) for name in ("batch", "n_data", "d")},
     **{name: _of_data(name) for name in ("l2", "x_max")},
+    **{f"{name}_j": attrgetter(f"problem.by_sample.{name}_i") for name in ("alpha", "beta", "noise")},
+    **{name: attrgetter(f"regularity.{name}") for name in _REGULARITY},
+    "sigma_sample": attrgetter("problem.sigma_sample"),
     "epsilon": attrgetter("margin.epsilon"),
     "c0": attrgetter("margin.c0"),
     "quadratic": lambda bench: Enclosure.of(int(isinstance(bench.problem.losses, AffineLosses))),
@@ -43,4 +47,4 @@ CONSTANTS: Mapping[str, Lookup] = {
 }
 
 # Known only within wide limits. A bound's `value` takes them at the upper one, which a theorem may always do.
-TAKEN_AT_THEIR_TOP = ("noise_i", "c0")
+TAKEN_AT_THEIR_TOP = ("noise_i", "noise_j", "delta_star", "c0")

@@ -38,6 +38,17 @@ class Observable:
         calls = (part for part in sympy.preorder_traversal(self.tree) if head(part) == "avg")
         return [Observable(call.args[0], self.constant) for call in calls]
 
+    @cached_property
+    def key(self) -> tuple[Any, ...]:
+        """Equal for two observables that are the same function. A scope gives one constant as one object."""
+
+        def constants(part: sympy.Basic) -> list[Any]:
+            if STATE.isdisjoint(mentions(part)):
+                return [id(self.constant(part))]
+            return [each for inner in part.args for each in constants(inner)]
+
+        return (self.tree, *constants(self.tree))
+
     def is_just(self, function: str, name: str) -> bool:
         return head(self.tree) == function and self.tree.args == (sympy.Symbol(name),)
 

@@ -44,11 +44,14 @@ class Quantity:
     def close_block(self) -> None:
         """The block's chains have been seen for the last time."""
 
+    def is_known_to(self, share: float) -> bool:
+        low, high = self.certain.floats
+        return high - low <= share * abs(low) + 1e-200 < float("inf")
+
     @property
     def is_sharp(self) -> bool:
-        """Whether nothing but rounding is left."""
-        low, high = self.certain.floats
-        return high - low <= 1e-7 * abs(low) + 1e-200 < float("inf")
+        """Whether its exact limits are narrower than sampling could make them."""
+        return self.is_known_to(1e-4)
 
     @property
     def enclosure(self) -> Enclosure:
@@ -63,6 +66,11 @@ class Quantity:
     def sampled(self) -> tuple[float, float] | None:
         """The estimate and its standard error."""
         return None
+
+    @property
+    def affordable(self) -> float:
+        """How many more chains the budget allows for it."""
+        return 0 if self.experiment is None else self.experiment.affordable([self])
 
     @property
     def wants_more(self) -> bool:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import sympy
 
-from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.arrays import pack, rationals
+from boundcheck.arithmetic.enclosure import ANY, Enclosure
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.claims.claim import Claim
-from boundcheck.claims.vocabulary import MEASURES
+from boundcheck.claims.vocabulary import MEASURED, MEASURES, ON_PATH, SECOND_CHAIN
 from boundcheck.errors import BoundcheckError, Unknown
 from boundcheck.estimators.bench import Bench, Instant
+from boundcheck.estimators.custom import Custom
 from boundcheck.estimators.dimension import Dimension
 from boundcheck.estimators.lyapunov import Lyapunov
 from boundcheck.estimators.mean import Mean
@@ -23,12 +27,10 @@ from boundcheck.estimators.quantity import QUICK_ENUMERATION, Quantity
 from boundcheck.estimators.wasserstein import Wasserstein
 from boundcheck.formula.algebra import substitute
 from boundcheck.formula.evaluator import OPERATIONS, combine, head
+from boundcheck.formula.parser import opaque
 from boundcheck.problems.problem import Problem
 
-MEASURED = frozenset({*(f"{name}(" for name in MEASURES), "lyapunov"})
-ON_PATH = frozenset({"k", "w", "v"})
-SECOND_CHAIN = frozenset({"v", "v0"})
-_VARYING = ON_PATH | SECOND_CHAIN
+_MOST_COORDINATES = 256
 
 
 class NotGiven(BoundcheckError):
@@ -38,21 +40,23 @@ class NotGiven(BoundcheckError):
 class Scope:
     """Values at one instant. What is the same at all instants is kept by the scope that this one came from."""
 
-    def __init__(
-        self,
-        claim: Claim,
-        bench: Bench | None,
-        given: Mapping[str, Any] | None = None,
-        instant: Instant = Instant(),  # noqa: B008
-        parent: Scope | None = None,
-    ) -> None:
-        self.claim, self._bench, self.given, self.instant = claim, bench, given or {}, instant
-        self._parent = parent
+    def __init__(self, claim: Claim, bench: Bench | None, given: Mapping[str, Any] | None = None) -> None:
+        self.claim, self._bench, self.given, self.instant = claim, bench, given or {}, Instant()
+        self._parent: Scope | None = None
+        self._own: Set[str] = set()  # the names that differ from the parent's
         self._values: dict[tuple[sympy.Basic, bool], Any] = {}
-        self._quantities: dict[sympy.Basic, Quantity] = {}
+        self._quantities: dict[sympy.Basic, list[Quantity]] = {}
 
     def at(self, instant: Instant) -> Scope:
-        return Scope(self.claim, self._bench, self.given, instant, self)
+        return self._child(instant, {}, ON_PATH | SECOND_CHAIN)
+
+    def with_parameters(self, values: Mapping[str, Any]) -> Scope:
+        return self._child(self.instant, values, values.keys()) if values else self
+
+    def _child(self, instant: Instant, values: Mapping[str, Any], own: Set[str]) -> Scope:
+        child = Scope(self.claim, self._bench, {**self.given, **values})
+        child.instant, child._parent, child._own = instant, self, own
+        return child
 
     @property
     def bench(self) -> Bench:
@@ -65,7 +69,7 @@ class Scope:
         return None if self._bench is None else self._bench.problem
 
     def _owner(self, tree: sympy.Basic) -> Scope:
-        return self._parent if self._parent and self.claim.uses(tree).isdisjoint(_VARYING) else self
+        return self._parent._owner(tree) if self._parent and self.claim.uses(tree).isdisjoint(self._own) else self
 
     def value(
         self, tree: sympy.Basic, read: Callable[[Quantity], Enclosure] | None = None, typical: bool = False
@@ -92,9 +96,8 @@ class Scope:
         if tree.is_Symbol and tree.name in self.claim.let:
             return self.value(self.claim.let[tree.name].tree, read, typical)
         if self._is_measured(tree):
-            if read is None:
-                self.quantity(tree).solve(QUICK_ENUMERATION)
-            return self.quantity(tree).certain if read is None else read(self.quantity(tree))
+            found = [(read or _solved)(quantity) for quantity in self.quantities(tree)]
+            return Vector(pack(found)) if self.claim.is_vector(tree) else found[0]
         if tree.is_Symbol:
             value = self._built_in(tree.name)
             return _top(value) if typical and tree.name in TAKEN_AT_THEIR_TOP else value
@@ -111,7 +114,7 @@ class Scope:
         return CONSTANTS[name](self._bench)
 
     def _is_measured(self, tree: sympy.Basic) -> bool:
-        return head(tree) in MEASURES or (tree.is_Symbol and tree.name == "lyapunov")
+        return head(tree) in MEASURES or (tree.is_Symbol and tree.name in ("lyapunov", *self.claim.estimators))
 
     def quantities(self, tree: sympy.Basic) -> list[Quantity]:
         """The measured terms in a tree."""
@@ -119,43 +122,61 @@ class Scope:
             return []
         if tree.is_Symbol and tree.name in self.claim.let:
             return self.quantities(self.claim.let[tree.name].tree)
-        if self._is_measured(tree):
-            return [self.quantity(tree)]
-        return list(dict.fromkeys(quantity for part in tree.args for quantity in self.quantities(part)))
-
-    def quantity(self, tree: sympy.Basic) -> Quantity:
+        if not self._is_measured(tree):
+            return list(dict.fromkeys(quantity for part in tree.args for quantity in self.quantities(part)))
         owner = self._owner(tree)
         if tree not in owner._quantities:
-            owner._quantities[tree] = owner._measure(tree)
+            owner._quantities[tree] = owner._coordinates(tree) if self.claim.is_vector(tree) else [owner._measure(tree)]
         return owner._quantities[tree]
 
     def _measure(self, tree: sympy.Basic) -> Quantity:
         bench, instant, name = self.bench, self.instant, head(tree)
-        if tree.is_Symbol or name == "dim":
-            return Lyapunov(bench) if tree.is_Symbol else Dimension(bench)
         if instant.k is None and not self.claim.uses(tree).isdisjoint(ON_PATH):
             raise NotGiven("k")
+        if tree.is_Symbol and tree.name in self.claim.estimators:
+            return Custom(bench, tree.name, self.claim.estimators[tree.name], instant.k)
+        if tree.is_Symbol or name == "dim":
+            return Lyapunov(bench) if tree.is_Symbol else Dimension(bench)
         parts = [self._observable(part) for part in tree.args]
-        if name == "W1" and parts[0].needs and parts[1].needs:
-            if (SETTLED in parts[0].needs) != (SETTLED in parts[1].needs):
-                parts, instant = _against_stationary(parts), Instant(instant.k, "stationary")
-            return Wasserstein(bench, parts[0], parts[1], instant)
-        inside = parts[0] if name != "W1" else Observable(length(difference(*(p.tree for p in parts))), self.value)
-        if not inside.needs:
-            return Quantity(bench, self.value(inside.tree))
-        return Mean(bench, inside, instant, *([Enclosure.between(0, 1)] if name == "P" else []))
+        if name in ("E", "P"):
+            return self._mean(parts[0], Enclosure.between(0, 1) if name == "P" else ANY)
+        if not (parts[0].needs or parts[1].needs):
+            return self._mean(Observable(length(difference(parts[0].tree, parts[1].tree)), self.value))
+        if parts[0].needs and parts[1].needs and (SETTLED in parts[0].needs) != (SETTLED in parts[1].needs):
+            parts, instant = _against_stationary(parts), Instant(instant.k, "stationary")
+        return Wasserstein(bench, parts[0], parts[1], instant, order=int(name[1]))
+
+    def _mean(self, observable: Observable, trivial: Enclosure = ANY) -> Quantity:
+        if not observable.needs:
+            return Quantity(self.bench, observable.constant(observable.tree))
+        return Mean(self.bench, observable, self.instant, trivial)
+
+    def _coordinates(self, tree: sympy.Basic) -> list[Quantity]:
+        """The mean of a vector, as the means of its products with the axes."""
+        if self.bench.problem.d > _MOST_COORDINATES:
+            raise BoundcheckError(f"the mean of a vector may have {_MOST_COORDINATES} coordinates; take a dot product")
+        axis, inside = sympy.Symbol("@axis"), self._observable(tree.args[0]).tree
+        scopes = (self.with_parameters({axis.name: Vector(row)}) for row in rationals(np.eye(self.bench.problem.d)))
+        return [self._mean(Observable(opaque("dot", inside, axis), scope.value)) for scope in scopes]
 
     def _observable(self, tree: sympy.Basic) -> Observable:
         spelt_out = self.claim.written_out(tree, only_chance=True)
         return Observable(centre(spelt_out, frozenset(self.claim.let), self.bench.reach.centred), self.value)
 
 
+def _solved(quantity: Quantity) -> Enclosure:
+    quantity.solve(QUICK_ENUMERATION)
+    return quantity.certain
+
+
 def _against_stationary(pair: list[Observable]) -> list[Observable]:
     """The second chain plays the stationary draw: it starts as one, and so stays one."""
     if any(part.needs & {SECOND, SPREAD} for part in pair):
-        raise BoundcheckError("W1 can compare w_inf with w, but not with v")
+        raise BoundcheckError("a Wasserstein distance can compare w_inf with w, but not with v")
     return [Observable(substitute(part.tree, {SETTLED: sympy.Symbol(SECOND)}), part.constant) for part in pair]
 
 
 def _top(value: Any) -> Any:
-    return Listing.map(_top, value) if isinstance(value, Listing) else Enclosure(value.high, value.high)
+    if isinstance(value, Listing):
+        return replace(Listing.map(_top, value), known_mean=value.known_mean and _top(value.known_mean))
+    return Enclosure(value.high, value.high)

@@ -1,11 +1,11 @@
 """The exact methods, applied to an observable. Each raises `Unknown` where it does not apply."""
 
-from functools import reduce
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from boundcheck.arithmetic.arrays import Array, alike, concatenate, identity, pack
+from boundcheck.arithmetic.arrays import identity
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.vector import Vector
@@ -13,6 +13,7 @@ from boundcheck.errors import Unknown
 from boundcheck.estimators.bench import Bench, Instant
 from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, SETTLED, SLOPE, SPREAD, Observable
 from boundcheck.exact.forms import Form, Length, Quadric
+from boundcheck.exact.moments import second_moments
 from boundcheck.exact.transfer import operators, stationary_gap
 from boundcheck.formula.evaluator import OPERATIONS
 from boundcheck.problems.absorbing import AbsorbingSet
@@ -23,20 +24,24 @@ _BLOCKS = {"offset": {OFFSET, SECOND, MEAN}, "spread": {SPREAD, SECOND}, "total"
 
 def by_moments(bench: Bench, observable: Observable, instant: Instant) -> Any:
     """The observable as a `Form`, a `Quadric` or a `Length`."""
-    losses = bench.problem.losses
-    if not (isinstance(losses, AffineLosses) and bench.reach.centred):
-        raise Unknown("moment equations need quadratic losses with a minimiser")
-    operations = {
-        **OPERATIONS,
-        GAP: lambda x: x.dot(x.through(losses.hessian)) * (Enclosure.of(1) / 2),
-        SLOPE: lambda x: x.through(losses.hessian),
-    }
+    losses, operations = bench.problem.losses, dict(OPERATIONS)
+    if isinstance(losses, AffineLosses) and bench.reach.centred:
+        operations[GAP] = lambda x: x.dot(x.through(losses.hessian)) * (Enclosure.of(1) / 2)
+        operations[SLOPE] = lambda x: x.through(losses.hessian)
+    elif instant.k == 1 and observable.needs == {OFFSET} and not observable.averaged:
+        return _polynomial(lambda: observable.on({OFFSET: _after_one_step(bench)}, operations))
+    else:
+        raise Unknown("beyond one step, moment equations need quadratic losses with a minimiser")
 
     def average(inner: Observable) -> Quadric:
         return Quadric(inner.on(_forms(bench, inner, instant, averaged=True), operations).mean + 0)
 
+    return _polynomial(lambda: observable.on(_forms(bench, observable, instant), operations, average))
+
+
+def _polynomial(compute: Callable[[], Any]) -> Form | Quadric | Length:
     try:
-        value = observable.on(_forms(bench, observable, instant), operations, average)
+        value = compute()
     except (TypeError, AttributeError):  # an operation that these values do not have
         value = None
     if not isinstance(value, Form | Quadric | Length):
@@ -44,43 +49,29 @@ def by_moments(bench: Bench, observable: Observable, instant: Instant) -> Any:
     return value
 
 
+def _after_one_step(bench: Bench) -> Form:
+    mean, covariance = bench.first_step
+    moments = second_moments(bench.offsets(mean).array, slice(-1), covariance)
+    return Form(identity(len(moments), moments)[:-1], moments)
+
+
 def _forms(bench: Bench, observable: Observable, instant: Instant, averaged: bool = False) -> dict[str, Form]:
-    problem, (k, v0), one = bench.problem, instant, pack([Enclosure.of(1)])
-    stationary = SETTLED in observable.needs
-    if (stationary or v0 == "stationary") and bench.covariance is None:
-        raise Unknown("the chain is not shown to be stable in mean square")
-    if stationary:
-        unit = identity(problem.d + 1, one)
-        return {SETTLED: Form(unit[:-1], _second_moments(unit[-1], unit[:-1], bench.covariance))}
+    d, (k, v0) = bench.problem.d, instant
+    if SETTLED in observable.needs:
+        unit = identity(d + 1, bench.stationary_moments)
+        return {SETTLED: Form(unit[:-1], bench.stationary_moments)}
     assert k is not None
     blocks = tuple(block for block, names in _BLOCKS.items() if names & observable.needs)
-    recursion = bench.recursion(blocks)
-    offset = (problem.w0 - problem.w_star).array
-    second = problem.w_star if v0 == "stationary" else v0 or problem.w0
-    starts = {"offset": offset, "spread": (second - problem.w0).array, "total": identity(problem.d, one)[0] * 0}
-    unit, start = identity(recursion.size, one), concatenate([*(starts[block] for block in blocks), one])
-    random = v0 == "stationary" and "spread" in blocks
-    initial = _second_moments(start, *((unit[recursion.rows("spread")], bench.covariance) if random else ()))
-    moments = recursion.after(k, initial, averaged=averaged)
-    forms = {block: Form(unit[recursion.rows(block)], moments) for block in blocks}
-    return {
-        name: reduce(Form.__add__, (forms[block] for block in parts)) * scale
-        for name, parts, scale in (
-            (OFFSET, ["offset"], Enclosure.of(1)),
-            (SPREAD, ["spread"], Enclosure.of(1)),
-            (SECOND, ["offset", "spread"], Enclosure.of(1)),
-            (MEAN, ["total"], Enclosure.of(1) / k),
-        )
-        if name in observable.needs
+    moments = bench.moments(blocks, k, v0 if "spread" in blocks else None, averaged)
+    unit = identity(len(moments), moments)
+    forms = {block: Form(unit[bench.recursion(blocks).rows(block)], moments) for block in blocks}
+    meanings: dict[str, Callable[[], Form]] = {
+        OFFSET: lambda: forms["offset"],
+        SPREAD: lambda: forms["spread"],
+        SECOND: lambda: forms["offset"] + forms["spread"],
+        MEAN: lambda: forms["total"] * (Enclosure.of(1) / k),
     }
-
-
-def _second_moments(mean: Array, rows: Array = None, covariance: Array = None) -> Array:
-    """Of a state with this mean, of which these rows have this covariance."""
-    if rows is None:
-        return mean[:, None] * mean
-    mean, rows, covariance = alike(mean, rows, covariance)
-    return mean[:, None] * mean + rows.mT @ covariance @ rows
+    return {name: meanings[name]() for name in observable.needs}
 
 
 def by_enumeration(bench: Bench, observable: Observable, instant: Instant, entries: int) -> Any:

@@ -12,7 +12,7 @@ from boundcheck.errors import Unknown
 from boundcheck.estimators.observable import GAP, SLOPE
 from boundcheck.formula.evaluator import OPERATIONS, Operation
 from boundcheck.problems.absorbing import AbsorbingSet
-from boundcheck.problems.problem import Problem
+from boundcheck.problems.reach import Reach
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,9 @@ def _scaled(*factors: Any) -> Any:
     return OPERATIONS["Mul"](*(Span(f.norm()) if isinstance(f, Vector) else f for f in factors))
 
 
-def span_operations(problem: Problem) -> Mapping[str, Operation]:
+def span_operations(reach: Reach) -> Mapping[str, Operation]:
+    problem = reach.problem
+
     def curvature(offset: Span) -> Enclosure | None:
         try:
             return Enclosure.between(problem.mu, problem.L) if offset.inside or problem.region is None else None
@@ -53,7 +55,7 @@ def span_operations(problem: Problem) -> Mapping[str, Operation]:
             return None
 
     def gap(offset: Span) -> Enclosure:
-        known = NON_NEGATIVE
+        known = problem.losses.gap_ceiling(offset.length, Enclosure.of(reach.anchor_size))
         if isinstance(problem, AbsorbingSet):
             known = Enclosure.between(0, problem.largest_gap) if offset.inside else ANY
         bend = curvature(offset)

@@ -1,17 +1,19 @@
-"""W1(x, y): at most the cost of any coupling, and at least the difference in any 1-Lipschitz function's means.
+"""W1(x, y) and W2(x, y): at most the cost of any coupling, and at least the difference in any 1-Lipschitz function's means.
 
 The distance between two samples is never used. It is biased upward, and far so in more than one dimension.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
+import sympy
 
-from boundcheck.arithmetic.enclosure import NON_NEGATIVE, Enclosure
+from boundcheck.arithmetic.enclosure import ANY, NON_NEGATIVE, Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
@@ -29,39 +31,65 @@ TestFunction = Callable[[Vector], Intervals]
 
 
 class Wasserstein(Quantity):
-    def __init__(self, bench: Bench, first: Observable, second: Observable, instant: Instant) -> None:
-        self.pair = first, second
+    def __init__(self, bench: Bench, first: Observable, second: Observable, instant: Instant, order: int) -> None:
+        self.pair, self.order = (first, second), order
+        self._one_coupling = not (first.needs and second.needs)  # as there is with a point
         self.apart = Observable(difference(second.tree, first.tree), first.constant)
-        self.coupling = Mean(bench, Observable(length(self.apart.tree), first.constant), instant)
-        super().__init__(bench, NON_NEGATIVE, self.coupling.trivial.hull(Enclosure.of(0)))
+        distance = Observable(length(self.apart.tree), first.constant)
+        cost = distance if order == 1 else Observable(sympy.Pow(distance.tree, 2, evaluate=False), first.constant)
+        self.coupling = Mean(bench, cost, instant)
+        super().__init__(
+            bench, NON_NEGATIVE, ANY if self.coupling.trivial is ANY else self._from_cost(self.coupling.trivial)
+        )
         self.instant = self.coupling.instant
-        self._contrast = Tally(Enclosure.between(-self.coupling.support, self.coupling.support))
+        farthest = self._root(self.coupling.support)
+        self._contrast = Tally(Enclosure.between(-farthest, farthest))
         self._test: TestFunction | None = None
         self._take_coupling()
 
+    def _root(self, cost: Enclosure) -> Enclosure:
+        return cost if self.order == 1 else cost.at_least(0).sqrt()
+
+    def _from_cost(self, cost: Enclosure) -> Enclosure:
+        """What the cost of one coupling shows."""
+        return self._root(cost) if self._one_coupling else Enclosure.between(0, self._root(cost))
+
     def _take_coupling(self) -> None:
-        self.certain = self.certain.within(Enclosure.between(0, self.coupling.certain))
+        self.certain = self.certain.within(self._from_cost(self.coupling.certain))
         self.methods += [method for method in self.coupling.methods if method not in self.methods]
 
     def solve(self, entries: int) -> None:
         self.coupling.solve(entries)
         self._take_coupling()
+        if self._one_coupling:
+            return
         with suppress(Unknown):
-            means = solved.by_moments(self.bench, self.apart, self.instant).mean.norm()
-            self.narrow(Enclosure.between(means, np.inf), "moment equations")
+            self.narrow(Enclosure.between(self._floor_by_moments(), np.inf), "moment equations")
         with suppress(Unknown):
             x, y = (solved.by_enumeration(self.bench, each, self.instant, entries) for each in self.pair)
-            self.narrow(_between_atoms(x, y), "enumeration")
+            self.narrow(_between_atoms(x, y, self.order), "enumeration")
+
+    def _floor_by_moments(self) -> Enclosure:
+        """The distance between the means; for W2, that between the standard deviations too."""
+        means: Enclosure = solved.by_moments(self.bench, self.apart, self.instant).mean.norm()
+        if self.order == 1:
+            return means
+        forms = (solved.by_moments(self.bench, each, self.instant) for each in self.pair)
+        first, second = ((x.dot(x).mean - x.mean.dot(x.mean)).at_least(0).sqrt() for x in forms)
+        apart: Enclosure = first - second
+        return (means**2 + apart**2).sqrt()
 
     def enlist(self, risk: float) -> None:
         from boundcheck.estimators.sampling import experiment_for
 
         self.risk = self.coupling.risk = risk / 2
         self.experiment = experiment_for(self.bench, self.instant)
-        self.experiment.admit(self, self.instant.k, [self.coupling.observable, *self.pair])
+        self.experiment.admit(self, self.instant.k, [self.coupling.observable, *self.pair * (not self._one_coupling)])
 
     def observe(self, snapshot: Snapshot) -> None:
         self.coupling.observe(snapshot)
+        if self._one_coupling:
+            return
         (x, rough_x), (y, rough_y) = map(snapshot.values, self.pair)
         if self._test is None:
             self._pilot = rough_x, rough_y
@@ -72,7 +100,7 @@ class Wasserstein(Quantity):
         """The first block only chooses the test function, which is then fixed for all later ones."""
         self.coupling.close_block()
         self._contrast.close_block()
-        if self._test is None:
+        if self._test is None and not self._one_coupling:
             x, y = self._pilot
             with np.errstate(all="ignore"):
                 self._test = max(_test_functions(x, y), key=lambda test: np.mean((test(y) - test(x)).middle))
@@ -80,31 +108,36 @@ class Wasserstein(Quantity):
 
     @property
     def enclosure(self) -> Enclosure:
-        return self.narrowed(Enclosure.between(self._contrast.limits(self.risk), self.coupling.enclosure))
+        return self._above(self._contrast.limits(self.risk), self.coupling.enclosure)
 
     @property
     def best_case(self) -> Enclosure:
-        hoped = self._contrast.best_case if self._contrast.has_limits else self.coupling.best_case
-        return self.narrowed(
-            Enclosure.between(hoped if self.coupling.support.is_bounded else 0, self.coupling.best_case)
-        )
+        hoped = self._root(self.coupling.best_case) if self.wants_more else self._contrast.best_case
+        return self._above(hoped, self.coupling.best_case)
+
+    def _above(self, contrast: Enclosure, cost: Enclosure) -> Enclosure:
+        limits = self._from_cost(cost)
+        return self.narrowed(Enclosure(max(limits.low, contrast.low), limits.high))
 
     @property
     def wants_more(self) -> bool:
         """So far only the test function has been chosen."""
-        return self.coupling.tally.has_limits and self.coupling.support.is_bounded and not self._contrast.has_limits
+        return self._test is not None and self.coupling.support.is_bounded and not self._contrast.has_limits
 
     @property
     def sampled(self) -> tuple[float, float] | None:
-        return self.coupling.sampled
+        if self.coupling.sampled is None or self.order == 1:
+            return self.coupling.sampled
+        cost, error = (max(number, 0) for number in self.coupling.sampled)
+        return cost**0.5, (cost + error) ** 0.5 - cost**0.5
 
     @property
     def value(self) -> float | None:
-        """Where W1 itself is not pinned down, the cost of running both chains on the same batches."""
+        """Where the distance is not pinned down, the cost of running both chains on the same batches."""
         if self.certain.estimate is not None or (cost := self.coupling.value) is None:
             return self.certain.estimate
         low, high = self.enclosure.floats
-        return min(max(cost, low), high)
+        return min(max(math.pow(max(cost, 0), 1 / self.order), low), high)
 
     @property
     def evidence(self) -> str:
@@ -112,11 +145,9 @@ class Wasserstein(Quantity):
 
     @property
     def notes(self) -> list[str]:
-        if self.enclosure.estimate is not None:
-            return []
-        return [
-            "W1 is at least what a Lipschitz test function shows and at most a coupling's cost, which is the value."
-        ]
+        if self._one_coupling or self.enclosure.estimate is not None:
+            return self.coupling.notes
+        return [f"W{self.order} lies between a test function's limit and a coupling's cost; the value is that cost."]
 
 
 @np.errstate(all="ignore")
@@ -134,12 +165,15 @@ def _test_functions(x: Vector, y: Vector) -> list[TestFunction]:
     ]
 
 
-def _between_atoms(x: Vector, y: Vector) -> Enclosure:
+def _between_atoms(x: Vector, y: Vector, order: int) -> Enclosure:
     """For two lists of equally likely points. On a line, matching them in order is the best coupling."""
+
+    def cost(distances: Intervals) -> Enclosure:
+        return (distances**order).mean().enclosure().at_least(0) ** (Enclosure.of(1) / order)
+
     low, high = Enclosure.of(0), Enclosure.of(np.inf)
-    for test in _test_functions(x, y):
+    for test in _test_functions(x, y) if x.array.shape[1] > 1 else [lambda point: point.array[:, 0]]:
         xs, ys = test(x), test(y)
-        low = low.maximum(abs(xs.rearranged(np.sort) - ys.rearranged(np.sort)).mean().enclosure())
-        matched = Vector(x.array[np.argsort(xs.middle)] - y.array[np.argsort(ys.middle)])
-        high = high.minimum(matched.norm().mean().enclosure())
+        low = low.maximum(cost(abs(xs.rearranged(np.sort) - ys.rearranged(np.sort))))
+        high = high.minimum(cost(Vector(x.array[np.argsort(xs.middle)] - y.array[np.argsort(ys.middle)]).norm()))
     return Enclosure.between(low, high)

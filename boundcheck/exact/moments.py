@@ -18,6 +18,7 @@ from boundcheck.arithmetic.arrays import (
     identity,
     is_exact,
     rationals,
+    zeros,
 )
 from boundcheck.arithmetic.intervals import Floats, Intervals
 from boundcheck.arithmetic.linalg import conjugate_gradients, extreme_eigenvalues, frobenius, solve_exactly
@@ -29,12 +30,33 @@ LARGEST_STATE = 40
 _LARGEST_EXACT_STATIONARY = 8
 _EXACT_WORK = 2e7  # rational operations × bits
 _TENSOR_WORK = 2e10
+_FIRST_STEP_ENTRIES = 2e6
 
 
 def _affine(problem: Problem) -> AffineLosses:
     if not isinstance(problem.losses, AffineLosses):
         raise Unknown("moment equations need quadratic losses")
     return problem.losses
+
+
+def second_moments(mean: Array, rows: slice | None = None, covariance: Array = None) -> Array:
+    """E(z zᵀ) for z = (x, 1), where x has this mean, and these rows of it have this covariance."""
+    mean = concatenate([mean, zeros(1) + 1])
+    if rows is None:
+        return mean[:, None] * mean
+    mean, covariance = alike(mean, covariance)
+    chosen = identity(len(mean), mean)[rows]
+    return mean[:, None] * mean + chosen.mT @ covariance @ chosen
+
+
+def first_step(problem: Problem) -> tuple[Array, Array]:
+    """The mean and covariance of w_1, which any losses have in closed form."""
+    if problem.n_data * problem.d > _FIRST_STEP_ENTRIES or problem.d > 4 * LARGEST_STATE:
+        raise Unknown("the moment equations are too large")
+    gradients = problem.losses.sample_gradients(problem.w0.array, slice(None))
+    gradients, start, eta, share = alike(gradients, problem.w0.array, problem.eta, problem.variance_factor)
+    mean = gradients.sum(0) / problem.n_data
+    return start - mean * eta, (gradients - mean).mT @ (gradients - mean) * (eta * eta * share / problem.n_data)
 
 
 class Stationary:
@@ -119,7 +141,9 @@ class Recursion:
         total = squares = 0
         for rows in self.losses.chunks(d * d):
             noise = self.losses.sample_gradients(w_star, rows)
-            flat = concatenate([self.losses.hessians(rows).reshape(-1, d * d), noise, _zeros((len(noise), 1))], axis=1)
+            flat = concatenate(
+                [self.losses.hessians(rows).reshape(-1, d * d), noise, zeros(len(noise))[:, None]], axis=1
+            )
             total, squares = flat.sum(0) + total, flat.mT @ flat + squares
         mean: Array = total / n
         return mean, squares / n - mean[:, None] * mean
@@ -171,10 +195,6 @@ class Recursion:
                 total = self._sum(times, exact) @ moments + total if averaged else total
                 moments = self._power(times, exact) @ moments
         return (total / k if averaged else moments)[self._slots]
-
-
-def _zeros(shape: tuple[int, ...]) -> Array:
-    return rationals(np.zeros(shape, dtype=int))
 
 
 @cache

@@ -48,6 +48,7 @@ def _power(base: Any, exponent: Any) -> Any:
 
 OPERATIONS: Mapping[str, Operation] = {
     **{name: _method(name) for name in ("atan", "binomial", "cos", "exp", "floor", "log", "sin", "tanh")},
+    **{f"list {name}": getattr(Listing, name) for name in ("max", "mean", "median", "min", "sum")},
     "Add": _fold(operator.add),
     "Mul": _fold(operator.mul),
     "Pow": _power,
@@ -108,10 +109,10 @@ def combine(tree: sympy.Basic, value_of: Leaves, operations: Mapping[str, Operat
         arguments = [condition, value_of(parts[1]), value_of(parts[2])]
     else:
         arguments = [value_of(part) for part in parts]
-    if name in _REDUCTIONS and len(arguments) == 1:
-        return getattr(arguments[0], name)()
+    if name == "median" or (name in _REDUCTIONS and len(arguments) == 1):
+        return operations[f"list {name}"](*arguments)
     if name not in operations:
         raise Unknown(f"{tree} is not a real number that can be evaluated")
     if any(isinstance(argument, Listing) for argument in arguments):
-        return Listing.map(operations[name], *arguments)
+        return Listing.product(*arguments) if name == "Mul" else Listing.map(operations[name], *arguments)
     return operations[name](*arguments)

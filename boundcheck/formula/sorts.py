@@ -16,12 +16,12 @@ class Shape(Enum):
 @dataclass(frozen=True)
 class Sort:
     shape: Shape = Shape.NUMBER
-    listed: bool = False  # one value for each entry of a list
+    listed: str = ""  # what it has one value for each of, if it is a list
     random: frozenset[str] = frozenset()  # the sources of chance that it still depends on
     measured: bool = False  # it contains an average over chance
 
 
-NUMBER, VECTOR, TRUTH, LIST = Sort(), Sort(Shape.VECTOR), Sort(Shape.TRUTH), Sort(listed=True)
+NUMBER, VECTOR, TRUTH = Sort(), Sort(Shape.VECTOR), Sort(Shape.TRUTH)
 
 
 class Misuse(Exception):
@@ -33,7 +33,9 @@ Rule = Callable[[str, Sequence[Sort]], Sort]
 
 def merged(shape: Shape, arguments: Sequence[Sort]) -> Sort:
     """The sort of a value computed from these arguments."""
-    listed = any(argument.listed for argument in arguments)
+    listed, *others = sorted({argument.listed for argument in arguments} - {""}) or [""]
+    if others:
+        raise Misuse(f"a list over {listed} and a list over {others[0]} do not combine; reduce one first")
     random = frozenset().union(*(argument.random for argument in arguments))
     if listed and (random or shape is Shape.VECTOR):
         raise Misuse("reduce the list with mean, sum, min or max first")
@@ -59,6 +61,12 @@ def _reduction(name: str, arguments: Sequence[Sort]) -> Sort:
 def _extreme(name: str, arguments: Sequence[Sort]) -> Sort:
     rule = _reduction if len(arguments) < 2 else takes(*[Shape.NUMBER] * len(arguments))
     return rule(name, arguments)
+
+
+def _median(name: str, arguments: Sequence[Sort]) -> Sort:
+    if not takes(Shape.NUMBER, Shape.NUMBER)(name, arguments).listed or not all(each.listed for each in arguments):
+        raise Misuse("median takes two lists: the values, and their weights")
+    return NUMBER
 
 
 def _binomial(name: str, arguments: Sequence[Sort]) -> Sort:
@@ -90,6 +98,7 @@ FUNCTIONS: Mapping[str, Rule] = {
     "binomial": _binomial,
     "max": _extreme,
     "mean": _reduction,
+    "median": _median,
     "min": _extreme,
     "sum": _reduction,
     "where": takes(Shape.TRUTH, Shape.NUMBER, Shape.NUMBER),

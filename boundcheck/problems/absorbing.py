@@ -59,6 +59,10 @@ class AbsorbingSet(Problem):
         self.schedule = whole.schedule
 
     @cached_property
+    def by_sample(self) -> Problem:
+        return AbsorbingSet(self.whole.by_sample, self.wells, self.number)
+
+    @cached_property
     def region(self) -> Region:
         box = [(well.low, well.high) for well in self.wells]
         return Region(box, box)

@@ -1,21 +1,18 @@
 """Losses whose gradients are affine, A_j·w − b_j: what quadratic and ridge problems have in common."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 import sympy
 
-from boundcheck.arithmetic.arrays import Array, alike, beside, concatenate, floats, identity, is_exact, squared_norms
+from boundcheck.arithmetic.arrays import Array, alike, beside, floats, identity, is_exact
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.linalg import extreme_eigenvalues, solve_positive
 from boundcheck.errors import Unknown
 from boundcheck.formula.calculus import Box, Span
 from boundcheck.formula.polynomial import Polynomial, X
 from boundcheck.problems.losses import Losses, Samples
-
-_CHUNK = 1 << 18  # array entries at a time
 
 
 class AffineLosses(Losses):
@@ -26,10 +23,6 @@ class AffineLosses(Losses):
     @abstractmethod
     def hessians(self, rows: slice) -> Array:
         """A_j for each of these samples."""
-
-    @abstractmethod
-    def sample_gradients(self, point: Array, rows: slice) -> Array:
-        """∇f_j(point) for each of these samples."""
 
     @abstractmethod
     def sandwich(self, matrix: Array) -> Array:
@@ -47,10 +40,6 @@ class AffineLosses(Losses):
     def hessian(self) -> Array:
         return self._mean_coefficients[0]
 
-    def chunks(self, entries_per_sample: int) -> Iterator[slice]:
-        length = max(1, _CHUNK // entries_per_sample)
-        return (slice(start, start + length) for start in range(0, self.n_data, length))
-
     def loss(self, points: Array) -> Array:
         points, hessian, offset, at_origin = beside(points, *self._mean_coefficients, self.loss_at_origin)
         return ((points @ hessian / 2 - offset) * points).sum(-1) + at_origin
@@ -63,9 +52,6 @@ class AffineLosses(Losses):
         coefficients = self._mean_coefficients if samples is None else self.coefficients(samples)
         points, hessian, offset = beside(points, *coefficients)
         return points @ hessian - offset
-
-    def squared_gradients(self, point: Array) -> Array:
-        return concatenate([squared_norms(self.sample_gradients(point, rows)) for rows in self.chunks(self.d)])
 
     def curvature(self, samples: Samples, box: Box | None) -> Span:
         return extreme_eigenvalues(self.hessian if samples is None else self.coefficients(samples)[0])

@@ -1,6 +1,6 @@
 """The feature matrix of a problem made from data, and what ridge and logistic regression both need of it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -56,6 +56,9 @@ class Design:
     def certified(self, data: Floats) -> Array:
         """A small data set is taken as the decimals that were typed, and a large one as the nearest floats."""
         return values.array(data, "data") if self.rows * self.columns**2 <= _EXACT_WORK else Intervals.of(data)
+
+    def restricted(self, samples: Sequence[int]) -> "Design":
+        return Design(self.floats[list(samples)], self.l2, standardize=False, intercept=False)
 
     def require_one_per_row(self, targets: Any) -> None:
         if np.shape(targets) != (self.rows,):

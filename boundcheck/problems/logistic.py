@@ -1,6 +1,6 @@
 """Softmax regression: cross-entropy over all classes + ½·l2·|w|², where w holds a row of weights for each class."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boundcheck.arithmetic.arrays import Array, beside, concatenate, floats, is_exact, squared_norms
+from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import EPSILON, Floats, Intervals
 from boundcheck.arithmetic.linalg import frobenius
 from boundcheck.errors import BoundcheckError, Unknown
@@ -114,6 +115,22 @@ class SoftmaxLosses(Losses):
 
         parts = self._in_chunks(of, points, len(x))
         return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else concatenate(parts)
+
+    def restricted(self, samples: Sequence[int]) -> "SoftmaxLosses":
+        return SoftmaxLosses(self.design.restricted(samples), self.labels[list(samples)], self.classes)
+
+    @cached_property
+    def _steepest(self) -> Enclosure:
+        """Far out, the cross-entropy grows only linearly."""
+        return (2 * self.design.largest_mean_square(self.n_data)).sqrt()
+
+    def gap_ceiling(self, distance: Enclosure, size: Enclosure) -> Enclosure:
+        return Enclosure.between(0, (self._steepest + self.design.l2 * (size + distance / 2)) * distance)
+
+    def sample_gradients(self, point: Array, rows: slice) -> Array:
+        point, x = Intervals.of(point), self.design.floats[rows]
+        residuals = (self._probabilities(point[None], x)[0] - self._indicators[:, rows]).mT
+        return (residuals[:, :, None] * x[:, None, :]).reshape(len(x), self.d) + point * self.design.l2
 
     def squared_gradients(self, point: Array) -> Array:
         point, x, l2 = Intervals.of(point)[None], self.design.floats, self.design.l2

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import TYPE_CHECKING
 
 from boundcheck.arithmetic.arrays import Array, alike, concatenate, squared_norms
-from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.enclosure import NON_NEGATIVE, Enclosure
 from boundcheck.errors import Unknown
 from boundcheck.formula.calculus import Box, Span
 from boundcheck.formula.polynomial import Polynomial
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from boundcheck.problems.problem import Problem
 
 Samples = Sequence[int] | None  # None is all of them
+
+_CHUNK = 1 << 18  # array entries at a time
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Losses(ABC):
     loss_cost: float  # and for F at one point
     most_listed = 2_000  # batches
     separable = False
+    needs_region = False  # whether the constants may depend on the step and the start
 
     @property
     @abstractmethod
@@ -61,6 +64,10 @@ class Losses(ABC):
         """A global minimiser of F."""
 
     @abstractmethod
+    def restricted(self, samples: Sequence[int]) -> Losses:
+        """The losses of these samples alone."""
+
+    @abstractmethod
     def gradient_scale(self, size: float) -> float:
         """How large the terms of a sample's gradient get for |w| ≤ size, which is what scales its rounding error."""
 
@@ -82,9 +89,21 @@ class Losses(ABC):
         here, lowest = alike(self.loss(offsets + w_star), self.loss(w_star[None]))
         return here - lowest
 
+    def sample_gradients(self, point: Array, rows: slice) -> Array:
+        """∇f_j(point) for each of these samples."""
+        return concatenate([self.gradient(point[None], [sample]) for sample in range(self.n_data)[rows]])
+
     def squared_gradients(self, point: Array) -> Array:
         """|∇f_j(point)|² for each sample."""
-        return concatenate([squared_norms(self.gradient(point[None], [j])) for j in range(self.n_data)])
+        return concatenate([squared_norms(self.sample_gradients(point, rows)) for rows in self.chunks(self.d)])
+
+    def chunks(self, entries_per_sample: int) -> Iterator[slice]:
+        length = max(1, _CHUNK // entries_per_sample)
+        return (slice(start, start + length) for start in range(0, self.n_data, length))
+
+    def gap_ceiling(self, distance: Enclosure, size: Enclosure) -> Enclosure:
+        """A bound on the gap within this distance of a w_star of this size, beyond what smoothness gives."""
+        return NON_NEGATIVE
 
     def invariant_region(self, problem: Problem) -> Region | None:
         """Where the constants are taken, if not over all of space."""

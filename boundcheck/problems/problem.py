@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
 from itertools import combinations
 from typing import Any, Self
@@ -24,10 +25,12 @@ from boundcheck.formula.sorts import NUMBER, Vocabulary
 from boundcheck.problems import values
 from boundcheck.problems.losses import Losses, Region
 
-RUN_KEYS = ("eta", "batch", "w0", "v0", "steps")
+RUN_KEYS = ("eta", "batch", "w0", "v0", "steps", "parameters")
 MOST_STEPS = 10**12
 _LISTING_WORK = 2e7
 _DEFAULT_CHAIN_WORK = 2e6  # nanoseconds for one chain of the default length
+_OF_THE_LOSSES = ("w_star", "F_star", "_squared_noise", "_mean_curvature")
+_OF_THE_BATCHES = ("n_maps", "batches", "_curvatures", "alpha_i", "beta_i", "noise_i", "sigma")
 
 
 class Problem:
@@ -39,6 +42,7 @@ class Problem:
         w0: the start; one number stands for all coordinates.
         v0: the start of a second chain on the same batches. By default several are tried.
         steps: the last k that is checked. By default ten relaxation times, and at least 100.
+        parameters: values for a claim's free parameters. By default each is tried across its range.
     """
 
     kind: str
@@ -58,6 +62,9 @@ class Problem:
             raise BoundcheckError(f"batch is {self.batch}, but there are only {self.n_data} samples")
         self.w0 = self._point(run.get("w0", 0), "w0")
         self.v0 = None if run.get("v0") is None else self._point(run["v0"], "v0")
+        if not isinstance(chosen := run.get("parameters", {}), Mapping):
+            raise BoundcheckError("parameters must be a table with a number for each name")
+        self.parameters = {name: values.number(value, f"parameters.{name}") for name, value in chosen.items()}
         self._steps = None if run.get("steps") is None else values.count(run["steps"], "steps")
         if self._steps and self._steps > MOST_STEPS:
             raise BoundcheckError(f"steps is {self._steps}, and the limit is {MOST_STEPS:g}")
@@ -68,9 +75,25 @@ class Problem:
 
     def replace(self, **changes: Any) -> Self:
         """The same problem with some settings changed."""
-        changed = type(self)(**{**self.settings, **changes})
-        changed.notes = self.notes
+        settings = {**self.settings, **changes}
+        if not changes.keys() <= {*RUN_KEYS}:
+            changed = type(self)(**settings)
+            changed.notes = self.notes
+            return changed
+        # The losses stay, and so does every constant that the change cannot touch.
+        kept = () if self.losses.needs_region else _OF_THE_LOSSES + _OF_THE_BATCHES * ("batch" not in changes)
+        changed = copy(self)
+        for name in vars(self):
+            if isinstance(getattr(type(self), name, None), cached_property) and name not in kept:
+                delattr(changed, name)
+        run = {key: settings.pop(key) for key in RUN_KEYS if key in settings}
+        Problem.__init__(changed, self.losses, settings, run)
         return changed
+
+    @cached_property
+    def by_sample(self) -> Problem:
+        """With batches of one, so that its per-map constants are this problem's per-sample ones."""
+        return self if self.batch == 1 else self.replace(batch=1)
 
     def _point(self, value: Any, key: str) -> Vector:
         point = values.array(value, key).reshape(-1)
@@ -177,7 +200,11 @@ class Problem:
 
     @cached_property
     def sigma(self) -> Enclosure:
-        return (self.variance_factor * scalar(self._squared_noise.sum()).at_least(0) / self.n_data).sqrt()
+        return (self.variance_factor * self.sigma_sample**2).sqrt()
+
+    @property
+    def sigma_sample(self) -> Enclosure:
+        return (scalar(self._squared_noise.sum()).at_least(0) / self.n_data).sqrt()
 
     @cached_property
     def noise_i(self) -> Listing:
@@ -185,8 +212,9 @@ class Problem:
             return Listing([Enclosure.of(0)])
         squares = self._squared_noise
         if self.batches is None:
-            largest = squares.max() if is_exact(squares) else float(squares.high.max())
-            return Listing([Enclosure.between(0, Enclosure.of(largest).sqrt())], self.n_maps)
+            largest = Enclosure.of(squares.max() if is_exact(squares) else float(squares.high.max())).sqrt()
+            mean = Enclosure.between(self.sigma**2 / largest if largest.low > 0 else 0, self.sigma)
+            return Listing([Enclosure.between(0, largest)], self.n_maps, mean)
         if self.batch == 1:
             return Listing([square.at_least(0).sqrt() for square in entries(squares)])
         point = self.w_star.array[None]

@@ -1,5 +1,6 @@
 """Quadratic losses, ½(w − c_j)ᵀA_j(w − c_j)."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -43,13 +44,13 @@ class Quadratic(Problem):
         matrices = (matrices + matrices.mT) / 2
         mine, columns = alike(matrices, points[:, :, None])
         offsets = mine @ columns
-        at_origin = scalar((offsets * columns).sum()) / (2 * len(points))
+        at_origin = (offsets * columns)[:, :, 0].sum(1) / 2
         losses = QuadraticLosses(matrices, offsets[:, :, 0], at_origin, separable)
         super().__init__(losses, {"hessians": hessians, "centers": centers}, run)
 
 
 class QuadraticLosses(AffineLosses):
-    def __init__(self, matrices: Array, offsets: Array, at_origin: Enclosure, separable: bool) -> None:
+    def __init__(self, matrices: Array, offsets: Array, at_origin: Array, separable: bool) -> None:
         self.matrices, self.offsets, self._at_origin, self.separable = matrices, offsets, at_origin, separable
         self.n_data, self.d = offsets.shape
         self.sample_cost, self.loss_cost = 3 + self.d**2 / 8, 100 * self.d
@@ -59,9 +60,13 @@ class QuadraticLosses(AffineLosses):
     def gradients(self) -> AffineGradients:
         return AffineGradients(floats(self.matrices), floats(self.offsets))
 
-    @property
+    @cached_property
     def loss_at_origin(self) -> Enclosure:
-        return self._at_origin
+        return scalar(self._at_origin.sum()) / self.n_data
+
+    def restricted(self, samples: Sequence[int]) -> "QuadraticLosses":
+        rows = list(samples)
+        return QuadraticLosses(self.matrices[rows], self.offsets[rows], self._at_origin[rows], self.separable)
 
     def coefficients(self, samples: Samples) -> tuple[Array, Array]:
         rows, count = (slice(None), self.n_data) if samples is None else (list(samples), len(samples))

@@ -89,14 +89,20 @@ class Reach:
         """The range of |w_k − anchor|, from a start at this distance."""
         if k == 0:
             return start
-        if self.settled_radius.is_bounded:
-            top = self.settled_radius + self.most_stretch**k * (start - self.settled_radius).maximum(Enclosure.of(0))
-        elif self.centred and self.most_stretch.is_bounded:
-            drift = k * self.problem.eta * self.problem.noise_i.max()
-            top = self.most_stretch.maximum(Enclosure.of(1)) ** k * (start + drift)
-        else:
-            top = _INFINITE
+        top = _INFINITE
+        if self.centred and self.most_stretch.is_bounded:
+            # With the start, this must bound every earlier step too: `Bench.spans` relies on that.
+            factor = self.most_stretch**k
+            if self.settled_radius.is_bounded:
+                drifted = factor * start + (1 - factor) * self._largest_kick / (1 - self.most_stretch)
+                top = drifted.minimum(self.settled_radius.maximum(factor * start + (1 - factor) * self.settled_radius))
+            else:
+                top = factor.maximum(Enclosure.of(1)) * (start + k * self._largest_kick)
         return Enclosure.between(0, top.minimum(self._region_radius))
+
+    @cached_property
+    def _largest_kick(self) -> Enclosure:
+        return self.problem.eta * self.problem.noise_i.max()
 
     def separation(self, start: Enclosure, k: int) -> Enclosure:
         """The range of |w_k − v_k|, for two chains on the same batches that start this far apart."""

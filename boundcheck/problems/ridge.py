@@ -1,5 +1,6 @@
 """Ridge regression, ½(x_j·w − y_j)² + ½·l2·|w|²."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -48,6 +49,9 @@ class RidgeLosses(AffineLosses):
     @cached_property
     def loss_at_origin(self) -> Enclosure:
         return scalar(squared_norms(self.y)) / (2 * self.n_data)
+
+    def restricted(self, samples: Sequence[int]) -> "RidgeLosses":
+        return RidgeLosses(self.design.restricted(samples), self.targets[list(samples)])
 
     def coefficients(self, samples: Samples) -> tuple[Array, Array]:
         rows = slice(None) if samples is None else list(samples)

@@ -72,7 +72,7 @@ def _loss(text: str, vocabulary: Vocabulary, where: str) -> sympy.Expr:
 
 
 class FormulaLosses(Losses):
-    most_listed = 256
+    most_listed, needs_region = 256, True
 
     def __init__(self, variables: Variables, formulas: Sequence[sympy.Expr]) -> None:
         self.variables, self.formulas = tuple(variables), formulas
@@ -98,7 +98,12 @@ class FormulaLosses(Losses):
         origin = dict.fromkeys(self.variables, Enclosure.of(0)).get
         matrices = [[[evaluate(p.diff(x), origin) for x in self.variables] for p in row] for row in self.partials]
         offsets = [[-evaluate(partial, origin) for partial in row] for row in self.partials]
-        return QuadraticLosses(pack(matrices), pack(offsets), evaluate(self._mean(None), origin), self.separable)
+        at_origin = [evaluate(formula, origin) for formula in self.formulas]
+        return QuadraticLosses(pack(matrices), pack(offsets), pack(at_origin), self.separable)
+
+    def restricted(self, samples: Sequence[int]) -> Losses:
+        part = FormulaLosses(self.variables, [self.formulas[sample] for sample in samples])
+        return part.as_quadratic() or part
 
     @cached_property
     def _polynomials(self) -> list[list[Polynomial]] | None:

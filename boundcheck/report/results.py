@@ -13,6 +13,7 @@ from boundcheck.problems.problem import Problem
 from boundcheck.report.numbers import box, limits, short, with_limits
 from boundcheck.report.terminal import indented, table, text
 
+_VACUOUS = "Vacuous: the bound says no more than the range that is known without it."
 _STYLES = {"holds": "green", "violated": "bold red", "not-refuted": "yellow", "not-applicable": "dim"}
 
 
@@ -32,6 +33,7 @@ def _row(result: Result) -> list[str | Text]:
         limits(result.measured),
         short(result.bound.value),
         short(result.ratio),
+        str(result.at.get("k", "")),
     ]
 
 
@@ -39,18 +41,26 @@ def _names(names: Sequence[Named]) -> RenderableType:
     return indented(table(["", "", ""], ([name.name, brief(name.value), name.meaning] for name in names)))
 
 
-def _remarks(result: Result, detailed: bool) -> list[str]:
-    remarks = [f"{hypothesis}." for hypothesis in (result.hypotheses if detailed else result.unmet)]
-    if "box" in result.at:
-        remarks.insert(0, f"On {box(result.at['box'])}.")
-    if "k" in result.at:
-        start = f", with v0 = {brief(result.at['v0'])}" if 0 < len(result.at.get("v0", ())) <= 6 else ""
-        remarks.append(f"Shown at k = {result.at['k']}{start}.")
+def _remarks(result: Result) -> list[str]:
+    remarks = [f"On {box(result.at['box'])}."] if "box" in result.at else []
+    remarks += [f"{hypothesis}." for hypothesis in result.hypotheses]
+    if "v0" in result.at:
+        remarks.append(f"Shown for v0 = {brief(result.at['v0'])}.")
     if result.verdict != "not-applicable" and limits(result.bound) != "tight":
         remarks.append(f"The bound lies in {limits(result.bound)}.")
-    if result.vacuous:
-        remarks.append("Vacuous: the bound says no more than the range that is known without it.")
-    return remarks
+    return [*remarks, *[_VACUOUS] * result.vacuous, *result.notes]
+
+
+def _in_brief(results: Sequence[Result]) -> Iterator[RenderableType]:
+    """What the table leaves a reader asking: where a set lies, and what would settle an open verdict."""
+    rows = []
+    for result in results:
+        remarks = [f"On {box(result.at['box'])}."] if "box" in result.at else []
+        remarks += [*[_VACUOUS] * result.vacuous, *result.notes[-1:] * (result.verdict == "not-refuted")]
+        rows += [[_label(result), " ".join(remarks)]] * bool(remarks)
+    if rows:
+        yield from (table(["", ""], rows), "")
+    yield text("Name a claim to see its hypotheses, its constants and how it was measured.", "dim")
 
 
 def verdicts(
@@ -58,17 +68,17 @@ def verdicts(
 ) -> Iterator[RenderableType]:
     yield text("\n".join([repr(problem), *problem.notes, ""]))
     if results:
-        numbers = ("measured", "bound", "ratio")
+        numbers = ("measured", "bound", "ratio", "k")
         yield table(
-            ["claim", "verdict", "evidence", "measured", "limits", "bound", "ratio"], map(_row, results), numbers
+            ["claim", "verdict", "evidence", "measured", "limits", "bound", "ratio", "k"], map(_row, results), numbers
         )
         yield ""
-    for result in results:
+    if results and not detailed:
+        yield from _in_brief(results)
+    for result in results if detailed else ():
         yield text(_label(result), "bold")
-        remarks = _remarks(result, detailed)
-        yield indented(text("\n".join([*remarks, *result.notes]) if detailed else " ".join([*remarks, *result.notes])))
-        if detailed and result.names:
-            yield _names(result.names)
+        yield indented(text("\n".join(_remarks(result))))
+        yield from [_names(result.names)] * bool(result.names)
     if skipped:
         yield text("\n" * bool(results) + "Not applicable", "bold")
         yield indented(table(["", ""], ([_label(result), str(result.unmet[0])] for result in skipped)))

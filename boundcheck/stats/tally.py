@@ -34,6 +34,10 @@ class Tally:
             self._records, self._latest = [], {}
 
     @property
+    def count(self) -> int:
+        return self._values.count
+
+    @property
     def has_limits(self) -> bool:
         return self._values.count > 0 and (math.isfinite(self._limits.floor) or math.isfinite(self._limits.top))
 

@@ -34,11 +34,11 @@ class Snapshot:
     rough: Mapping[str, Any]
     settled: bool = True  # the burn-in was long enough for an estimate
     floor_only: bool = False  # `sure` is a chain from w_star, not a stationary one
-    averages: Mapping[Any, Sequence[Any]] = field(default_factory=dict)  # sure and rough, by the tree inside avg
+    averages: Mapping[Any, Sequence[Any]] = field(default_factory=dict)  # sure and rough, by the key of what avg holds
 
     def values(self, observable: Observable) -> tuple[Any, Any]:
         def on(state: Mapping[str, Any], side: int) -> Any:
-            return observable.on(state, self.bench.operations, lambda inner: self.averages[inner.tree][side])
+            return observable.on(state, self.bench.operations, lambda inner: self.averages[inner.key][side])
 
         sure = on(self.sure, 0)
         return sure, sure if self.rough is self.sure else on(self.rough, 1)
@@ -50,7 +50,9 @@ class Experiment(ABC):
     def __init__(self, bench: Bench, share: float = 1.0) -> None:
         self.bench, self.problem, self.reach = bench, bench.problem, bench.reach
         self.budget, self.spent = WORK * bench.effort.budget * share, 0.0
-        self.seed = int(np.random.SeedSequence([bench.effort.seed, crc32(self.name.encode())]).generate_state(1)[0])
+        self.seed = int(
+            np.random.SeedSequence([bench.effort.seed, crc32(self.name.encode())]).generate_state(1, np.uint64)[0]
+        )
         self.step_cost = chains.step_cost(self.problem.losses.gradients, self.problem.batch)
         self.members: dict[Quantity, tuple[int | None, Sequence[Observable]]] = {}
         self.chains = self.diverged = 0
@@ -73,11 +75,15 @@ class Experiment(ABC):
             return []
         return [f"{self.diverged:,} of {self.chains:,} chains diverged: they passed 1e100 or left the losses' domain."]
 
+    def affordable(self, wanted: Collection[Quantity]) -> float:
+        return min(
+            (self.budget - self.spent) / self.chain_cost(wanted), _MOST_CHAINS * self.bench.effort.budget - self.chains
+        )
+
     def run_round(self, wanted: Collection[Quantity]) -> None:
-        affordable = int((self.budget - self.spent) / self.chain_cost(wanted))
-        served = max(quantity.chains for quantity in wanted)
+        affordable, served = int(self.affordable(wanted)), max(quantity.chains for quantity in wanted)
         count = min(max(served, FIRST_ROUND), affordable if self.chains else max(affordable, FEWEST_CHAINS))
-        if count < max(served / 8, 1) or self.chains >= _MOST_CHAINS * self.bench.effort.budget:
+        if count < max(served / 8, 1):
             self.exhausted = True
             return
         block = max(FEWEST_CHAINS, min(_BLOCK_ENTRIES // self.problem.d, 1 << 14), FIRST_ROUND)

@@ -15,6 +15,8 @@ from boundcheck.estimators.quantity import Quantity
 from boundcheck.estimators.sampling.experiment import FEWEST_CHAINS, Experiment, Snapshot
 from boundcheck.estimators.sampling.stationary import Stationary
 
+_PAUSE = 2e3  # a chain's share of stopping the engine at every step
+
 
 class Transient(Experiment):
     name = "chains from the start"
@@ -25,32 +27,32 @@ class Transient(Experiment):
         self.source = Stationary(bench) if v0 == "stationary" else None
         self.cut_short = False
 
-    def _schedule(self, wanted: Collection[Quantity]) -> tuple[dict[int, list[Quantity]], list[Observable]]:
-        """Who looks at which step, as far as the budget reaches, and what has to be averaged on the way."""
-        inner = [each for quantity in wanted for seen in self.members[quantity][1] for each in seen.averaged]
-        averaged = list({each.tree: each for each in inner}.values())
-        last = self.budget / (FEWEST_CHAINS * self._cost_per_step(averaged))
-        schedule = defaultdict(list)
+    def _schedule(self, wanted: Collection[Quantity]) -> tuple[dict[int, list[Quantity]], list[Observable], int]:
+        """Who looks at which step, as far as the budget reaches; what is averaged on the way, and until when."""
+        schedule, averaged, stops = defaultdict(list), dict[object, Observable](), 0
         for quantity in wanted:
-            k = self.members[quantity][0] or 0
-            if k <= max(1, last):
+            k, inner = self.members[quantity][0] or 0, [x for seen in self.members[quantity][1] for x in seen.averaged]
+            if k <= max(1, self.budget / (FEWEST_CHAINS * self._cost_per_step(inner))):
                 schedule[k].append(quantity)
-            self.cut_short |= k > max(1, last)
-        return schedule, averaged
+                averaged |= {each.key: each for each in inner}
+                stops = max(stops, k if inner else 0)
+        return schedule, list(averaged.values()), stops
 
     def _cost_per_step(self, averaged: list[Observable]) -> float:
-        return self.step_cost * (1 + (self.v0 is not None)) + self.look_cost(averaged)
+        return self.step_cost * (1 + (self.v0 is not None)) + self.look_cost(averaged) + _PAUSE * bool(averaged)
 
     def chain_cost(self, wanted: Collection[Quantity]) -> float:
-        schedule, averaged = self._schedule(wanted)
+        schedule, averaged, stops = self._schedule(wanted)
         if not schedule:
             return self.budget * 2
         looks = sum(self.look_cost(self.members[quantity][1]) for due in schedule.values() for quantity in due)
         burn_in = self.source.burn_in * self.step_cost if self.source else 0
-        return max(schedule) * self._cost_per_step(averaged) + looks + burn_in
+        return (
+            (max(schedule) - stops) * self._cost_per_step([]) + stops * self._cost_per_step(averaged) + looks + burn_in
+        )
 
     def run_block(self, count: int, wanted: Collection[Quantity]) -> Collection[Quantity]:
-        schedule, averaged = self._schedule(wanted)
+        schedule, averaged, stops = self._schedule(wanted)
         second, bias = floats(self.v0.array) if isinstance(self.v0, Vector) else None, 0.0
         if self.source:
             second, bias = self.source.draw(self.chains, count)
@@ -58,18 +60,20 @@ class Transient(Experiment):
         average = any(MEAN in seen.needs for quantity in wanted for seen in self.members[quantity][1])
         state = chains.start(floats(self.problem.w0.array), count, first=self.chains, v0=second, average=average)
         totals: dict[Any, list[Any]] = {}
-        for k in range(max(schedule, default=-1) + 1) if averaged else sorted(schedule):
+        for k in sorted({*range(stops), *schedule}):
             state = self.advance(state, k - state.step)
             sure, rough = self._states(state, bias)
-            means = {tree: [total * (Enclosure.of(1) / k) for total in pair] for tree, pair in totals.items()}
+            means = {key: [total * (Enclosure.of(1) / k) for total in pair] for key, pair in totals.items()}
             snapshot = Snapshot(self.bench, sure, rough, averages=means)
             self.show(snapshot, schedule.get(k, []), count)
-            for each in averaged:
+            for each in averaged * (k < stops):
                 now = snapshot.values(each)
-                totals[each.tree] = [a + b for a, b in zip(totals[each.tree], now, strict=True)] if k else list(now)
-            self.spent += count * self.look_cost(averaged)
+                totals[each.key] = [a + b for a, b in zip(totals[each.key], now, strict=True)] if k else list(now)
+                self.spent += count * (self.look_cost([each]) + _PAUSE)
         self.count_diverged(state.w)
-        return [quantity for due in schedule.values() for quantity in due]
+        served = [quantity for due in schedule.values() for quantity in due]
+        self.cut_short |= len(served) < len(wanted)
+        return served
 
     def _states(self, state: chains.State, bias: float) -> tuple[dict[str, Vector], dict[str, Vector]]:
         k, spans = state.step, self.bench.spans(Instant(state.step, self.v0), True)

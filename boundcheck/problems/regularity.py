@@ -1,0 +1,105 @@
+"""Constants that published theorems assume: each valid for every w, and the best possible for quadratics."""
+
+from contextlib import suppress
+from functools import cached_property, reduce
+
+import numpy as np
+
+from boundcheck.arithmetic.arrays import Array, alike, is_exact, rationals, scalar
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.linalg import LARGEST_EXACT_SPECTRUM, exact_spectrum, greatest_ratio
+from boundcheck.arithmetic.listing import Listing
+from boundcheck.arithmetic.vector import Vector
+from boundcheck.errors import Unknown
+from boundcheck.problems.affine import AffineLosses
+from boundcheck.problems.problem import Problem
+
+_MOST_MINIMISATIONS = 64
+
+
+class Regularity:
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    @cached_property
+    def _hessian_moments(self) -> tuple[Array, Array]:
+        """The mean of a batch's Hessian, and of its square."""
+        losses = self.problem.losses
+        if not isinstance(losses, AffineLosses):
+            raise Unknown("the Hessians are not constant")
+        unit, hessian, share = alike(rationals(np.eye(losses.d)), losses.hessian, self.problem.variance_factor)
+        squares = losses.sandwich(unit)
+        return hessian, hessian @ hessian * (1 - share) + squares * share
+
+    @cached_property
+    def L_expected(self) -> Enclosure:
+        problem, valid = self.problem, []
+        with suppress(Unknown):
+            hessian, squares = self._hessian_moments
+            return greatest_ratio(squares, hessian)
+        if problem.beta_i.min().low >= 0:
+            valid.append(problem.alpha_i.max())
+        if problem.by_sample.beta_i.min().low >= 0:
+            share = problem.variance_factor
+            valid.append((1 - share) * problem.L + share * problem.by_sample.alpha_i.max())
+        if problem.mu.low > 0:
+            valid.append(Listing.map(lambda alpha: alpha**2, problem.alpha_i).mean() / problem.mu)
+        if not valid:
+            raise Unknown("expected smoothness needs convex losses, or a strongly convex F")
+        return reduce(Enclosure.minimum, valid)
+
+    @cached_property
+    def mu_pl(self) -> Enclosure:
+        problem, losses = self.problem, self.problem.losses
+        if problem.mu.low > 0:
+            return problem.mu
+        if isinstance(losses, AffineLosses) and is_exact(losses.hessian) and losses.d <= LARGEST_EXACT_SPECTRUM:
+            losses.minimiser(problem.w0.array)  # raises unless F has a minimum
+            if positive := [value for value in exact_spectrum(losses.hessian) if value.exact != 0]:
+                return reduce(Enclosure.minimum, positive)
+        raise Unknown("a PL constant is known for a strongly convex F, and for small convex quadratics")
+
+    @cached_property
+    def inf_i(self) -> Listing:
+        problem = self.problem
+        if problem.batches is None or len(problem.batches) > 4 * _MOST_MINIMISATIONS:
+            raise Unknown("the batches are too many to minimise each; delta_star stands for F_star - mean(inf_i)")
+        parts = [problem.losses.restricted(batch) for batch in problem.batches]
+        return Listing([scalar(part.loss(part.minimiser(problem.w0.array)[None])) for part in parts])
+
+    @cached_property
+    def delta_star(self) -> Enclosure:
+        problem = self.problem
+        if len(problem.batches or ()) <= _MOST_MINIMISATIONS or not problem.beta_i.min().low > 0:
+            with suppress(Unknown):
+                return (problem.F_star - self.inf_i.mean()).at_least(0)
+        if problem.region is not None or not problem.beta_i.min().low > 0:
+            raise Unknown("a batch's loss is not shown to have a minimum")
+        return problem.sigma**2 / (2 * Enclosure.between(problem.beta_i.min(), problem.alpha_i.max()))
+
+    @cached_property
+    def _growth(self) -> tuple[Enclosure, Enclosure]:
+        """With E|∇f_i(w) − ∇f_i(w*)|² ≤ κ|∇F(w)|², the noise is one part of size (κ − 1)|∇F|² and one of size σ²."""
+        noise = self.problem.sigma**2
+        if self.problem.batch == self.problem.n_data:
+            return noise, Enclosure.of(1)
+        try:
+            hessian, squares = self._hessian_moments
+            kappa = greatest_ratio(squares, hessian @ hessian)
+        except Unknown:
+            kappa = self.L_expected / self.mu_pl
+        return (noise, kappa) if noise.exact == 0 or kappa.exact == 1 else (2 * noise, 2 * kappa - 1)
+
+    @property
+    def growth_A(self) -> Enclosure:
+        return self._growth[0]
+
+    @property
+    def growth_B(self) -> Enclosure:
+        return self._growth[1]
+
+    @cached_property
+    def variance_at_w0(self) -> Enclosure:
+        losses, start = self.problem.losses, self.problem.w0.array
+        mean = Vector(losses.gradient(start[None])[0])
+        return (scalar(losses.squared_gradients(start).sum()) / losses.n_data - mean.dot(mean)).at_least(0)  # type: ignore[no-any-return]
