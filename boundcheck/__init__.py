@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from boundcheck.checks.analyze import analyze as analyze
     from boundcheck.checks.calc import calc as calc
     from boundcheck.checks.result import Result as Result
+    from boundcheck.checks.solve import solve as solve
     from boundcheck.checks.verify import verify as verify
     from boundcheck.checks.verify import verify_all as verify_all
     from boundcheck.claims.catalogue import catalogue as catalogue
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
     from boundcheck.problems.quadratic import Quadratic as Quadratic
     from boundcheck.problems.ridge import Ridge as Ridge
     from boundcheck.problems.symbolic import Symbolic as Symbolic
+    from boundcheck.search.advise import advise as advise
+    from boundcheck.search.falsify import falsify as falsify
+    from boundcheck.testing import assert_holds as assert_holds
 
 # Each name is imported when first used: SymPy and Numba would cost every command half a second.
 _HOMES = {
@@ -45,6 +49,10 @@ _HOMES = {
     "load_claim": "claims.files",
     "load_problem": "problems.files",
     "simulate": "engine.simulate",
+    "advise": "search.advise",
+    "assert_holds": "testing",
+    "falsify": "search.falsify",
+    "solve": "checks.solve",
     "verify": "checks.verify",
     "verify_all": "checks.verify",
 }

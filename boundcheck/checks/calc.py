@@ -78,10 +78,10 @@ def calculate(
     for bits in (192 + 4 * digits, 2048 + 8 * digits, 16384):  # more, only where terms cancel
         with precision(bits):
             try:
-                scopes = _scopes(claim, problem() if problem else None, given)
+                scopes = scopes_for(claim, problem() if problem else None, given)
             except Unknown as reason:
                 return Calculation(claim.id, hypotheses=(no_absorbing_sets(reason),))
-            found = _largest([_calculate(scope, digits) for scope in scopes])
+            found = _largest([calculation_in(scope, digits) for scope in scopes])
         if isinstance(found, Unknown) and (problem or bits == 16384):
             raise BoundcheckError(f"the bound of {claim.id} has no value here: {found}")
         if isinstance(found, Calculation):
@@ -105,7 +105,7 @@ def _largest(found: list[Calculation | Unknown]) -> Calculation | Unknown:
     return max(found, key=lambda each: np.inf if isinstance(each, Unknown) or each.high is None else each.high)
 
 
-def _scopes(claim: Claim, problem: Problem | None, given: dict[str, Any]) -> list[Scope]:
+def scopes_for(claim: Claim, problem: Problem | None, given: dict[str, Any]) -> list[Scope]:
     settings = {name: given[name] for name in _SETTINGS if name in given and name not in claim.let and problem}
     table = _read(claim, {name: value for name, value in given.items() if name not in settings})
     instant = Instant(table["k"].integer if "k" in table else None)
@@ -171,7 +171,7 @@ def _missing(scope: Scope, tree: sympy.Basic) -> set[str]:
     return missing
 
 
-def _calculate(scope: Scope, digits: int) -> Calculation | Unknown:
+def calculation_in(scope: Scope, digits: int) -> Calculation | Unknown:
     claim, bound = scope.claim, scope.claim.comparison.tree.rhs
     if missing := sorted(_missing(scope, bound)):
         raise BoundcheckError(

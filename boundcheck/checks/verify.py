@@ -56,8 +56,7 @@ def verify_all(
         budget: the work allowed to each simulation, in multiples of the default.
     """
     choice(method, "method", METHODS)
-    if not 1e-100 <= risk < 1:
-        raise BoundcheckError(f"risk must be a probability from 1e-100 to below 1, not {risk}")
+    check_risk(risk)
     if not 0 < budget < math.inf:
         raise BoundcheckError(f"budget must be a positive number, not {budget}")
     workers = None if workers is None else values.count(workers, "workers")
@@ -67,6 +66,12 @@ def verify_all(
     entries = cases_for(loaded, problem if isinstance(problem, Problem) else load_problem(problem), effort)
     settle([entry for entry in entries if isinstance(entry, Case) and entry.points], method, risk)
     return [entry.result() if isinstance(entry, Case) else entry for entry in entries]
+
+
+def check_risk(risk: float) -> float:
+    if not 1e-100 <= risk < 1:
+        raise BoundcheckError(f"risk must be a probability from 1e-100 to below 1, not {risk}")
+    return risk
 
 
 def cases_for(claims: list[Claim], problem: Problem, effort: Effort) -> list[Case | Result]:

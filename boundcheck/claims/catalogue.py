@@ -37,3 +37,8 @@ def locate(claim: str | PathLike[str]) -> Path:
     raise BoundcheckError(
         f"{str(claim)!r} is neither a theorem in the catalogue nor a file.{suggestion(str(claim), files)}"
     )
+
+
+def is_claim_file(file: Path) -> bool:
+    """Any of its keys will do, so that a claim with one misspelt is an error and not passed over."""
+    return bool(read_settings(file).keys() & {"claim", "assume", "let", "example"})

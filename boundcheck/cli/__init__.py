@@ -7,13 +7,22 @@ import traceback
 
 import click
 
-from boundcheck.cli import catalogue, checks
+from boundcheck.cli import catalogue, checks, searches
 from boundcheck.cli.options import Status
 from boundcheck.errors import BoundcheckError
 
 
 @click.group(
-    commands=[catalogue.list_claims, catalogue.show, checks.calc, checks.verify, checks.analyze],
+    commands=[
+        catalogue.list_claims,
+        catalogue.show,
+        checks.calc,
+        checks.verify,
+        checks.analyze,
+        searches.falsify,
+        searches.advise,
+        searches.run_tests,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
     epilog="Exit status: 0 nothing violated, 1 something violated, 2 bad input, 3 a hypothesis fails.",
 )

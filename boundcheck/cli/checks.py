@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,9 +16,18 @@ from boundcheck.errors import BoundcheckError
 @click.option("--problem", "-p", type=FILE, help="Take the names that are not given from this problem file.")
 @set_option
 @click.option("--digits", default=15, help="Significant digits to print.")
+@click.option("--solve", metavar="NAME", help="Find the largest admissible value of this name that meets the target.")
+@click.option("--target", metavar="X", help="The most that the bound may be.")
 @json_option
 def calc(
-    claim: str, given: tuple[str, ...], problem: Path | None, changes: tuple[str, ...], digits: int, json: bool
+    claim: str,
+    given: tuple[str, ...],
+    problem: Path | None,
+    changes: tuple[str, ...],
+    digits: int,
+    solve: str | None,
+    target: str | None,
+    json: bool,
 ) -> None:
     """Evaluate a bound from numbers or from a problem's constants.
 
@@ -28,6 +38,11 @@ def calc(
 
     if changes and problem is None:
         raise BoundcheckError("--set changes a problem, so it needs --problem; give other values as name=value")
+    if (solve is None) != (target is None):
+        raise BoundcheckError("--solve NAME and --target X go together")
+    if solve is not None:
+        loaded = problem and load(problem, changes, **{"eta": 1} if solve == "eta" else {})
+        return _solve(claim, solve, target, loaded, assignments(given), json)
     found = calculate(claim, None if problem is None else lambda: load(problem, changes), assignments(given), digits)
     if json:
         terminal.show_json(found.as_dict())
@@ -35,6 +50,22 @@ def calc(
         terminal.show(results.calculation(found))
     if found.unmet:
         terminal.complain(f"{found.claim} is not applicable: {'; '.join(map(str, found.unmet))}")
+        sys.exit(Status.NOTHING_CHECKED)
+    return None
+
+
+def _solve(claim: str, name: str, target: str | None, problem: Any, given: dict[str, Any], json: bool) -> None:
+    from boundcheck.checks.solve import solve
+    from boundcheck.report import results, terminal
+
+    found = solve(claim, name, target, problem, **given)
+    if json:
+        terminal.show_json(found.as_dict())
+    elif found.solution is not None:
+        terminal.show(results.solution(found))
+    if found.solution is None:
+        least = f" The least bound found is {found.at.digits}." if found.at else " None meets the hypotheses."
+        terminal.complain(f"No value of {name} brings the bound of {claim} to {target}.{least}")
         sys.exit(Status.NOTHING_CHECKED)
 
 

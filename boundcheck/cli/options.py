@@ -34,10 +34,10 @@ risk_option = click.option("--risk", default=1e-6, help="The most probability th
 FILE = click.Path(path_type=Path)
 
 
-def load(file: Path, changes: Iterable[str]) -> "Problem":
+def load(file: Path, changes: Iterable[str], **fixed: Any) -> "Problem":
     from boundcheck.problems.files import load_problem
 
-    settings = assignments(changes)
+    settings = assignments(changes) | fixed
     if "data" in settings:  # a path typed at the shell is relative to the shell's folder, not to the file's
         settings["data"] = Path(settings["data"]).absolute()
     return load_problem(file, **settings)

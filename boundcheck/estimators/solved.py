@@ -104,6 +104,8 @@ def grows_to_stationary(bench: Bench, observable: Observable) -> bool:
     does the rest for a convex observable; and where the draw has no mean, one that grows like these is infinite.
     """
     problem = bench.problem
+    if observable.tree.is_Pow and observable.tree.exp.is_Rational and observable.tree.exp >= 1:
+        observable = Observable(observable.tree.base, observable.constant)
     convex = observable.is_just("norm", SETTLED) or observable.is_just(GAP, SETTLED)
     return convex and isinstance(problem.losses, AffineLosses) and bench.reach.centred and problem.mu.low > 0
 

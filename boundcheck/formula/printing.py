@@ -12,6 +12,11 @@ from boundcheck.formula.algebra import substitute
 from boundcheck.formula.evaluator import head
 
 _WORDS = {"And": " and ", "Or": " or "}
+_JOINTS = {
+    "Equal": (" = ", " = "),
+    "Both": (", ", r",\quad "),
+    "Since": (", as ", r"\text{, as }"),
+}  # in worked examples
 _SYMBOLS = {"w_star": ("w*", r"w^\star"), "F_star": ("F*", r"F^\star"), "w_inf": ("w∞", r"w_\infty")}
 
 
@@ -35,6 +40,8 @@ class _Plain(StrPrinter):  # type: ignore[misc]
         name = head(call)
         if name in _WORDS:
             return _WORDS[name].join(f"({self._print(p)})" if head(p) in _WORDS else self._print(p) for p in call.args)
+        if name in _JOINTS:
+            return _JOINTS[name][0].join(map(self._print, call.args))
         if name == "Not":
             return f"not ({self._print(call.args[0])})"
         return f"{ {'Abs': 'abs', 'ceiling': 'ceil'}.get(name, name) }({self.stringify(call.args, ', ')})"
@@ -69,7 +76,7 @@ def _is_ratio(tree: sympy.Basic) -> bool:
 
 def plain(tree: sympy.Basic) -> str:
     """Text that parses back to the same value."""
-    return str(_Plain({"order": "none"}).doprint(tree))
+    return str(_Plain({"order": "none", "full_prec": False}).doprint(tree))
 
 
 _LATEX_CALLS = {
@@ -88,6 +95,8 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
         name, parts = head(call), [self._print(part) for part in call.args]
         if name in _WORDS:
             return rf"\text{{{_WORDS[name]}}}".join(parts)
+        if name in _JOINTS:
+            return _JOINTS[name][1].join(parts)
         if name == "binomial":
             text = r"\binom{{{}}}{{{}}}".format(*parts)
         elif name in _LATEX_CALLS:

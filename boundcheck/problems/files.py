@@ -1,9 +1,14 @@
 """Problem files."""
 
+import json
 from collections.abc import Callable, Mapping
+from decimal import Decimal
+from fractions import Fraction
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from boundcheck.errors import BoundcheckError, suggestion
 from boundcheck.problems.logistic import Logistic
@@ -45,6 +50,8 @@ def _build(settings: dict[str, Any], folder: Path) -> Problem:
     if not isinstance(kind, str) or kind not in KINDS:
         raise BoundcheckError(f"unknown kind {kind!r}.{suggestion(str(kind), KINDS)}")
     family, needed, optional = KINDS[kind]
+    if "data" in needed and settings.keys() & {"X", "y"}:  # a few rows, written in the file itself
+        needed, optional = ("X", "y", "l2"), ("standardize", "intercept")
     known = (*needed, *optional, *RUN_KEYS)
     for key in settings:
         if key not in known:
@@ -74,3 +81,30 @@ def _from_data(family: Callable[..., Problem], settings: dict[str, Any], folder:
     problem = family(X=dataset.features, y=dataset.targets, **settings)
     problem.notes = dataset.notes
     return problem
+
+
+def settings_of(problem: Problem) -> dict[str, Any]:
+    """What a file of this problem holds. A fraction is a formula in quotes."""
+
+    def written(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: written(entry) for key, entry in value.items() if entry is not None}
+        if isinstance(value, np.ndarray | np.generic):
+            return written(value.tolist())
+        if isinstance(value, list | tuple):
+            return [written(entry) for entry in value]
+        if isinstance(value, Fraction | Decimal):
+            return int(value) if value == int(value) and abs(int(value)) < 2**53 else str(value)
+        return value
+
+    unusual = {key: value for key, value in problem.settings.items() if key != "standardize" or value}
+    return written({"kind": problem.kind, **unusual})  # type: ignore[no-any-return]
+
+
+def problem_text(problem: Problem) -> str:
+    """As TOML, with each array on one line. JSON's numbers, strings and arrays are TOML's too."""
+    settings = settings_of(problem)
+    parameters = settings.pop("parameters", {})
+    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
+    lines += [f"parameters.{json.dumps(name, ensure_ascii=False)} = {json.dumps(x)}" for name, x in parameters.items()]
+    return "\n".join(lines) + "\n"

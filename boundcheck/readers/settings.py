@@ -14,12 +14,12 @@ MAX_DEPTH = 20
 MAX_EXPONENT = 1000  # as a fraction, 1e999999999 would fill the memory
 
 
-def read_settings(path: Path) -> dict[str, Any]:
+def read_settings(path: Path, *, is_json: bool = False) -> dict[str, Any]:
     """The file's top-level table. Floats are `Decimal`s, so that 0.1 is exactly 1/10."""
     content = read_start(path, MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise BoundcheckError(f"{path} is too large for a problem or a claim: the limit is {MAX_BYTES // 10**6} MB.")
-    language = "JSON" if path.suffix.lower() == ".json" else "TOML"
+    language = "JSON" if is_json or path.suffix.lower() == ".json" else "TOML"
     try:
         if language == "JSON":
             settings = json.loads(content, parse_float=_exact, parse_constant=_exact, object_pairs_hook=_table)

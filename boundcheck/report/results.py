@@ -8,13 +8,14 @@ from rich.text import Text
 from boundcheck.checks.analyze import Analysis
 from boundcheck.checks.calc import Calculation
 from boundcheck.checks.result import Estimate, Named, Result, brief
+from boundcheck.checks.solve import Solution
 from boundcheck.claims.vocabulary import NAMES
 from boundcheck.problems.problem import Problem
 from boundcheck.report.numbers import box, limits, short, with_limits
 from boundcheck.report.terminal import indented, table, text
 
 _VACUOUS = "Vacuous: the bound says no more than the range that is known without it."
-_STYLES = {"holds": "green", "violated": "bold red", "not-refuted": "yellow", "not-applicable": "dim"}
+STYLES = {"holds": "green", "violated": "bold red", "not-refuted": "yellow", "not-applicable": "dim"}
 
 
 def _label(result: Result) -> str:
@@ -22,7 +23,7 @@ def _label(result: Result) -> str:
 
 
 def _row(result: Result) -> list[str | Text]:
-    verdict = text(result.verdict, _STYLES[result.verdict])
+    verdict = text(result.verdict, STYLES[result.verdict])
     if result.verdict == "not-applicable":
         return [_label(result), verdict]
     return [
@@ -94,6 +95,24 @@ def calculation(found: Calculation) -> Iterator[RenderableType]:
         yield indented(text(f"The bound lies in {span}."))
     yield from (indented(text(line)) for line in [*(f"{each}." for each in found.hypotheses), *found.notes])
     yield _names(found.names)
+
+
+def solution(found: Solution) -> Iterator[RenderableType]:
+    yield text(f"{found.name} = {found.solution}", "bold")
+    span = f"from {found.least or 0} " + ("on" if found.greatest is None else f"to {found.greatest}")
+    yield text(f"The target is met {span}. At the solution the bound is")
+    yield from calculation(found.at) if found.at else ()
+
+
+def described(result: Result) -> str:
+    """All of a result, as plain lines."""
+    lines = [f"{_label(result)}: {result.verdict}" + (f" ({result.evidence})" if result.evidence else "")]
+    if result.verdict != "not-applicable":
+        step = f" at k = {result.at['k']}" if "k" in result.at else ""
+        lines.append(
+            f"Measured {with_limits(result.measured)}, bound {with_limits(result.bound)}, ratio {short(result.ratio)}{step}."
+        )
+    return "\n".join([*lines, *_remarks(result), *(f"{n.name} = {brief(n.value)}: {n.meaning}" for n in result.names)])
 
 
 def analysis(problem: Problem, found: Analysis) -> Iterator[RenderableType]:

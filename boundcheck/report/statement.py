@@ -5,14 +5,20 @@ from typing import Any
 
 from rich.console import RenderableType
 
+from boundcheck.claims.asymptotics import asymptotics
 from boundcheck.claims.claim import Claim
+from boundcheck.claims.scaling import scaling_faults
 from boundcheck.formula.printing import latex, typeset
 from boundcheck.report.terminal import indented, table, text
 
 
 def _meanings(claim: Claim) -> dict[str, str]:
-    used = frozenset().union(*(claim.uses(formula.tree) for formula in (claim.comparison, *claim.assumptions)))
-    return {name: entry.meaning for name, entry in claim.names.items() if name in used}
+    return {name: entry.meaning for name, entry in claim.names.items() if name in claim.used}
+
+
+def symbolic_check(claim: Claim) -> list[str]:
+    scaling = scaling_faults(claim) or ["Both sides scale alike when the loss or w is rescaled."]
+    return [*scaling, *(f"As {limit}, the bound {fate}." for limit, fate in asymptotics(claim).items())]
 
 
 def as_dict(claim: Claim) -> dict[str, Any]:
@@ -27,6 +33,9 @@ def as_dict(claim: Claim) -> dict[str, Any]:
         "claim": claim.comparison.text,
         "let": {name: formula.text for name, formula in claim.let.items()},
         "latex": latex(claim.comparison.tree),
+        "parameters": {name: [end.text for end in ends] for name, ends in claim.parameters.items()},
+        "scaling_faults": scaling_faults(claim),
+        "limits": asymptotics(claim),
         "names": _meanings(claim),
         "examples": [
             {"problem": str(example.problem.resolve()), "expect": example.expect} for example in claim.examples
@@ -47,6 +56,8 @@ def statement(claim: Claim) -> Iterator[RenderableType]:
     yield text("\nWhere", "bold")
     rows = [[name, f"= {formula.text}"] for name, formula in claim.let.items()]
     yield indented(table(["", ""], [*rows, *_meanings(claim).items()]))
+    yield text("\nSymbolic check, with all batches taken alike", "bold")
+    yield from (indented(text(line)) for line in symbolic_check(claim))
     if claim.examples:
         yield text("\nExamples", "bold")
         yield indented(

@@ -1,0 +1,80 @@
+"""What a bound tends to as k grows and as the step shrinks, with all maps taken alike so that lists are numbers."""
+
+from contextlib import suppress
+
+import sympy
+
+from boundcheck.claims.claim import Claim
+from boundcheck.claims.vocabulary import MEASURES
+from boundcheck.formula.algebra import native, rebuilt
+from boundcheck.formula.evaluator import head
+from boundcheck.formula.printing import plain
+
+_MOST_OPERATIONS = 150  # SymPy's series can take very long on more
+_ETA, _K = sympy.symbols("eta k", positive=True)
+
+
+def asymptotics(claim: Claim) -> dict[str, str]:
+    """Limits in words, by what varies. One that cannot be found is left out."""
+    bound, found = _simplified(claim.written_out(claim.comparison.tree.rhs)), dict[str, str]()
+    if sympy.count_ops(bound) > _MOST_OPERATIONS:
+        return found
+    if bound.has(_K) and not any(condition.text.replace(" ", "").startswith("k==") for condition in claim.assumptions):
+        late = bound.replace(lambda x: x.is_Pow and x.exp.has(_K) and not x.base.has(_K), _decayed)
+        with suppress(ValueError, NotImplementedError, sympy.PoleError):
+            t = sympy.Dummy(positive=True)
+            found["k → ∞"] = _leading(late.subs(_K, 1 / t), t, 1 / _K) + ", if its geometric terms decay" * (
+                late != bound
+            )
+    if bound.has(_ETA):
+        with suppress(ValueError, NotImplementedError, sympy.PoleError, TypeError):
+            found["eta → 0"] = _leading(_for_small_steps(bound), _ETA, _ETA)
+    return found
+
+
+def _decayed(power: sympy.Expr) -> sympy.Expr:
+    return (
+        sympy.S.Zero
+        if power.exp.diff(_K).is_positive and not (power.base.is_number and abs(power.base) >= 1)
+        else power
+    )
+
+
+def _simplified(tree: sympy.Basic) -> sympy.Expr:
+    """Every name is a positive number. What is not algebra becomes a name."""
+
+    def walk(part: sympy.Basic) -> sympy.Basic:
+        name = head(part)
+        if part.is_Symbol or name in (*MEASURES, "norm", "dot", "F"):
+            return sympy.Symbol(
+                plain(part), **{"real" if name in ("dot", "F") or str(part) == "lyapunov" else "positive": True}
+            )
+        if name == "median" or (name in ("mean", "min", "max", "sum") and len(part.args) == 1):
+            return walk(part.args[0]) * (sympy.Symbol("n_maps", positive=True) if name == "sum" else 1)
+        return rebuilt(part, [walk(inner) for inner in part.args])
+
+    return native(walk(tree))
+
+
+def _for_small_steps(tree: sympy.Basic) -> sympy.Basic:
+    """Settle each absolute value, maximum and case as it is for small steps, where alpha exceeds beta."""
+    if not tree.args:
+        return tree
+    tree = tree.func(*map(_for_small_steps, tree.args))
+    if head(tree) not in ("Abs", "Max", "Min", "Piecewise") or not tree.has(_ETA):
+        return tree
+    larger = ("alpha_i", "alpha_j", "L")
+    probe = {x: sympy.Rational(1, 10**9) if x == _ETA else 3 if x.name in larger else 2 for x in tree.free_symbols}
+    value = tree.subs(probe)
+    options = [*tree.args, -tree.args[0]] if head(tree) != "Piecewise" else [branch for branch, _ in tree.args]
+    return next((option for option in options if option.subs(probe) == value), tree)
+
+
+def _leading(expression: sympy.Expr, small: sympy.Symbol, shown: sympy.Expr) -> str:
+    if expression == 0:
+        return "tends to 0"
+    coefficient, order = expression.leadterm(small)
+    if not order.is_Rational or coefficient.has(sympy.nan, sympy.zoo):
+        raise ValueError("no leading power")
+    term = str(sympy.factor(coefficient) * shown**order).replace("**", "^").replace("Abs", "abs")
+    return f"tends to {term}" if order == 0 else f"{'tends to 0' if order > 0 else 'grows'} like {term}"

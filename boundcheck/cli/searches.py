@@ -1,0 +1,134 @@
+"""The commands that search."""
+
+import os
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from boundcheck.cli.options import FILE, Status, json_option, load, risk_option, seed_option, set_option
+from boundcheck.errors import BoundcheckError
+
+
+def _keep_hypothesis_out_of_the_folder() -> None:
+    """It would leave a cache in the user's working directory."""
+    folder = click.get_current_context().with_resource(TemporaryDirectory())
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", folder)
+
+
+@click.command
+@click.argument("claim")
+@click.option("--seconds", default=10.0, help="How long to search.")
+@click.option("--out", type=FILE, help="Write the counterexample here, as a problem file.")
+@click.option("--without", multiple=True, metavar="HYPOTHESIS", help="Drop one, by its text or number. Repeatable.")
+@click.option("--latex", is_flag=True, help="Print the arithmetic in LaTeX.")
+@seed_option
+@risk_option
+@json_option
+def falsify(
+    claim: str,
+    seconds: float,
+    out: Path | None,
+    without: tuple[str, ...],
+    latex: bool,
+    seed: int,
+    risk: float,
+    json: bool,
+) -> None:
+    """Search for a small problem that breaks a claim.
+
+    Example: boundcheck falsify stationary-error-printed --out found.toml
+    """
+    _keep_hypothesis_out_of_the_folder()
+    from boundcheck.claims.catalogue import locate
+    from boundcheck.claims.files import load_claim
+    from boundcheck.problems.files import problem_text
+    from boundcheck.report import searches, statement, terminal
+    from boundcheck.report.progress import progress_bar
+    from boundcheck.search.falsify import dropping, falsify
+    from boundcheck.writing import check_writable, write_text
+
+    loaded = dropping(load_claim(claim), without)
+    if out:
+        check_writable(out, [locate(claim), *(example.problem for example in load_claim(claim).examples)])
+    terminal.complain("\n".join(statement.symbolic_check(loaded)))
+    with progress_bar() as progress:
+        found = falsify(loaded, seconds=seconds, seed=seed, risk=risk, progress=progress)
+    if json:
+        terminal.show_json(found.as_dict() | ({"latex": searches.search_in_latex(found)} if latex else {}))
+    else:
+        print(searches.search_in_latex(found)) if latex else terminal.show(searches.search(found))
+    if out and found.counterexample:
+        write_text(out, problem_text(found.counterexample))
+        dropped = " once the same hypotheses are dropped" * bool(without)
+        terminal.complain(f"Wrote {out}. Replay it{dropped} with: boundcheck verify {claim} --problem {out}")
+    sys.exit({"violated": Status.VIOLATED, "not-applicable": Status.NOTHING_CHECKED}.get(found.verdict, Status.FINE))
+
+
+@click.command
+@click.argument("problem", type=FILE)
+@click.option(
+    "--target", required=True, metavar="ERROR", help="For the mean of F - F*: a number, or a share such as 1%."
+)
+@click.option("--batch", type=int, help="Keep to this batch size.")
+@set_option
+@seed_option
+@json_option
+def advise(problem: Path, target: str, batch: int | None, changes: tuple[str, ...], seed: int, json: bool) -> None:
+    """Find a step size, batch size and number of steps that reach a target error.
+
+    Example: boundcheck advise examples/iris.toml --target 1%
+    """
+    from boundcheck.report import searches, terminal
+    from boundcheck.report.progress import progress_bar
+    from boundcheck.search.advise import advise
+
+    with progress_bar() as progress:
+        found = advise(load(problem, changes, eta=1), target, batch=batch, seed=seed, progress=progress)
+    terminal.show_json(found.as_dict()) if json else terminal.show(searches.advice(found))
+
+
+@click.command("test")
+@click.argument("paths", nargs=-1)
+@click.option("--baseline", type=FILE, help="Also fail where a verdict or a number has moved from this record.")
+@click.option("--update-baseline", is_flag=True, help="Record this run in the baseline, if every check passes.")
+@click.option("--junit", type=FILE, help="Write JUnit XML here.")
+@click.option("--rounds", default=6, type=click.IntRange(min=0), help="Rounds of climbing in each claim's search.")
+@seed_option
+@risk_option
+@json_option
+def run_tests(
+    paths: tuple[str, ...],
+    baseline: Path | None,
+    update_baseline: bool,
+    junit: Path | None,
+    rounds: int,
+    seed: int,
+    risk: float,
+    json: bool,
+) -> None:
+    """Run each claim's examples and a seeded search. PATHS are claim files or folders; by default, the catalogue.
+
+    Example: boundcheck test claims/ --baseline baseline.json
+    """
+    _keep_hypothesis_out_of_the_folder()
+    from boundcheck.regression.junit import junit_xml
+    from boundcheck.regression.run import run_claims
+    from boundcheck.report import searches, terminal
+    from boundcheck.report.progress import progress_bar
+    from boundcheck.writing import write_text
+
+    if update_baseline and not baseline:
+        raise BoundcheckError("--update-baseline needs --baseline FILE")
+    with progress_bar() as progress:
+        outcomes = run_claims(paths, baseline, update_baseline, [junit] if junit else [], rounds, seed, risk, progress)
+    if junit:
+        write_text(junit, junit_xml(outcomes, searches.details))
+    terminal.show_json({"results": [each.as_dict() for each in outcomes]}) if json else terminal.show(
+        searches.regression(outcomes)
+    )
+    failed = any(outcome.failures for outcome in outcomes)
+    if update_baseline:
+        terminal.complain(f"Left {baseline} as it was, since a check failed." if failed else f"Wrote {baseline}.")
+    sys.exit(Status.VIOLATED if failed else Status.FINE)

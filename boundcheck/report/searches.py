@@ -1,0 +1,132 @@
+"""Searches, advice and regression runs, for people to read."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import RenderableType
+
+from boundcheck.formula.printing import latex, plain
+from boundcheck.problems.files import problem_text
+from boundcheck.regression.suite import Outcome
+from boundcheck.report.numbers import short, with_limits
+from boundcheck.report.results import STYLES, described
+from boundcheck.report.terminal import indented, table, text
+from boundcheck.search.advise import Advice
+from boundcheck.search.falsify import Search
+from boundcheck.search.working import working
+
+_TEX_SPECIALS = {c: f"\\{c}" for c in "#$%&_{}"} | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}"}
+
+
+def search(found: Search) -> Iterator[RenderableType]:
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in found.families.items())
+    yield text(f"{found.claim.id}: ", "bold") + text(found.verdict, STYLES[found.verdict])
+    if found.worst_problem is None or found.result is None:
+        yield text(found.notes[-1])
+        return
+    yield text(f"{found.problems_tried:,} problems met the hypotheses: {kinds}.")
+    if not found.counterexample:
+        yield text("None broke the claim, which is no proof of it." + _room(found))
+    yield text(
+        f"\n{'Counterexample' if found.counterexample else 'Tightest problem'} ({found.result.evidence})", "bold"
+    )
+    yield indented(text(problem_text(found.worst_problem).rstrip()))
+    if not found.counterexample:
+        step = f" at k = {found.result.at['k']}" if "k" in found.result.at else ""
+        yield text(f"\nMeasured {with_limits(found.result.measured)}, against {with_limits(found.result.bound)}{step}.")
+        return
+    for part in working(found.claim, found.worst_problem, found.result):
+        yield text(f"\n{part.heading}", "bold")
+        yield from (indented(text(f"{words} {'' if f is None else plain(f)}".strip())) for words, f in part.rows)
+    if found.repair and str(found.repair):
+        yield text(f"\n{found.repair}")
+
+
+def _room(found: Search) -> str:
+    ratio = found.worst_ratio
+    if ratio is None or ratio <= 0:
+        return ""
+    upper = found.claim.comparison.tree.rel_op[0] == "<"
+    room = f": the bound could be {'lowered' if upper else 'raised'} by at most {abs(1 - ratio):.2%}"
+    return f" The worst ratio was {ratio:.6g}{room * (found.claim.comparison.tree.rel_op != '==' and (ratio <= 1) == upper)}."
+
+
+def search_in_latex(found: Search) -> str:
+    """A fragment for a report, which needs the amsmath and amssymb packages."""
+
+    def words(sentence: str) -> str:
+        return "".join(_TEX_SPECIALS.get(c, f"${c}$" if c in "<>" else c) for c in sentence if c.isprintable())
+
+    if found.worst_problem is None or found.result is None:
+        return words(found.notes[-1])
+    lines = [
+        rf"\paragraph{{{'Counterexample to' if found.counterexample else 'Tightest problem for'} {words(found.claim.id)}.}}"
+    ]
+    lines += [
+        rf"The claim is \[ {latex(found.claim.comparison.tree)}. \]",
+        "Take the problem",
+        r"\begin{quote}\ttfamily",
+    ]
+    lines += [" \\\\\n".join(map(words, problem_text(found.worst_problem).splitlines())), r"\end{quote}"]
+    for part in working(found.claim, found.worst_problem, found.result):
+        lines += [f"{words(part.heading)}:", r"\begin{itemize}"]
+        lines += [
+            rf"  \item {words(w)} {'' if f is None else f'${latex(f)}$'}".replace("item  ", "item ")
+            for w, f in part.rows
+        ]
+        lines += [r"\end{itemize}"]
+    return "\n".join([*lines, words(str(found.repair or ""))]).rstrip()
+
+
+def advice(found: Advice) -> Iterator[RenderableType]:
+    yield text(f"From an error of {short(found.start_error)} down to {short(found.target)}, in the mean.\n")
+    seen = found.simulated
+    rows = [
+        [f"guaranteed by {g.claim}", short(g.eta), f"{g.batch:,}", f"{g.steps:,}", f"{g.batch * g.steps:,}", g.iterate]
+        for g in found.guarantees
+    ]
+    if seen.steps:
+        rows.insert(
+            1,
+            [
+                "enough in simulation",
+                short(seen.eta),
+                f"{seen.batch:,}",
+                f"{seen.steps:,}",
+                f"{seen.batch * seen.steps:,}",
+                "last",
+            ],
+        )
+    numbers = ("eta", "batch", "steps", "gradients")
+    if rows:
+        yield from (table(["settings", *numbers, "iterate"], rows, numbers), "")
+    if seen.unstable_eta:
+        yield text(
+            f"With a batch of {seen.batch:,}, the error ends above its start from eta = {short(seen.unstable_eta)} on."
+        )
+    yield text("\n".join([*found.notes, "What simulation shows is an estimate, and carries no guarantee."]))
+
+
+def details(outcome: Outcome) -> str:
+    """Why a check failed, in full."""
+    problem = [f"Counterexample:\n{outcome.problem}"] * bool(outcome.problem)
+    return "\n".join(
+        [*outcome.failures, *outcome.notes, *([described(outcome.result)] if outcome.result else []), *problem]
+    )
+
+
+def regression(outcomes: Sequence[Outcome]) -> Iterator[RenderableType]:
+    rows = (
+        [
+            o.claim,
+            o.name,
+            o.verdict,
+            short(o.result.ratio if o.result else None),
+            text("FAILED", "bold red") if o.failures else "ok",
+        ]
+        for o in outcomes
+    )
+    yield table(["claim", "check", "verdict", "ratio", "outcome"], rows, ["ratio"])
+    failed = [outcome for outcome in outcomes if outcome.failures]
+    for outcome in failed:
+        yield from (text(f"\n{outcome.claim}: {outcome.name}", "bold"), indented(text(details(outcome))))
+    yield text(f"\n{len(outcomes) - len(failed)} passed, {len(failed)} failed")

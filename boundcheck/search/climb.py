@@ -1,0 +1,95 @@
+"""The search of one space: random draws, then differential evolution on how near the claim comes to failing."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boundcheck.arithmetic.intervals import Floats
+from boundcheck.search.constants import needs_exact_constants
+from boundcheck.search.families.family import Genes
+from boundcheck.search.screen import Screen, Sides
+from boundcheck.search.space import Space
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One problem's genes, and its strain at its worst step."""
+
+    genes: Genes
+    strain: float
+
+
+NOTHING = Candidate({}, -np.inf)
+SUSPECT = 1e-7  # strain beyond the screen's rounding
+
+
+class Climber:
+    def __init__(self, space: Space, seed: int) -> None:
+        self.space, self.screen = space, Screen(space)
+        self._random = np.random.default_rng([seed, space.width, *space.family.size])
+        self._size = 5 if self.screen.is_slow else 8 if needs_exact_constants(space.claim, space.family) else 48
+        self._population: Floats | None = None
+        self.best = self.nearest = NOTHING  # the most strain, and the most that breaks nothing
+        self.screened = self.tried = 0
+        self.met: Counter[str] = Counter()
+        self.largest_ratio = 0.0  # infinite once no factor on the bound would do
+
+    def look(self, genes: Genes) -> Sides:
+        trial = self.space.trial(genes)
+        sides = self.screen(trial)
+        strains = sides.strain.max(axis=1)
+        self.screened += len(strains)
+        self.tried += int((strains > -np.inf).sum())
+        self.met.update({text: int(rows.sum()) for text, rows in sides.met.items()})
+
+        def strongest(among: Floats, so_far: Candidate) -> Candidate:
+            row = int(among.argmax())
+            genes = {name: values[row : row + 1] for name, values in trial.genes.items()}
+            return Candidate(genes, among[row]) if among[row] > so_far.strain else so_far
+
+        self.best = strongest(strains, self.best)
+        self.nearest = strongest(np.where(strains <= SUSPECT, strains, -np.inf), self.nearest)
+        over = np.where(sides.bound > 0, sides.measured / sides.bound, np.inf)
+        self.largest_ratio = over.max(where=sides.strain > SUSPECT, initial=self.largest_ratio)
+        return sides
+
+    def forget(self) -> None:
+        """After a false lead."""
+        self.best, self._population, self.largest_ratio = self.nearest, None, 0.0
+
+    def survey(self) -> None:
+        self.look(self.space.decoded(self._random.uniform(size=(self._size, self.space.width))))
+
+    def climb(self, generations: int, stop: Callable[[], bool], afresh: bool) -> None:
+        """Go on from the last climb, or start afresh with an eye only for the later steps, or for them all."""
+        import scipy.optimize
+
+        evolve: Any = scipy.optimize.differential_evolution  # its stubs do not know vectorized objectives
+
+        if afresh or self._population is None:
+            self._population = self._random.uniform(size=(self._size, self.space.width))
+            self._from_share = self._random.choice([0, 0, 0.3, 0.9]) if afresh else 0
+
+        def height(units: Floats) -> Floats:
+            strain = self.look(self.space.decoded(units.T)).strain
+            return -np.arcsinh(strain[:, int(self._from_share * strain.shape[1]) :].max(axis=1).clip(-1e9))  # type: ignore[no-any-return]
+
+        self._population = evolve(
+            height,
+            [(0, 1)] * self.space.width,
+            strategy="currenttobest1bin",
+            maxiter=generations,
+            init=self._population,
+            tol=0,
+            atol=1e-9,
+            mutation=(0.4, 1),
+            recombination=0.9,
+            seed=self._random,
+            callback=lambda intermediate_result: stop(),
+            polish=False,
+            updating="deferred",
+            vectorized=True,
+        ).population

@@ -1,0 +1,124 @@
+"""Attacking a claim: either the smallest problem found that breaks it, or how near the search came."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from boundcheck.checks.result import Result, finite
+from boundcheck.checks.verify import ClaimLike, check_risk
+from boundcheck.claims.claim import Claim
+from boundcheck.claims.files import load_claim
+from boundcheck.claims.scaling import scaling_faults
+from boundcheck.errors import BoundcheckError, suggestion
+from boundcheck.estimators.bench import Progress
+from boundcheck.problems import values
+from boundcheck.problems.files import settings_of
+from boundcheck.problems.problem import Problem
+from boundcheck.search.hunt import Hunt
+from boundcheck.search.repair import Repair, repair
+
+
+@dataclass(frozen=True)
+class Search:
+    """The verdict is "violated", "not-refuted", or "not-applicable" if no problem met the hypotheses."""
+
+    claim: Claim
+    verdict: str
+    problems_tried: int  # that met the hypotheses
+    worst_problem: Problem | None = None
+    result: Result | None = None  # of `verify` on that problem
+    repair: Repair | None = None
+    families: dict[str, int] = field(default_factory=dict)  # problems tried, by family
+    notes: tuple[str, ...] = ()
+
+    @property
+    def counterexample(self) -> Problem | None:
+        return self.worst_problem if self.verdict == "violated" else None
+
+    @property
+    def worst_ratio(self) -> float | None:
+        return self.result.ratio if self.result else None
+
+    def as_dict(self) -> dict[str, Any]:
+        settings = self.worst_problem and settings_of(self.worst_problem)
+        return {
+            "claim": self.claim.id,
+            "verdict": self.verdict,
+            "problems_tried": self.problems_tried,
+            "families": self.families,
+            "worst_ratio": self.worst_ratio,
+            "worst_problem": settings,
+            "counterexample": self.counterexample and settings,
+            "result": self.result and self.result.as_dict(),
+            "repair": self.repair and {"factor": finite(self.repair.factor), "shift": self.repair.shift},
+            "notes": self.notes,
+        }
+
+
+@np.errstate(all="ignore")  # the screen meets overflow and undefined values all the time, and discards them
+def falsify(
+    claim: ClaimLike,
+    *,
+    seconds: float = 10,
+    seed: int = 0,
+    risk: float = 1e-6,
+    without: Sequence[str] = (),
+    rounds: int | None = None,
+    diagnose: bool = True,
+    progress: Progress = lambda what, share: None,
+) -> Search:
+    """Search the problems that meet the hypotheses for one that breaks the claim.
+
+    Args:
+        seconds: how long to search. Confirming and shrinking a counterexample may take a little longer.
+        risk: the probability, at most, of reporting a counterexample that is none.
+        without: hypotheses to drop, each by its text or its number from 1.
+        rounds: stop after this many climbs, whatever time is left.
+        diagnose: after a counterexample, also look for a factor or a shift of k that repairs the bound.
+
+    Example:
+        falsify("stationary-error-printed").counterexample
+    """
+    claim = dropping(load_claim(claim), [without] if isinstance(without, str) else without)
+    if not 0 < seconds < math.inf:
+        raise BoundcheckError(f"seconds must be a positive number, not {seconds}")
+    hunt = Hunt(claim, seconds, values.count(seed, "seed", least=0), check_risk(risk), rounds, progress)
+    found = hunt.run() or hunt.tightest()
+    families = Counter[str]()
+    for climber in hunt.climbers:
+        families[climber.space.family.kind] += climber.tried
+    notes = tuple(scaling_faults(claim))
+    if found is None:
+        return Search(claim, "not-applicable", 0, notes=(*notes, _why_nothing(hunt)))
+    violated = found.result.verdict == "violated"
+    mended = repair(hunt, found, min(seconds / 5, 2)) if violated and diagnose else None
+    verdict = "violated" if violated else "not-refuted"
+    return Search(claim, verdict, families.total(), found.problem, found.result, mended, dict(+families), notes)
+
+
+def dropping(claim: Claim, hypotheses: Sequence[str]) -> Claim:
+    stated = [condition.text for condition in claim.assumptions[: len(claim.assumptions) - len(claim.parameters)]]
+    known = {"".join(text.split()): text for text in stated} | {str(j): text for j, text in enumerate(stated, start=1)}
+    for text in hypotheses:
+        if "".join(str(text).split()) not in known:
+            raise BoundcheckError(f"{claim.id} has no hypothesis {text!r}.{suggestion(str(text), stated)}")
+    dropped = {known["".join(str(text).split())] for text in hypotheses}
+    return claim.changed(assume=[text for text in stated if text not in dropped]) if dropped else claim
+
+
+def _why_nothing(hunt: Hunt) -> str:
+    if not hunt.climbers:
+        return "No problem of the sizes and kinds that are searched meets the hypotheses on size and kind."
+    screened, met = sum(climber.screened for climber in hunt.climbers), Counter[str]()
+    for climber in hunt.climbers:
+        met.update(climber.met)
+    if any(climber.tried for climber in hunt.climbers):
+        return "Some problems met the hypotheses in floating point, but none could be shown to meet them exactly."
+    if never := [text for text, count in met.items() if not count]:
+        return f"None of {screened:,} problems met: {'; '.join(never)}."
+    shares = "; ".join(f"{text} ({count / screened:.0%})" for text, count in met.items())
+    return f"None of {screened:,} problems met all hypotheses together with both sides defined. Each was met alone: {shares}."

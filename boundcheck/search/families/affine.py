@@ -1,0 +1,120 @@
+"""Quadratics, singular and non-commuting ones included, and ridge regression."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from boundcheck.arithmetic.intervals import Floats
+from boundcheck.problems.quadratic import Quadratic
+from boundcheck.problems.ridge import Ridge
+from boundcheck.search.families.family import (
+    SIGNED_FLOOR,
+    Family,
+    Gene,
+    Genes,
+    Population,
+    curvatures,
+    decimals,
+    lifted,
+)
+
+
+class Affine(Population):
+    """Gradients hessians[j] @ w − offsets[j]."""
+
+    def __init__(self, family: Family, genes: Genes, hessians: Floats, offsets: Floats, at_origin: Floats) -> None:
+        super().__init__(family, genes)
+        self.hessians, self.hessian = np.nan_to_num(hessians), np.nan_to_num(hessians).mean(axis=1)
+        values, axes = np.linalg.eigh(self.hessian)
+        # A singular F has many minimisers and an indefinite one has none; `verify` must agree on which is meant.
+        solvable = values[:, 0] > 1e-9 * values[:, -1]
+        on_axes = np.einsum("pab,pa->pb", axes, offsets.mean(axis=1))
+        flat = np.abs(values) <= 1e-12 * values[:, -1:]
+        solvable |= (
+            (values > -1e-12).all(axis=1) & (np.abs(axes).max(axis=1) > 1 - 1e-12).all(axis=1) & flat.any(axis=1)
+        )
+        w_star = np.einsum("pab,pb->pa", axes, np.where(flat, 0, on_axes / values))
+        self.w_star = np.where(solvable[:, None], w_star, np.nan)
+        self.F_star = at_origin - (self.w_star * offsets.mean(axis=1)).sum(axis=1) / 2
+        self._at_minimiser = np.einsum("pjab,pb->pja", hessians, self.w_star) - offsets
+
+    def curvature(self, weights: Floats) -> tuple[Floats, Floats]:
+        spectra = np.linalg.eigvalsh(np.einsum("ij,pjab->piab", weights, self.hessians))
+        spectra[np.abs(spectra) < 1e-13 * np.abs(spectra).max(axis=-1, keepdims=True)] = 0
+        return spectra[..., 0], spectra[..., -1]
+
+    def gradient(self, offsets: Floats, weights: Floats) -> Floats:
+        each = offsets[:, None] @ self.hessians + self._at_minimiser[:, :, None]
+        return (each * weights.T[:, :, None]).sum(axis=1)  # type: ignore[no-any-return]
+
+    def gap(self, offsets: Floats) -> Floats:
+        return ((offsets @ self.hessian) * offsets).sum(axis=-1) / 2  # type: ignore[no-any-return]
+
+
+class Quadratics(Family):
+    """Each Hessian is a diagonal turned by rational rotations, so rational genes give rational eigenvalues."""
+
+    kind, rank = "quadratic", 0
+
+    @property
+    def flags(self) -> dict[str, bool]:
+        return super().flags | {"quadratic": True}
+
+    def own_genes(self) -> dict[str, Gene]:
+        n, d = self.n_data, self.d
+        genes = {"spectra": Gene.share(n, d), "turns": Gene.signed(n, d * (d - 1) // 2), "centers": Gene.signed(n, d)}
+        return genes if self.convex else genes | {"floor": SIGNED_FLOOR}
+
+    def _arrays(self, genes: Genes) -> tuple[Any, Any]:
+        spectra = curvatures(genes, genes["spectra"])
+        axes = np.eye(self.d, dtype=int) + 0 * spectra[..., None]
+        for plane, (a, b) in enumerate(combinations(range(self.d), 2)):
+            t, first, second = genes["turns"][..., plane, None], axes[..., a], axes[..., b]
+            cos, sin = (1 - t * t) / (1 + t * t), 2 * t / (1 + t * t)
+            axes[..., a], axes[..., b] = cos * first + sin * second, cos * second - sin * first
+        return (axes * spectra[..., None, :]) @ axes.mT, genes["centers"] * lifted(genes["noise"], 2)
+
+    def population(self, genes: Genes) -> Affine:
+        hessians, centers = self._arrays(genes)
+        offsets = np.einsum("pjab,pjb->pja", hessians, centers)
+        return Affine(self, genes, hessians, offsets, (offsets * centers).sum(axis=2).mean(axis=1) / 2)
+
+    def problem(self, genes: Genes) -> Quadratic:
+        hessians, centers = (array[0].ravel() if self.d == 1 else array[0] for array in self._arrays(genes))
+        return Quadratic(hessians.tolist(), centers.tolist(), eta=1, batch=self.batch)
+
+
+class Ridges(Family):
+    kind, rank = "ridge", 2
+
+    @property
+    def flags(self) -> dict[str, bool]:
+        return super().flags | {"quadratic": True, "ridge": True}
+
+    def own_genes(self) -> dict[str, Gene]:
+        return {"rows": Gene.signed(self.n_data, self.d), "targets": Gene.signed(self.n_data)}
+
+    def population(self, genes: Genes) -> Affine:
+        (x, l2), y = features_and_penalty(genes), genes["targets"] * lifted(genes["noise"], 1)
+        hessians = x[..., None] * x[..., None, :] + lifted(l2, 3) * np.eye(self.d)
+        return _Regressions(self, genes, hessians, x * y[..., None], (y * y).mean(axis=1) / 2)
+
+    def problem(self, genes: Genes) -> Ridge:
+        (x, l2), y = features_and_penalty(genes), genes["targets"] * lifted(genes["noise"], 1)
+        return Ridge(decimals(x[0]), decimals(y[0]), l2=l2[0], eta=1, batch=self.batch)
+
+
+def features_and_penalty(genes: Genes) -> tuple[Any, Any]:
+    return genes["rows"] * lifted(genes["scale"], 2), genes["floor"] * genes["scale"] ** 2
+
+
+class OfData(Population):
+    @property
+    def data_constants(self) -> dict[str, Floats]:
+        x, l2 = features_and_penalty(self.genes)
+        return {"l2": l2, "x_max": np.linalg.norm(x, axis=2).max(axis=1)}
+
+
+class _Regressions(OfData, Affine):
+    pass

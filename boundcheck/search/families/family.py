@@ -1,0 +1,169 @@
+"""A family turns genes, a few named arrays of numbers, into a problem.
+
+From floats it builds many at once, for screening. From fractions it builds the one `Problem` that `verify` checks.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache, cached_property
+from itertools import combinations
+from math import comb
+from typing import Any, ClassVar
+
+import numpy as np
+
+from boundcheck.arithmetic.intervals import Floats
+from boundcheck.problems.problem import Problem
+
+Genes = dict[str, Any]  # arrays whose first axis runs over problems
+
+
+@dataclass(frozen=True)
+class Gene:
+    """Values from `low` to `high`. `power` crowds them towards 0. `simple` are the ones to try first, in order."""
+
+    shape: tuple[int, ...]
+    low: float
+    high: float
+    simple: tuple[str, ...]
+    power: int = 1
+
+    @staticmethod
+    def share(*shape: int) -> Gene:
+        return Gene(shape, 0, 1, ("1", "0", "1/2", "1/4", "3/4"))
+
+    @staticmethod
+    def signed(*shape: int) -> Gene:
+        return Gene(shape, -1, 1, ("0", "1", "-1", "1/2", "-1/2", "1/3"))
+
+    def from_unit(self, unit: Floats) -> Floats:
+        """A tenth of the unit interval at each end lands on the edge itself."""
+        low, high = (np.sign(end) * abs(end) ** (1 / self.power) for end in (self.low, self.high))
+        root = low + (high - low) * np.clip(1.2 * unit - 0.1, 0, 1)
+        return np.sign(root) * np.abs(root) ** self.power  # type: ignore[no-any-return]
+
+
+# Every family has these. Each moves one constant, so a hypothesis about that constant can be met by solving for it.
+KNOBS = {
+    "start": Gene((), 0, 30, ("1", "0", "2", "1/10", "10"), power=4),  # the distance of w0 from w_star
+    "noise": Gene((), 0, 30, ("1", "0", "2", "1/10", "10"), power=4),
+    "scale": Gene((), 1 / 30, 30, ("1", "2", "1/2", "10", "1/10"), power=4),  # the most curvature
+    "floor": Gene((), 0, 1, ("1/2", "0", "1", "1/3", "1/7", "1/20"), power=2),  # the least, as a share of that
+}
+SIGNED_FLOOR = Gene((), -1, 1, ("-1", "-1/2", "-1/4", "-1/10"))
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    n_data: int
+    width: int
+    batch: int
+    convex: bool = True
+
+    kind: ClassVar[str]
+    rank: ClassVar[int]  # how hard its problems are to follow on paper
+    longest_step: ClassVar[float] = 4  # times 1/max(alpha_i), unless a hypothesis asks for more
+
+    @property
+    def d(self) -> int:
+        return self.width
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        return self.n_data * self.d + self.rank + self.batch - self.convex, self.rank, self.d
+
+    @property
+    def flags(self) -> dict[str, bool]:
+        return {"quadratic": False, "separable": self.d == 1, "logistic": False, "ridge": False}
+
+    @property
+    def shape_constants(self) -> dict[str, float | bool]:
+        n, batch = self.n_data, self.batch
+        return {
+            "n_data": 1.0 * n,
+            "batch": 1.0 * batch,
+            "d": 1.0 * self.d,
+            "n_maps": 1.0 * comb(n, batch),
+            **self.flags,
+        }
+
+    @abstractmethod
+    def own_genes(self) -> dict[str, Gene]: ...
+
+    @abstractmethod
+    def population(self, genes: Genes) -> Population: ...
+
+    @abstractmethod
+    def problem(self, genes: Genes) -> Problem:
+        """From the exact genes of one problem, with a step size of 1."""
+
+
+@cache
+def batch_weights(n_data: int, batch: int) -> Floats:
+    """A row for each batch, which averages over its samples."""
+    return np.array([np.isin(range(n_data), chosen) / batch for chosen in combinations(range(n_data), batch)])
+
+
+class Population(ABC):
+    """Many problems of one shape, in floats. A point is its offset from w_star, in an array (problems, …, d)."""
+
+    w_star: Floats
+    F_star: Floats
+
+    def __init__(self, family: Family, genes: Genes) -> None:
+        self.family, self.genes = family, genes
+
+    @abstractmethod
+    def curvature(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The least and greatest curvature of each weighted sum of the losses, each (problems, rows of weights)."""
+
+    @abstractmethod
+    def gradient(self, offsets: Floats, weights: Floats) -> Floats:
+        """For offsets (problems, points, d), with a row of weights for each point or one for all."""
+
+    @abstractmethod
+    def gap(self, offsets: Floats) -> Floats:
+        """For offsets (problems, points, d)."""
+
+    @property
+    def data_constants(self) -> dict[str, Floats]:
+        return {}
+
+    @cached_property
+    def sample_noise(self) -> Floats:
+        """Each sample's gradient at w_star. Where they all vanish but for rounding, they are 0."""
+        n = self.family.n_data
+        noise = self.gradient(np.zeros((len(self.w_star), n, self.family.d)), np.eye(n))
+        noise -= noise.mean(axis=1, keepdims=True)
+        size = self.genes["scale"] * (self.genes["noise"] + np.abs(self.w_star).max(axis=1))
+        return np.where((np.abs(noise).max(axis=(1, 2)) > 1e-9 * size)[:, None, None], noise, 0)
+
+
+def lifted(gene: Any, axes: int) -> Any:
+    """One number for each problem, set against arrays with further axes."""
+    return gene.reshape(len(gene), *[1] * axes)
+
+
+def curvatures(genes: Genes, shares: Any) -> Any:
+    floor, scale = (lifted(genes[name], shares.ndim - 1) for name in ("floor", "scale"))
+    return scale * (floor + (1 - floor) * shares)
+
+
+def decimals(numbers: Any) -> Any:
+    """Data are floats, which mean the decimals that they print as."""
+    return np.array(numbers, dtype=float).round(12).tolist()
+
+
+def sum_of(terms: list[tuple[Fraction, str]]) -> str:
+    """A formula from coefficients and what they multiply."""
+    texts = [f"{'-' if c < 0 else '+'} {'' if abs(c) == 1 else f'{abs(c)}*'}{text}" for c, text in terms if c]
+    return " ".join(texts).removeprefix("+ ") or "0"
+
+
+def start_offsets(genes: Genes) -> Genes:
+    """Of w0, and of v0 if there is a second chain, from w_star."""
+    first = genes["heading"] * lifted(genes["start"], 1)
+    return {"w0": first} | ({"v0": first + genes["apart"]} if "apart" in genes else {})

@@ -1,0 +1,73 @@
+"""Softmax regression with two classes, which alternate down the rows."""
+
+import numpy as np
+
+from boundcheck.arithmetic.intervals import Floats
+from boundcheck.problems.logistic import Logistic
+from boundcheck.search.families.affine import OfData, features_and_penalty
+from boundcheck.search.families.family import Family, Gene, Genes, Population, decimals, lifted
+
+
+class Softmaxes(Family):
+    kind, rank = "logistic", 3
+
+    @property
+    def d(self) -> int:
+        return 2 * self.width
+
+    @property
+    def flags(self) -> dict[str, bool]:
+        return super().flags | {"logistic": True}
+
+    def own_genes(self) -> dict[str, Gene]:
+        return {"rows": Gene.signed(self.n_data, self.width), "floor": Gene((), 1e-3, 4, ("1", "1/2", "1/10", "4"), 3)}
+
+    def population(self, genes: Genes) -> Population:
+        return _TwoClasses(self, genes)
+
+    def problem(self, genes: Genes) -> Logistic:
+        x, l2 = features_and_penalty(genes)
+        return Logistic(decimals(x[0]), [row % 2 for row in range(self.n_data)], l2=l2[0], eta=1, batch=self.batch)
+
+
+class _TwoClasses(OfData):
+    """With two classes a loss is softplus(a·w), where a sets the other class's score against the row's own."""
+
+    def __init__(self, family: Family, genes: Genes) -> None:
+        super().__init__(family, genes)
+        x, l2 = features_and_penalty(genes)
+        self._a = np.concatenate([x, -x], axis=2) * (2 * (np.arange(family.n_data)[:, None] % 2) - 1)
+        self._l2, everyone = lifted(l2, 2), np.full((1, family.n_data), 1 / family.n_data)
+        self.w_star = np.zeros((len(x), family.d))
+        here = np.zeros((len(x), 1, family.d))
+        for _ in range(12):  # Newton's method from 0, where the curvature is greatest
+            chance = _sigmoid(self._a @ self.w_star[..., None])
+            bend = (self._a * chance * (1 - chance)).mT @ self._a / family.n_data
+            hessian = np.nan_to_num(
+                bend + np.maximum(self._l2, 1e-9 * lifted(genes["scale"], 2) ** 2 + 1e-100) * np.eye(family.d)
+            )
+            self.w_star = self.w_star - np.linalg.solve(hessian, self.gradient(here, everyone).mT)[..., 0]
+        left = np.abs(self.gradient(here, everyone)).max(axis=(1, 2))
+        self.w_star[~(left < 1e-11 * genes["scale"]) | (l2 <= 0)] = np.nan
+        self.F_star = self._loss(self.w_star[:, None])[:, 0]
+
+    def curvature(self, weights: Floats) -> tuple[Floats, Floats]:
+        gram = np.nan_to_num(np.einsum("ij,pja,pjb->piab", weights, self._a, self._a))
+        steepest = np.linalg.eigvalsh(gram)[..., -1] / 4
+        return self._l2[:, 0] + 0 * steepest, self._l2[:, 0] + steepest
+
+    def gradient(self, offsets: Floats, weights: Floats) -> Floats:
+        points = offsets + self.w_star[:, None]
+        return (_sigmoid(points @ self._a.mT) * weights) @ self._a + self._l2 * points  # type: ignore[no-any-return]
+
+    def _loss(self, points: Floats) -> Floats:
+        penalty = self._l2[:, 0] * (points * points).sum(axis=2) / 2
+        return np.logaddexp(0, points @ self._a.mT).mean(axis=2) + penalty  # type: ignore[no-any-return]
+
+    def gap(self, offsets: Floats) -> Floats:
+        gap = self._loss(offsets + self.w_star[:, None]) - self.F_star[:, None]
+        return np.where(gap > 1e-9, gap, 0 * gap)  # less than this is lost in the subtraction
+
+
+def _sigmoid(scores: Floats) -> Floats:
+    return (1 + np.tanh(scores / 2)) / 2  # type: ignore[no-any-return]

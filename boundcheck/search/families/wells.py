@@ -1,0 +1,83 @@
+"""Separable quartic wells, single or double, each sample with its own tilt."""
+
+import numpy as np
+
+from boundcheck.arithmetic.intervals import Floats
+from boundcheck.problems.symbolic import Symbolic
+from boundcheck.search.families.family import (
+    SIGNED_FLOOR,
+    Family,
+    Gene,
+    Genes,
+    Population,
+    lifted,
+    start_offsets,
+    sum_of,
+)
+
+
+class Wells(Family):
+    """In each coordinate, scale·(x⁴/4 + floor·x²/2 + tilt·x)."""
+
+    kind, rank, longest_step = "well", 3, 1
+
+    @property
+    def flags(self) -> dict[str, bool]:
+        return super().flags | {"separable": True}
+
+    def own_genes(self) -> dict[str, Gene]:
+        noise = Gene((), 0, 2, ("1/5", "1", "1/3", "1/10"), power=2)
+        start = Gene((), 0, 2, ("1", "0", "1/2"), power=2)
+        return {"tilts": Gene.signed(self.n_data, self.d), "floor": SIGNED_FLOOR, "noise": noise, "start": start}
+
+    def population(self, genes: Genes) -> Population:
+        return _Quartics(self, genes)
+
+    def problem(self, genes: Genes) -> Symbolic:
+        scale, floor, noise = (genes[name][0] for name in ("scale", "floor", "noise"))
+        names = ["x", "y"][: self.d]
+        shared = [term for x in names for term in ((scale / 4, f"{x}^4"), (scale * floor / 2, f"{x}^2"))]
+        losses = [sum_of([*shared, *zip(scale * noise * tilts, names, strict=True)]) for tilts in genes["tilts"][0]]
+        return Symbolic(names, losses, eta=1, batch=self.batch)
+
+
+class _Quartics(Population):
+    def __init__(self, family: Family, genes: Genes) -> None:
+        super().__init__(family, genes)
+        self._scale, self._floor = lifted(genes["scale"], 2), lifted(genes["floor"], 2)
+        self._tilts = genes["tilts"] * lifted(genes["noise"], 2)
+        self._tilt = self._tilts.mean(axis=1, keepdims=True)
+        lowest, highest = (ends[:, 0] for ends in self._outer_roots(self._tilt))
+        self.w_star = np.where(self._tilt[:, 0] > 0, lowest, highest)
+        self.F_star = self._loss(self.w_star[:, None])[:, 0]
+
+    def _outer_roots(self, tilts: Floats) -> tuple[Floats, Floats]:
+        """The least and greatest real root of x³ + floor·x + tilt."""
+        companion = np.zeros((*tilts.shape, 3, 3))
+        companion[..., 1, 0] = companion[..., 2, 1] = 1
+        companion[..., 0, 2], companion[..., 1, 2] = -tilts, -self._floor
+        roots = np.linalg.eigvals(np.nan_to_num(companion))
+        real = np.abs(roots.imag) < 1e-7
+        return roots.real.min(axis=-1, where=real, initial=np.inf), roots.real.max(axis=-1, where=real, initial=-np.inf)
+
+    def curvature(self, weights: Floats) -> tuple[Floats, Floats]:
+        """On the box that holds the critical points and the starts."""
+        starts = (self.w_star + offset for offset in start_offsets(self.genes).values())
+        points = np.concatenate([*self._outer_roots(self._tilts), *(start[:, None] for start in starts)], axis=1)
+        nearest = np.maximum(np.maximum(points.min(axis=1), -points.max(axis=1)), 0).min(axis=1)
+        least, greatest = (
+            self._scale[:, 0] * (3 * x[:, None] ** 2 + self._floor[:, 0])
+            for x in (nearest, np.abs(points).max(axis=(1, 2)))
+        )
+        return least * np.ones(len(weights)), greatest * np.ones(len(weights))
+
+    def gradient(self, offsets: Floats, weights: Floats) -> Floats:
+        x = offsets + self.w_star[:, None]
+        return self._scale * (x * (x * x + self._floor) + weights @ self._tilts)  # type: ignore[no-any-return]
+
+    def _loss(self, x: Floats) -> Floats:
+        return (self._scale * x * (x * (x * x / 4 + self._floor / 2) + self._tilt)).sum(axis=2)  # type: ignore[no-any-return]
+
+    def gap(self, offsets: Floats) -> Floats:
+        x, star = offsets, self.w_star[:, None]  # the Taylor series, in which nothing cancels near w_star
+        return (self._scale * x * x * ((3 * star**2 + self._floor) / 2 + x * (star + x / 4))).sum(axis=2)  # type: ignore[no-any-return]

@@ -1,0 +1,123 @@
+"""The law of a population's chains, as equally weighted points (problems, steps, points, d)."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import sympy
+
+from boundcheck.arithmetic.intervals import Floats
+from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, SETTLED, SLOPE, SPREAD, STATE
+from boundcheck.formula.algebra import mentions
+from boundcheck.formula.evaluator import head
+from boundcheck.search.families.affine import Affine
+from boundcheck.search.families.family import batch_weights, start_offsets
+from boundcheck.search.space import Trial
+
+Law = dict[str, Floats]
+
+_FOREVER = 1 << 24
+_HUGE = 1e60
+
+
+@cache
+def _words(maps: int, paths: int, steps: int) -> Any:
+    """A sequence of maps for each path. Any few consecutive steps run through every combination once."""
+    window = max(1, int(np.log(paths + 0.5) / np.log(maps))) if maps > 1 else 1
+    words, random = list(np.indices([maps] * window).reshape(window, -1)), np.random.default_rng(paths)
+    while len(words) < steps:
+        between = np.ravel_multi_index(words[len(words) - window + 1 :], [maps] * (window - 1)) if window > 1 else 0
+        words.append((words[-window] + random.integers(maps, size=maps ** (window - 1))[between]) % maps)
+    return words[:steps]
+
+
+def along_paths(trial: Trial, needs: frozenset[str], steps: list[int], paths: int, burn_in: int) -> Law:
+    """Exact for as many steps as the paths can list, and beyond that an even sample."""
+    population, family, eta = trial.constants.population, trial.constants.family, trial.given["eta"][:, 0]
+    weights, starts = batch_weights(family.n_data, family.batch), start_offsets(trial.genes)
+
+    def run(start: Floats, length: int) -> Floats:
+        words = _words(len(weights), paths, max(length, 1))
+        states = [np.repeat(start[:, None], len(words[0]), axis=1)]
+        for word in words[:length]:
+            states.append((states[-1] - eta * population.gradient(states[-1], weights[word])).clip(-_HUGE, _HUGE))
+        return np.stack(states, axis=1)
+
+    law = {}
+    if SETTLED in needs:
+        noisy = np.reshape(population.sample_noise.any(axis=(1, 2)), (-1, 1, 1, 1))
+        law[SETTLED] = run(0 * starts["w0"], burn_in)[:, -1:] * noisy
+    if needs - {SETTLED}:
+        first = run(starts["w0"], steps[-1])
+        law[OFFSET] = first[:, steps]
+        if MEAN in needs:
+            law[MEAN] = running_mean(first)[:, steps]
+        if needs & {SECOND, SPREAD}:
+            law[SECOND] = run(starts["v0"], steps[-1])[:, steps]
+            law[SPREAD] = law[SECOND] - law[OFFSET]
+    return law
+
+
+def running_mean(values: Floats) -> Floats:
+    """Over the steps before each, for values at every step from 0."""
+    return (values.cumsum(axis=1) - values) / np.maximum(np.arange(values.shape[1]), 1).reshape(1, -1, 1, 1)  # type: ignore[no-any-return]
+
+
+def degree(tree: sympy.Basic) -> float:
+    """Of a polynomial in the state, on quadratic losses."""
+    name = head(tree)
+    if STATE.isdisjoint(mentions(tree)) or tree.is_Symbol:
+        return int(tree.is_Symbol and tree.name in STATE)
+    if name == "Pow" and tree.exp == 2:
+        return 2 * degree(tree.base.args[0] if head(tree.base) == "norm" else tree.base)
+    parts = [degree(part) for part in tree.args]
+    rules = {"Add": max(parts), "Mul": sum(parts), "dot": sum(parts), SLOPE: parts[0], GAP: 2 * parts[0]}
+    return max(2, parts[0]) if name == "avg" else rules.get(name, np.inf)
+
+
+def with_the_moments(trial: Trial, needs: frozenset[str], steps: list[int]) -> Law:
+    """A few points with the chain's own mean and covariance, on which a polynomial of degree 2 has its true mean."""
+    population, family, eta = trial.constants.population, trial.constants.family, trial.given["eta"]
+    assert isinstance(population, Affine)
+    weights, starts, d = batch_weights(family.n_data, family.batch), start_offsets(trial.genes), family.d
+    settled = SETTLED in needs
+    blocks = {OFFSET: starts["w0"] * (not settled)}
+    blocks |= {SPREAD: starts["v0"] - starts["w0"]} if needs & {SECOND, SPREAD} else {}
+    blocks |= {MEAN: 0 * starts["w0"]} if MEAN in needs else {}
+    rows = {name: slice(place * d, (place + 1) * d) for place, name in enumerate(blocks)}
+    start = np.concatenate([*blocks.values(), np.ones((len(eta), 1))], axis=1)
+    count, size = start.shape
+
+    maps = np.tile(np.eye(size), (count, len(weights), 1, 1))
+    for name in blocks.keys() - {MEAN}:
+        maps[..., rows[name], rows[name]] -= eta * np.einsum("ij,pjab->piab", weights, population.hessians)
+    maps[..., rows[OFFSET], -1] = -eta[..., 0] * (weights @ population.sample_noise) * (family.batch < family.n_data)
+    if MEAN in blocks:
+        maps[..., rows[MEAN], rows[OFFSET]] = np.eye(d)
+    powers = [np.einsum("piab,pice->pacbe", maps, maps).reshape(count, size**2, size**2) / len(weights)]
+    found = {0: (start[:, :, None] * start[:, None]).reshape(count, -1, 1)}
+
+    def at(k: int) -> Floats:
+        while len(powers) < k.bit_length():
+            powers.append((powers[-1] @ powers[-1]).clip(-_HUGE, _HUGE))
+        if k not in found:
+            found[k] = powers[k.bit_length() - 1] @ at(k - (1 << k.bit_length() - 1))
+        return found[k]
+
+    moments = np.stack([at(k) for k in ([_FOREVER] if settled else steps)], axis=1).reshape(count, -1, size, size)
+    points = _matching(moments)
+    law = {name: points[..., rows[name]] for name in blocks}
+    if MEAN in law:
+        law[MEAN] = law[MEAN] / np.maximum(steps, 1).reshape(1, -1, 1, 1)
+    return {SETTLED: law[OFFSET]} if settled else law | {SECOND: law[OFFSET] + law.get(SPREAD, 0)}
+
+
+def _matching(moments: Floats) -> Floats:
+    mean = moments[..., :-1, -1]
+    scale = np.sqrt(np.abs(np.diagonal(moments, axis1=-2, axis2=-1)[..., :-1])) + 1e-150
+    correlation = (
+        (moments[..., :-1, :-1] - mean[..., None] * mean[..., None, :]) / scale[..., None] / scale[..., None, :]
+    )
+    values, axes = np.linalg.eigh(np.nan_to_num(correlation).clip(-1, 1))
+    arms = (axes * np.sqrt(mean.shape[-1] * values.clip(0))[..., None, :] * scale[..., None]).mT
+    return mean[..., None, :] + np.concatenate([arms, -arms], axis=-2)  # type: ignore[no-any-return]

@@ -1,0 +1,93 @@
+"""A claim's formulas in plain floats, for many problems at once. Nothing here decides a verdict.
+
+Every value is an array (problems, steps, chains, entries), with length 1 along what it does not depend on.
+"""
+
+import operator
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import sympy
+
+from boundcheck.arithmetic.intervals import Floats
+from boundcheck.formula.evaluator import Operation, combine
+
+SLACK = 1e-10  # relative: an edge that is met exactly is met only this nearly in floats
+
+
+def _fold(operation: Operation) -> Operation:
+    return lambda *arguments: reduce(operation, arguments)
+
+
+def _along_entries(reduction: Operation) -> Operation:
+    return lambda values: reduction(values, axis=-1, keepdims=True)
+
+
+def _less(left: Floats, right: Floats) -> Any:
+    return left < right - SLACK * np.minimum(np.abs(left) + np.abs(right), 1e300) - 1e-14 * (left * right == 0)
+
+
+def _at_most(left: Floats, right: Floats) -> Any:
+    return ~_less(right, left) & ~np.isnan(left - right)
+
+
+def _median(values: Floats, weights: Floats) -> Any:
+    values, weights = np.broadcast_arrays(values, weights)
+    below = ((values[..., None, :] <= values[..., None]) * weights[..., None, :]).sum(axis=-1)
+    return values.min(axis=-1, keepdims=True, where=2 * below >= weights.sum(axis=-1, keepdims=True), initial=np.inf)
+
+
+def _binomial(n: Floats, k: Floats) -> Any:
+    from scipy.special import comb
+
+    return comb(n, k)
+
+
+OPERATIONS: Mapping[str, Operation] = {
+    **{name: getattr(np, name) for name in ("cos", "cosh", "exp", "floor", "log", "sin", "sinh", "tan", "tanh")},
+    **{f"list {name}": _along_entries(getattr(np, name)) for name in ("max", "mean", "min", "sum")},
+    "list median": _median,
+    "Add": _fold(operator.add),
+    "Mul": _fold(operator.mul),
+    "Pow": np.power,
+    "Abs": np.abs,
+    "atan": np.arctan,
+    "ceiling": np.ceil,
+    "binomial": _binomial,
+    "min": _fold(np.minimum),
+    "max": _fold(np.maximum),
+    "where": np.where,
+    "norm": _along_entries(np.linalg.norm),
+    "dot": lambda x, y: (x * y).sum(axis=-1, keepdims=True),
+    "StrictLessThan": _less,
+    "StrictGreaterThan": lambda left, right: _less(right, left),
+    "LessThan": _at_most,
+    "GreaterThan": lambda left, right: _at_most(right, left),
+    "Equality": lambda left, right: _at_most(left, right) & _at_most(right, left),
+    "Unequality": lambda left, right: _less(left, right) | _less(right, left),
+    "And": _fold(np.logical_and),
+    "Or": _fold(np.logical_or),
+    "Not": np.logical_not,
+}
+
+
+def spread(values: Any) -> Floats:
+    """One number, or one for each problem, or a row of entries for each problem."""
+    array = np.asarray(values)
+    return array.reshape(*(array.shape[:1] or (1,)), 1, 1, -1)
+
+
+class Rough:
+    """A lazy table of values. `leaves` gives those of names, and of any other part that it knows."""
+
+    def __init__(self, leaves: Callable[[sympy.Basic], Any], operations: Mapping[str, Operation] = OPERATIONS) -> None:
+        self._leaves, self._operations = leaves, operations
+        self._values: dict[sympy.Basic, Any] = {}
+
+    def __call__(self, tree: sympy.Basic) -> Any:
+        if tree not in self._values:
+            value = spread(float(tree)) if tree.is_Rational or tree is sympy.pi else self._leaves(tree)
+            self._values[tree] = combine(tree, self, self._operations) if value is None else value
+        return self._values[tree]

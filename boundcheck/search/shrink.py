@@ -1,0 +1,77 @@
+"""Making a counterexample simple: small fractions, an early step, and a step size that is easy to write."""
+
+import math
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from boundcheck.problems.problem import Problem
+from boundcheck.search.climb import Candidate
+from boundcheck.search.families.family import Genes
+from boundcheck.search.screen import Screen
+
+_DENOMINATORS = (1, 2, 3, 4, 5, 10, 20, 100, 1000)
+
+Place = tuple[str, tuple[int, ...]]
+
+
+def simpler_genes(screen: Screen, start: Candidate, needed: float, stop: Callable[[], bool]) -> Genes:
+    """Round one number at a time, coarsely before finely, while the strain stays above what is needed."""
+    genes = start.genes
+    for _ in range(2):  # what could not be rounded far at first often can once the rest has been
+        for unit in (name for name in ("noise", "start") if genes[name][0] > 0):  # most claims ignore a change of units
+            rescaled = genes | {name: genes[name] / genes[unit] for name in ("start", "noise")}
+            genes = rescaled if _strains(screen, [rescaled])[0] >= needed else genes
+        genes = _rounded(screen, genes, needed, stop)
+    return genes
+
+
+def _rounded(screen: Screen, genes: Genes, needed: float, stop: Callable[[], bool]) -> Genes:
+    loose: list[Place] = [(name, index) for name, values in genes.items() for index in np.ndindex(values.shape)]
+    for denominator in _DENOMINATORS:
+        while not stop():
+            moves = [(place, value) for place in loose for value in _roundings(screen, genes, place, denominator)]
+            options = [_with(genes, place, value) for place, value in moves]
+            passing = np.flatnonzero(_strains(screen, options) >= needed if moves else [])
+            if not len(passing):
+                break
+            genes = options[passing[0]]
+            loose.remove(moves[passing[0]][0])
+    return genes
+
+
+def _roundings(screen: Screen, genes: Genes, place: Place, denominator: int) -> list[float]:
+    gene, value = screen.space.genes[place[0]], genes[place[0]][place[1]]
+    near = [np.floor(value * denominator) / denominator, np.ceil(value * denominator) / denominator]
+    simplest = [float(Fraction(text)) for text in gene.simple[:2]] if denominator == 1 else []
+    allowed = (x for x in (*simplest, *near) if min(gene.low, value) <= x <= max(gene.high, value) or x == 1)
+    return list(dict.fromkeys(allowed))
+
+
+def _with(genes: Genes, place: Place, value: float) -> Genes:
+    changed = genes[place[0]].copy()
+    changed[place[1]] = value
+    return genes | {place[0]: changed}
+
+
+def _strains(screen: Screen, options: list[Genes]) -> Any:
+    together = {name: np.concatenate([genes[name] for genes in options]) for name in options[0]}
+    return screen(screen.space.trial(together)).strain.max(axis=1)
+
+
+def simpler_settings(problem: Problem, key: str) -> Iterator[Problem]:
+    """The problem with a shorter number for its step size or a start, the shortest first."""
+    if key not in problem.settings:
+        return
+    now = np.array(problem.settings[key], dtype=object)
+    seen = [now.tolist()]
+    for denominator in _DENOMINATORS:
+        if max(Fraction(x).denominator for x in now.flat) <= denominator:
+            return
+        for rounding in (round, math.floor, math.ceil):
+            near = np.reshape([Fraction(rounding(x * denominator), denominator) for x in now.flat], now.shape).tolist()
+            if near not in seen and (key != "eta" or near > 0):
+                seen.append(near)
+                yield problem.replace(**{key: near})

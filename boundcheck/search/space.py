@@ -1,0 +1,165 @@
+"""The problems of one family that meet a claim's hypotheses. They are made to, by solving for knobs and the step."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy
+
+from boundcheck.arithmetic.arrays import is_exact
+from boundcheck.arithmetic.intervals import Floats
+from boundcheck.claims.claim import Claim
+from boundcheck.claims.vocabulary import SECOND_CHAIN
+from boundcheck.errors import Unknown
+from boundcheck.problems.problem import Problem
+from boundcheck.search.conditions import Conditions, is_strict, residual
+from boundcheck.search.constants import Constants, exact_row, simplest
+from boundcheck.search.families import families
+from boundcheck.search.families.family import KNOBS, Family, Gene, Genes, start_offsets
+from boundcheck.search.rough import Rough, spread
+from boundcheck.search.step import admissible_steps
+
+_PROBES = 24
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A population with its step sizes and the values of the claim's parameters."""
+
+    constants: Constants
+    given: dict[str, Floats]
+
+    @property
+    def genes(self) -> Genes:
+        return self.constants.genes
+
+
+def spaces(claim: Claim) -> list[Space]:
+    """One for each family whose shape the hypotheses allow, from the smallest up."""
+    conditions = Conditions(claim)
+    return [space for family in families(conditions.asked_sizes) if (space := Space(conditions, family)).fits]
+
+
+class Space:
+    def __init__(self, conditions: Conditions, family: Family) -> None:
+        self.conditions, self.claim, self.family = conditions, conditions.claim, family
+        step = Gene(
+            (), 1e-3, 0.999 if any(map(is_strict, conditions.on_step)) else 1, ("1/2", "1", "1/4", "9/10", "1/100"), 2
+        )
+        self.genes = {**KNOBS, **family.own_genes(), "heading": Gene.signed(family.d), "step": step}
+        self.genes |= {"apart": Gene.signed(family.d)} if self.claim.used & SECOND_CHAIN else {}
+        self.genes |= {f"parameter {name}": Gene.share() for name in self.claim.parameters}
+        self.width = sum(math.prod(gene.shape) for gene in self.genes.values())
+
+    @property
+    def fits(self) -> bool:
+        table = Rough(lambda tree: spread(self.family.shape_constants[tree.name]) if tree.is_Symbol else None)
+        wanted = not self.claim.each or (self.family.flags["separable"] and self.family.kind != "kinked")
+        return wanted and all(np.all(table(atom)) for atom in self.conditions.on_shape)
+
+    def decoded(self, units: Floats) -> Genes:
+        """Genes from rows of numbers between 0 and 1."""
+        columns = np.split(units, np.cumsum([math.prod(gene.shape) for gene in self.genes.values()])[:-1], axis=1)
+        pairs = zip(self.genes.items(), columns, strict=True)
+        return {name: gene.from_unit(column).reshape(len(units), *gene.shape) for (name, gene), column in pairs}
+
+    def _residual(self, relation: sympy.Basic, genes: Genes) -> Floats:
+        values = residual(relation, Constants(self.family, genes).table())[:, 0, 0]
+        worst = np.abs(values).argmax(axis=1) if relation.rel_op == "==" else values.argmax(axis=1)
+        return np.take_along_axis(values, worst[:, None], 1)[:, 0] + 0 * genes["scale"]  # type: ignore[no-any-return]
+
+    @cached_property
+    def _knobs(self) -> list[tuple[sympy.Basic, str]]:
+        """The knob to solve each condition for, in the order of solving. One that is often true needs none."""
+        probe, chosen = (
+            self.decoded(np.random.default_rng(0).uniform(0.15, 0.85, (_PROBES, self.width))),
+            list[tuple[sympy.Basic, str]](),
+        )
+        for relation in self.conditions.on_losses:
+            before = self._residual(relation, probe)
+            if ((before < 0).mean() > 0.3 and is_strict(relation)) or (relation.rel_op != "==" and (before <= 0).all()):
+                continue
+            moved = {
+                knob: np.abs(self._residual(relation, probe | {knob: probe[knob] * 1.01}) - before) for knob in KNOBS
+            }
+            effects = {
+                knob: np.median(np.nan_to_num(change / (np.abs(before) + 1e-9))) for knob, change in moved.items()
+            }
+            taken = [knob for other, knob in chosen if "==" in (other.rel_op, relation.rel_op) or knob == "scale"]
+            free = [knob for knob in KNOBS if effects[knob] > 1e-7]
+            if free := [knob for knob in free if knob not in taken] or free:
+                chosen.append((relation, _suited(relation, free)))
+        return sorted(chosen, key=lambda pair: ["scale", "floor", "noise", "start"].index(pair[1]))
+
+    def _solved(self, relation: sympy.Basic, knob: str, genes: Genes, margin: float) -> Genes:
+        """The secant method, on the problems that miss. An inequality is then met at its edge."""
+        miss = self._residual(relation, genes)
+        rows = np.abs(miss) > 1e-13 if relation.rel_op == "==" else miss > (-1e-13 if is_strict(relation) else 0)
+        if not rows.any():
+            return genes
+        inward = 0 if relation.rel_op == "==" else max(margin, 0.02 * is_strict(relation))
+        part = {name: values[rows] for name, values in genes.items()}
+        last, missed, value = part[knob], miss[rows], part[knob] * 1.05 + 0.01
+        for _ in range(8):
+            miss = self._residual(relation, part | {knob: value})
+            slope = (miss - missed) / (value - last)
+            step = np.nan_to_num(miss / slope, posinf=0, neginf=0)
+            target = value - step
+            last, missed = value, miss
+            value = np.where((target < -1e-9) & (knob != "floor"), value / 10, target)
+            if (np.abs(step) <= 1e-14 * np.abs(value)).all():
+                break
+        if inward:
+            nudged = value + inward * (np.abs(value) + (np.abs(value) < 1e-9))
+            value = np.where(self._residual(relation, part | {knob: nudged}) < 0, nudged, 2 * value - nudged)
+        solved = genes[knob].copy()
+        solved[rows] = np.clip(np.where(np.abs(value) < 1e-12, 0, value), -1e9 if knob == "floor" else 0, 1e9)
+        return genes | {knob: solved}
+
+    def trial(self, genes: Genes, margin: float = 0) -> Trial:
+        """`margin` keeps clear of edges, for when rounding to fractions would cross one."""
+        for relation, knob in self._knobs * (1 + 2 * ({"scale", "floor"} <= {knob for _, knob in self._knobs})):
+            genes = self._solved(relation, knob, genes, margin)
+        constants, given = Constants(self.family, genes), dict[str, Floats]()
+
+        def choose(parameters: set[str]) -> None:
+            for name in parameters:
+                low, high = map(constants.table(**given), self.conditions.ranges[name])
+                given[name] = low + (high - low) * spread(genes[f"parameter {name}"]).clip(margin, 1 - margin)
+
+        choose(self.claim.parameters.keys() - self.conditions.after_step)
+        usual = self.family.longest_step / constants.named("alpha_i").max(axis=3, keepdims=True)
+        low, high = admissible_steps(self.conditions.on_step, lambda eta: constants.table(eta=eta, **given), usual)
+        high = np.minimum(high, usual) if self.family.longest_step == 1 else high
+        given["eta"] = low + (high - low) * spread(genes["step"]).clip(0, self.genes["step"].high - margin)
+        choose(self.conditions.after_step)
+        return Trial(constants, given)
+
+    def problem(self, trial: Trial, row: int) -> Problem:
+        """One of a trial's problems, in fractions."""
+        genes = exact_row(trial.genes, row)
+        problem = self.family.problem(genes)
+        centre: Any = simplest(trial.constants.population.w_star[row], 1e-9)
+        try:
+            if self.family.flags["quadratic"] and is_exact(problem.w_star.array):
+                centre = np.array([Fraction(str(x)) for x in problem.w_star.array])
+        except Unknown:
+            pass
+        starts = {name: (centre + offset[0]).tolist() for name, offset in start_offsets(genes).items()}
+        given = {
+            name: simplest(np.broadcast_to(x.ravel(), len(trial.genes["step"]))[row]).item()
+            for name, x in trial.given.items()
+        }
+        eta = given.pop("eta")
+        return problem.replace(eta=eta, **starts, **({"parameters": given} if given else {}))
+
+
+def _suited(relation: sympy.Basic, knobs: list[str]) -> str:
+    """The first, except that a condition on the least curvature alone is for the floor."""
+    on_least = {symbol.name for symbol in relation.free_symbols} <= {"mu", "beta_i", "beta_j", "l2"}
+    return "floor" if on_least and "floor" in knobs else knobs[0]

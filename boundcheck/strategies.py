@@ -1,0 +1,60 @@
+"""Hypothesis strategies for problems that meet a claim's hypotheses."""
+
+from collections.abc import Collection
+
+import numpy as np
+from hypothesis import assume, reject
+from hypothesis import strategies as st
+
+from boundcheck.checks.case import Case
+from boundcheck.checks.verify import ClaimLike, cases_for
+from boundcheck.claims.claim import Claim, choice
+from boundcheck.claims.files import load_claim
+from boundcheck.errors import BoundcheckError
+from boundcheck.estimators.bench import Effort
+from boundcheck.problems.problem import Problem
+from boundcheck.search.generate import simple_genes
+from boundcheck.search.screen import Screen
+from boundcheck.search.space import Space, spaces
+
+__all__ = ["FAMILIES", "problems"]
+
+FAMILIES = ("quadratic", "kinked", "ridge", "logistic", "well")
+
+
+def problems(claim: ClaimLike | None = None, *, families: Collection[str] = FAMILIES) -> st.SearchStrategy[Problem]:
+    """Small problems in simple fractions, on which every hypothesis of the claim is shown true. They shrink.
+
+    Example:
+        @given(problems("stationary-error", families=["quadratic"]))
+        def test_the_bound(problem):
+            assert_holds("stationary-error", problem, allow_not_refuted=True)
+    """
+    loaded = Claim("eta > 0", assume=["eta < 2/max(alpha_i)"]) if claim is None else load_claim(claim)
+    wanted = {choice(family, "families", FAMILIES) for family in families}
+    with np.errstate(all="ignore"):
+        usable = [space for space in spaces(loaded) if space.family.kind in wanted and _is_inhabited(space)]
+    if not usable:
+        raise BoundcheckError(f"no problem of these families was found that meets the hypotheses of {loaded.id}")
+    return _problems(usable)
+
+
+def _is_inhabited(space: Space) -> bool:
+    probe = space.trial(space.decoded(np.random.default_rng(0).uniform(size=(16, space.width))))
+    return bool(Screen(space).allowed(probe)[0].any())
+
+
+@st.composite
+def _problems(draw: st.DrawFn, usable: list[Space]) -> Problem:
+    space, genes = draw(simple_genes(usable))
+    screen = Screen(space)
+    for margin in (0, 1e-5):
+        with np.errstate(all="ignore"):
+            trial = space.trial(genes, margin)
+            allowed = screen.allowed(trial)[0][0]
+        assume(allowed.any())
+        steps = [k for k, met in zip(screen.steps, allowed, strict=True) if met]
+        problem = space.problem(trial, 0).replace(steps=max(steps[0], min(steps[-1], 12)))
+        if any(isinstance(case, Case) and case.points for case in cases_for([space.claim], problem, Effort())):
+            return problem
+    return reject()

@@ -1,0 +1,29 @@
+"""Writing a file so that it is either whole or untouched."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from boundcheck.errors import BoundcheckError
+
+
+def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Called before the work, so that none is lost."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise BoundcheckError(
+            f"cannot write {path}: " + ("it is a folder" if path.is_dir() else "its folder does not exist")
+        )
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise BoundcheckError(f"cannot write {path}: it is one of the inputs")
+
+
+def write_text(path: Path, text: str) -> None:
+    target = path.resolve()  # through a link, which stays
+    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    try:
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(target)
+    except OSError as error:
+        raise BoundcheckError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        draft.unlink(missing_ok=True)
