@@ -210,7 +210,7 @@ def _remedy(point: Point) -> str:
             side.low is not None and side.high is not None and side.high - side.low <= 1e-4 * abs(side.low) + 1e-9
             for side in sides
         ):
-            return "The two sides agree to within their exact limits. Only a small problem in rational numbers can settle a tie."
+            return "The two sides agree to within their exact limits. Only rational arithmetic can settle a tie."
         return "The limits on the bound's own constants are too wide to settle it."
     if not any(quantity.experiment for quantity in point.quantities):
         return "No exact method settles it. Sampling may: use --method auto."

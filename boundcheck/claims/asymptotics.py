@@ -73,8 +73,14 @@ def _for_small_steps(tree: sympy.Basic) -> sympy.Basic:
 def _leading(expression: sympy.Expr, small: sympy.Symbol, shown: sympy.Expr) -> str:
     if expression == 0:
         return "tends to 0"
+    if not expression.has(small):
+        return f"tends to {_written(expression)}"
     coefficient, order = expression.leadterm(small)
     if not order.is_Rational or coefficient.has(sympy.nan, sympy.zoo):
         raise ValueError("no leading power")
-    term = str(sympy.factor(coefficient) * shown**order).replace("**", "^").replace("Abs", "abs")
+    term = _written(sympy.factor(coefficient) * shown**order)
     return f"tends to {term}" if order == 0 else f"{'tends to 0' if order > 0 else 'grows'} like {term}"
+
+
+def _written(expression: sympy.Expr) -> str:
+    return str(expression).replace("**", "^").replace("Abs", "abs")

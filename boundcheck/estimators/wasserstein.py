@@ -1,4 +1,4 @@
-"""W1(x, y) and W2(x, y): at most the cost of any coupling, and at least the difference in any 1-Lipschitz function's means.
+"""W1 and W2: at most the cost of any coupling, and at least the difference in a 1-Lipschitz function's means.
 
 The distance between two samples is never used. It is biased upward, and far so in more than one dimension.
 """

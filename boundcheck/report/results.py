@@ -104,14 +104,16 @@ def solution(found: Solution) -> Iterator[RenderableType]:
     yield from calculation(found.at) if found.at else ()
 
 
+def sides(result: Result) -> str:
+    step = f" at k = {result.at['k']}" if "k" in result.at else ""
+    return f"Measured {with_limits(result.measured)}, against a bound of {with_limits(result.bound)}{step}."
+
+
 def described(result: Result) -> str:
     """All of a result, as plain lines."""
     lines = [f"{_label(result)}: {result.verdict}" + (f" ({result.evidence})" if result.evidence else "")]
     if result.verdict != "not-applicable":
-        step = f" at k = {result.at['k']}" if "k" in result.at else ""
-        lines.append(
-            f"Measured {with_limits(result.measured)}, bound {with_limits(result.bound)}, ratio {short(result.ratio)}{step}."
-        )
+        lines.append(f"{sides(result)} The ratio is {short(result.ratio)}.")
     return "\n".join([*lines, *_remarks(result), *(f"{n.name} = {brief(n.value)}: {n.meaning}" for n in result.names)])
 
 

@@ -7,8 +7,8 @@ from rich.console import RenderableType
 from boundcheck.formula.printing import latex, plain
 from boundcheck.problems.files import problem_text
 from boundcheck.regression.suite import Outcome
-from boundcheck.report.numbers import short, with_limits
-from boundcheck.report.results import STYLES, described
+from boundcheck.report.numbers import short
+from boundcheck.report.results import STYLES, described, sides
 from boundcheck.report.terminal import indented, table, text
 from boundcheck.search.advise import Advice
 from boundcheck.search.falsify import Search
@@ -31,8 +31,7 @@ def search(found: Search) -> Iterator[RenderableType]:
     )
     yield indented(text(problem_text(found.worst_problem).rstrip()))
     if not found.counterexample:
-        step = f" at k = {found.result.at['k']}" if "k" in found.result.at else ""
-        yield text(f"\nMeasured {with_limits(found.result.measured)}, against {with_limits(found.result.bound)}{step}.")
+        yield text(f"\n{sides(found.result)}")
         return
     for part in working(found.claim, found.worst_problem, found.result):
         yield text(f"\n{part.heading}", "bold")
@@ -47,7 +46,8 @@ def _room(found: Search) -> str:
         return ""
     upper = found.claim.comparison.tree.rel_op[0] == "<"
     room = f": the bound could be {'lowered' if upper else 'raised'} by at most {abs(1 - ratio):.2%}"
-    return f" The worst ratio was {ratio:.6g}{room * (found.claim.comparison.tree.rel_op != '==' and (ratio <= 1) == upper)}."
+    has_room = found.claim.comparison.tree.rel_op != "==" and (ratio <= 1) == upper
+    return f" The worst ratio was {ratio:.6g}{room * has_room}."
 
 
 def search_in_latex(found: Search) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from boundcheck.arithmetic.intervals import Floats
-from boundcheck.search.constants import needs_exact_constants
 from boundcheck.search.families.family import Genes
 from boundcheck.search.screen import Screen, Sides
 from boundcheck.search.space import Space
@@ -30,7 +29,7 @@ class Climber:
     def __init__(self, space: Space, seed: int) -> None:
         self.space, self.screen = space, Screen(space)
         self._random = np.random.default_rng([seed, space.width, *space.family.size])
-        self._size = 5 if self.screen.is_slow else 8 if needs_exact_constants(space.claim, space.family) else 48
+        self._size = 5 if self.screen.is_slow else 48
         self._population: Floats | None = None
         self.best = self.nearest = NOTHING  # the most strain, and the most that breaks nothing
         self.screened = self.tried = 0
@@ -61,7 +60,9 @@ class Climber:
         self.best, self._population, self.largest_ratio = self.nearest, None, 0.0
 
     def survey(self) -> None:
-        self.look(self.space.decoded(self._random.uniform(size=(self._size, self.space.width))))
+        self.look(
+            self.space.decoded(self._random.uniform(size=(2 if self.screen.is_slow else self._size, self.space.width)))
+        )
 
     def climb(self, generations: int, stop: Callable[[], bool], afresh: bool) -> None:
         """Go on from the last climb, or start afresh with an eye only for the later steps, or for them all."""
@@ -81,7 +82,7 @@ class Climber:
             height,
             [(0, 1)] * self.space.width,
             strategy="currenttobest1bin",
-            maxiter=generations,
+            maxiter=generations // 30 if self.screen.is_slow else generations,
             init=self._population,
             tol=0,
             atol=1e-9,

@@ -14,6 +14,7 @@ from boundcheck.formula.evaluator import head
 from boundcheck.search.rough import Rough, spread
 
 SHAPE_NAMES = frozenset({"n_data", "n_maps", "batch", "d", "quadratic", "separable", "logistic", "ridge"})
+ONLY_BY_VERIFY = frozenset({"dim(", "lyapunov", "inf_i", *SET_NAMES})  # too intricate to have a second form in floats
 
 
 def names(tree: sympy.Basic) -> frozenset[str]:
@@ -33,8 +34,7 @@ def is_strict(relation: sympy.Basic) -> bool:
 class Conditions:
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
-        # What only `verify` can evaluate is left to it.
-        unscreened = MEASURED | (SET_NAMES.keys() if claim.each else set())
+        unscreened = MEASURED | (ONLY_BY_VERIFY - claim.parameters.keys())
         self.screened = {
             c.text: self.prepared(c.tree) for c in claim.assumptions if not claim.uses(c.tree) & unscreened
         }

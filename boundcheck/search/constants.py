@@ -9,11 +9,6 @@ import numpy as np
 import sympy
 
 from boundcheck.arithmetic.intervals import Floats
-from boundcheck.arithmetic.listing import Listing
-from boundcheck.claims.claim import Claim
-from boundcheck.errors import BoundcheckError
-from boundcheck.estimators.bench import Bench
-from boundcheck.estimators.names import CONSTANTS
 from boundcheck.estimators.observable import ANCHOR, FLOOR, GAP, SLOPE
 from boundcheck.formula.evaluator import Operation
 from boundcheck.search.families.affine import Affine
@@ -33,13 +28,6 @@ simplest = np.vectorize(_simplest, otypes=[object])
 
 def exact_row(genes: Genes, row: int) -> Genes:
     return {name: simplest(values[row : row + 1]) for name, values in genes.items()}
-
-
-_OF_QUADRATICS = frozenset({"L_expected", "mu_pl", "growth_A", "growth_B", "delta_star"})
-
-
-def needs_exact_constants(claim: Claim, family: Family) -> bool:
-    return "inf_i" in claim.used or bool(claim.used & _OF_QUADRATICS and not family.flags["quadratic"])
 
 
 class Constants:
@@ -110,58 +98,48 @@ class Constants:
         }
         if name in family.shape_constants:
             return spread(family.shape_constants[name])
-        if name in table:
-            return spread(table[name]())
-        quick = isinstance(population, Affine) and name in _OF_QUADRATICS
-        return spread(self._of_quadratics[name] if quick else self._one_at_a_time(name))
+        return spread(table[name]() if name in table else self._regularity[name])
 
     @cached_property
-    def _of_quadratics(self) -> dict[str, Floats]:
-        """As `Regularity` defines them, where F is strongly convex."""
-        population, weights = self.population, batch_weights(self.family.n_data, self.family.batch)
-        assert isinstance(population, Affine)
-        mu, noise = (self.named(name)[:, 0, 0, 0] for name in ("mu", "sigma"))
-        mu = np.where(mu > 0, mu, np.nan)
-        values, axes = np.linalg.eigh(np.einsum("ij,pjab->piab", weights, population.hessians))
-        squares = ((axes * values[:, :, None] ** 2) @ axes.mT).mean(axis=1)
-        curvatures, frame = np.linalg.eigh(population.hessian)
+    def _regularity(self) -> dict[str, Floats]:
+        """As `Regularity` defines them. Where that takes a minimisation, delta_star is its upper limit."""
+        n, batch = self.family.n_data, self.family.batch
 
-        def ratio(power: float) -> Floats:
-            inverse = frame * curvatures[:, None] ** -power
-            return np.linalg.eigvalsh(np.nan_to_num(inverse.mT @ squares @ inverse).clip(-1e100, 1e100))[:, -1] + 0 * mu
+        def row(name: str) -> Floats:
+            return self.named(name)[:, 0, 0]
 
-        kappa = ratio(1)
+        mu, noise = np.where(row("mu") > 0, row("mu"), np.nan)[:, 0], row("sigma")[:, 0]
+        if isinstance(self.population, Affine):
+            smoothness, kappa, drop = _of_quadratics(self.population, batch_weights(n, batch))
+        else:
+            share = (n - batch) / (batch * max(n - 1, 1))
+            by_batch = np.where(row("beta_i").min(axis=1) >= 0, row("alpha_i").max(axis=1), np.nan)
+            by_sample = (1 - share) * row("L")[:, 0] + share * row("alpha_j").max(axis=1)
+            by_sample[row("beta_j").min(axis=1) < 0] = np.nan
+            smoothness = np.fmin.reduce([by_batch, by_sample, (row("alpha_i") ** 2).mean(axis=1) / mu])
+            kappa = smoothness / mu
+            drop = np.where(row("beta_i") > 0, row("noise_i") ** 2 / row("beta_i"), np.nan).mean(axis=1) / 2
+        kappa = np.ones_like(mu) if batch == n else kappa
         alone = (noise == 0) | (kappa < 1 + 1e-12)
-        along = np.einsum("piab,pia->pib", axes, weights @ population.sample_noise)
-        drops = np.where(
-            (values > 1e-12) | ((values > -1e-12) & (np.abs(along) < 1e-12)), along**2 / (values + 1e-13), np.nan
-        )
-        return {
-            "L_expected": ratio(0.5),
-            "mu_pl": mu,
-            "growth_A": noise**2 * (2 - alone),
-            "growth_B": np.where(alone, kappa, 2 * kappa - 1),
-            "delta_star": drops.sum(axis=2).mean(axis=1) / 2,
-        }
+        growth = {"growth_A": noise**2 * (2 - alone), "growth_B": np.where(alone, kappa, 2 * kappa - 1)}
+        return {"L_expected": smoothness, "mu_pl": mu, "delta_star": drop, **growth}
 
-    @cached_property
-    def _benches(self) -> list[Bench | None]:
-        """Built with a step so short that it has no bearing on the region."""
-        starts, found = self.named("w0")[:, 0, 0], list[Bench | None]()
-        for row, start in enumerate(starts):
-            usable = np.isfinite(start).all() and all(np.isfinite(gene[row]).all() for gene in self.genes.values())
-            problem = self.family.problem(exact_row(self.genes, row)) if usable else None
-            found.append(Bench(problem.replace(eta="1e-9", w0=simplest(start).tolist())) if problem else None)
-        return found
 
-    def _one_at_a_time(self, name: str) -> Floats:
-        """The rarer constants come from the very code that `verify` uses, a hundred times more slowly."""
+def _of_quadratics(population: Affine, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """E(A²) against the mean Hessian and against its square, and the mean drop from w_star to a batch's minimum."""
+    values, axes = np.linalg.eigh(np.einsum("ij,pjab->piab", weights, population.hessians))
+    squares = ((axes * values[:, :, None] ** 2) @ axes.mT).mean(axis=1)
+    curvatures, frame = np.linalg.eigh(population.hessian)
 
-        def value(bench: Bench | None) -> list[float]:
-            try:
-                found = CONSTANTS[name](bench) if bench else np.nan
-            except BoundcheckError:
-                found = np.nan
-            return [float(entry) for entry in (found.entries if isinstance(found, Listing) else [found])]
+    def ratio(power: float) -> Floats:
+        inverse = frame * curvatures[:, None] ** -power
+        greatest = np.linalg.eigvalsh(np.nan_to_num(inverse.mT @ squares @ inverse).clip(-1e100, 1e100))[:, -1]
+        return np.where(curvatures[:, 0] > 1e-9 * curvatures[:, -1], greatest, np.nan)
 
-        return np.array(np.broadcast_arrays(*map(value, self._benches)))
+    along = np.einsum("piab,pia->pib", axes, weights @ population.sample_noise)
+    bounded = (values > 1e-12) | ((values > -1e-12) & (np.abs(along) < 1e-12))
+    return (
+        ratio(0.5),
+        ratio(1),
+        np.where(bounded, along**2 / np.maximum(values, 1e-12), np.nan).sum(axis=2).mean(axis=1) / 2,
+    )

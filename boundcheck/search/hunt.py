@@ -120,7 +120,7 @@ class Hunt:
         return None
 
     def _exact(self, climber: Climber, genes: Genes, needed: float, budget: float) -> Finding | None:
-        """At the first step with the strain that is needed, or else the most. A problem on an edge may round across it."""
+        """At the first step with the strain needed, or else the most. A problem on an edge may round across it."""
         for margin in (0, 1e-5):
             trial = climber.space.trial(genes, margin)
             sides = climber.screen(trial)
@@ -153,12 +153,17 @@ class Hunt:
         ranked = sorted((each for each in self.climbers if each.nearest.genes), key=lambda each: -each.nearest.strain)
         precise = [climber for climber in ranked if climber.screen.by_moments]
         best: Finding | None = None
+        winner = None
         for climber in dict.fromkeys(precise[:2] + ranked[:2] + ranked):
             if best and ((best.result.ratio and climber not in precise[:2] + ranked[:2]) or self.past(1.05)):
                 break
             found = self._exact(climber, climber.nearest.genes, np.inf, budget=0.01)
             if found and (best is None or self._shown_strain(found) > self._shown_strain(best)):
-                best = found
+                best, winner = found, climber
+        if best and winner and best.result.verdict != "violated" and not winner.screen.is_slow:
+            simple = simpler_genes(winner.screen, winner.nearest, winner.nearest.strain - 1e-6, lambda: self.past(1.1))
+            found = self._exact(winner, simple, np.inf, budget=0.01)
+            best = found if found and self._shown_strain(found) > self._shown_strain(best) - 2e-6 else best
         return best
 
     def _shown_strain(self, found: Finding) -> float:

@@ -15,13 +15,13 @@ from boundcheck.estimators.observable import SETTLED, STATE
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.evaluator import head
 from boundcheck.search import laws
+from boundcheck.search.conditions import ONLY_BY_VERIFY
 from boundcheck.search.families.affine import Affine
 from boundcheck.search.rough import Rough
 from boundcheck.search.space import Space, Trial
 
 _EARLY = [1, 2, 3, 4, 5, 6, 8, 12, 16, 24]
 _LATE = [32, 64, 256, 1024]  # only the moment equations get this far
-_ONE_AT_A_TIME = {"dim(", "lyapunov"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Screen:
     def __init__(self, space: Space) -> None:
         self.space, claim = space, space.claim
         self.tree = space.conditions.prepared(claim.comparison.tree)
-        self.is_slow = bool(claim.each or claim.estimators or claim.used & _ONE_AT_A_TIME)
+        self.is_slow = bool(claim.each or claim.estimators or (claim.used - claim.parameters.keys()) & ONLY_BY_VERIFY)
         terms = [part for part in sympy.preorder_traversal(self.tree) if head(part) in MEASURES]
         self.by_moments = all(map(self._has_moments, terms))
         averages = "avg(" in mentions(self.tree)
