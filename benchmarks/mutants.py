@@ -76,10 +76,8 @@ def main():
                 print(f"survived  {claim.id}: {change}", flush=True)
     print(f"\n{'':12} {'weaker':>7} {'void':>5} {'caught':>7} {'survived':>9} {'median s':>9} {'slowest s':>10}")
     for kind, count in counts.items():
-        seconds = f"{statistics.median(times[kind] or [0]):9.2f} {max(times[kind], default=0):10.2f}"
-        print(
-            f"{kind:12} {count['weaker']:7} {count['not-applicable']:5} {count['violated']:7} {count['not-refuted']:9} {seconds}"
-        )
+        tally = f"{count['weaker']:7} {count['not-applicable']:5} {count['violated']:7} {count['not-refuted']:9}"
+        print(f"{kind:12} {tally} {statistics.median(times[kind] or [0]):9.2f} {max(times[kind], default=0):10.2f}")
 
 
 if __name__ == "__main__":

@@ -58,9 +58,8 @@ def search_in_latex(found: Search) -> str:
 
     if found.worst_problem is None or found.result is None:
         return words(found.notes[-1])
-    lines = [
-        rf"\paragraph{{{'Counterexample to' if found.counterexample else 'Tightest problem for'} {words(found.claim.id)}.}}"
-    ]
+    title = "Counterexample to" if found.counterexample else "Tightest problem for"
+    lines = [rf"\paragraph{{{title} {words(found.claim.id)}.}}"]
     lines += [
         rf"The claim is \[ {latex(found.claim.comparison.tree)}. \]",
         "Take the problem",

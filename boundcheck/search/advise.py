@@ -1,4 +1,4 @@
-"""Settings that reach a target error: those that the best theorem guarantees, and those that simulation finds enough."""
+"""Settings that reach a target error: what the best theorem guarantees, and what simulation finds enough."""
 
 import math
 from collections.abc import Iterator

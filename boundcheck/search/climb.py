@@ -32,7 +32,7 @@ class Climber:
         self._size = 5 if self.screen.is_slow else 48
         self._population: Floats | None = None
         self.best = self.nearest = NOTHING  # the most strain, and the most that breaks nothing
-        self.screened = self.tried = 0
+        self.screened = self.tried = self._starts = 0
         self.met: Counter[str] = Counter()
         self.largest_ratio = 0.0  # infinite once no factor on the bound would do
 
@@ -72,7 +72,10 @@ class Climber:
 
         if afresh or self._population is None:
             self._population = self._random.uniform(size=(self._size, self.space.width))
-            self._from_share = self._random.choice([0, 0, 0.3, 0.9]) if afresh else 0
+            self._from_share = self._random.choice([0, 0, 0.3, 0.9]) if afresh and self._starts else 0
+            if afresh and self._starts % 2 == 0:
+                self.space.pin_to_extremes(self._population)
+            self._starts += afresh
 
         def height(units: Floats) -> Floats:
             strain = self.look(self.space.decoded(units.T)).strain

@@ -121,4 +121,4 @@ def _why_nothing(hunt: Hunt) -> str:
     if never := [text for text, count in met.items() if not count]:
         return f"None of {screened:,} problems met: {'; '.join(never)}."
     shares = "; ".join(f"{text} ({count / screened:.0%})" for text, count in met.items())
-    return f"None of {screened:,} problems met all hypotheses together with both sides defined. Each was met alone: {shares}."
+    return f"None of {screened:,} problems met all hypotheses at once and gave both sides a value. Alone: {shares}."

@@ -79,7 +79,7 @@ class Hunt:
         for turn in count() if self._rounds is None else range(self._rounds):
             if self.past(0.88):
                 return
-            live = [climber for climber in self.climbers if climber.tried]
+            live = sorted((each for each in self.climbers if each.tried), key=lambda each: each.space.family.promise)
             if not live:
                 climber = self.climbers[turn % len(self.climbers)]
                 climber.survey()
@@ -88,8 +88,8 @@ class Hunt:
                 climber = ranked[min(random.geometric(0.4), len(live)) - 1]
                 climber.climb(2 * _GENERATIONS, lambda: self.past(0.88), afresh=False)
             else:
-                climber = _next_afresh(live, turn // 2)
-                climber.climb(_GENERATIONS, lambda: self.past(0.88), afresh=turn // 2 >= len(live))
+                climber = live[turn // 2 % len(live) if turn % 8 else 0]
+                climber.climb(_GENERATIONS, lambda: self.past(0.88), afresh=True)
             yield climber
 
     def _in_a_smaller_space(self, winner: Climber) -> Finding | None:
@@ -173,10 +173,3 @@ class Hunt:
         if result.verdict == "violated" or limit is None or bound is None or limit == bound == 0:
             return np.inf if result.verdict == "violated" else -1e9
         return (limit - bound if upper else bound - limit) / (abs(bound) or 1)
-
-
-def _next_afresh(live: list[Climber], turn: int) -> Climber:
-    """Round the spaces in an order that visits each kind of family early."""
-    rank: dict[str, count[int]] = {}
-    order = sorted(live, key=lambda climber: next(rank.setdefault(climber.space.family.kind, count())))
-    return order[turn % len(order)]

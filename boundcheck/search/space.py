@@ -25,6 +25,7 @@ from boundcheck.search.rough import Rough, spread
 from boundcheck.search.step import admissible_steps
 
 _PROBES = 24
+_LEAST, _MOST = {"scale": 1e-9, "floor": -1e3}, 1e9  # for the knobs
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,24 @@ class Space:
         wanted = not self.claim.each or (self.family.flags["separable"] and self.family.kind != "kinked")
         return wanted and all(np.all(table(atom)) for atom in self.conditions.on_shape)
 
+    def pin_to_extremes(self, units: Floats) -> None:
+        """Give every Hessian both the least and the greatest curvature, as worst cases mostly do.
+
+        Differential evolution never moves what its whole population agrees on, so it then searches only the rest.
+        """
+        if "spectra" in self.genes and self.family.d > 1:
+            columns = self._by_gene(np.arange(self.width)[None])["spectra"][0]
+            units[:, columns[:, 0]], units[:, columns[:, -1]] = 1, 0
+
+    def _by_gene(self, rows: Any) -> Genes:
+        parts = np.split(rows, np.cumsum([math.prod(gene.shape) for gene in self.genes.values()])[:-1], axis=1)
+        return {
+            name: x.reshape(len(rows), *gene.shape) for (name, gene), x in zip(self.genes.items(), parts, strict=True)
+        }
+
     def decoded(self, units: Floats) -> Genes:
         """Genes from rows of numbers between 0 and 1."""
-        columns = np.split(units, np.cumsum([math.prod(gene.shape) for gene in self.genes.values()])[:-1], axis=1)
-        pairs = zip(self.genes.items(), columns, strict=True)
-        return {name: gene.from_unit(column).reshape(len(units), *gene.shape) for (name, gene), column in pairs}
+        return {name: self.genes[name].from_unit(part) for name, part in self._by_gene(units).items()}
 
     def _residual(self, relation: sympy.Basic, genes: Genes) -> Floats:
         values = residual(relation, Constants(self.family, genes).table())[:, 0, 0]
@@ -99,31 +113,41 @@ class Space:
     def _solved(self, relation: sympy.Basic, knob: str, genes: Genes, margin: float) -> Genes:
         """The secant method, on the problems that miss. An inequality is then met at its edge."""
         miss = self._residual(relation, genes)
-        rows = np.abs(miss) > 1e-13 if relation.rel_op == "==" else miss > (-1e-13 if is_strict(relation) else 0)
+        rows = (
+            np.abs(miss) > 1e-13
+            if relation.rel_op == "=="
+            else miss > (-1e-13 if is_strict(relation) or margin else 1e-13)
+        )
         if not rows.any():
             return genes
         inward = 0 if relation.rel_op == "==" else max(margin, 0.02 * is_strict(relation))
         part = {name: values[rows] for name, values in genes.items()}
         last, missed, value = part[knob], miss[rows], part[knob] * 1.05 + 0.01
-        for _ in range(8):
+        for attempt in range(8):
             miss = self._residual(relation, part | {knob: value})
             slope = (miss - missed) / (value - last)
             step = np.nan_to_num(miss / slope, posinf=0, neginf=0)
             target = value - step
             last, missed = value, miss
-            value = np.where((target < -1e-9) & (knob != "floor"), value / 10, target)
-            if (np.abs(step) <= 1e-14 * np.abs(value)).all():
+            value = np.clip(
+                np.where((target < -1e-9) & (knob != "floor"), value / 10, target), _LEAST.get(knob, 0), _MOST
+            )
+            if ((np.abs(step) <= 1e-9 * np.abs(value)) | (value == last) | (value != target)).all() and attempt:
                 break
         if inward:
             nudged = value + inward * (np.abs(value) + (np.abs(value) < 1e-9))
             value = np.where(self._residual(relation, part | {knob: nudged}) < 0, nudged, 2 * value - nudged)
         solved = genes[knob].copy()
-        solved[rows] = np.clip(np.where(np.abs(value) < 1e-12, 0, value), -1e9 if knob == "floor" else 0, 1e9)
+        value = np.where(np.isfinite(value), np.where(np.abs(value) < 1e-12, 0, value), part[knob])
+        solved[rows] = np.clip(value, _LEAST.get(knob, 0), _MOST)
         return genes | {knob: solved}
 
     def trial(self, genes: Genes, margin: float = 0) -> Trial:
         """`margin` keeps clear of edges, for when rounding to fractions would cross one."""
-        for relation, knob in self._knobs * (1 + 2 * ({"scale", "floor"} <= {knob for _, knob in self._knobs})):
+        coupled = {"scale", "floor"} <= {knob for _, knob in self._knobs}
+        for relation, knob in [
+            pair for pair in self._knobs if pair[1] in ("scale", "floor")
+        ] * 2 * coupled + self._knobs:
             genes = self._solved(relation, knob, genes, margin)
         constants, given = Constants(self.family, genes), dict[str, Floats]()
 

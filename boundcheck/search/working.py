@@ -173,4 +173,4 @@ def _conclusion(scope: Scope, result: Result) -> Step:
                     else side,
                 )
             )
-    return Step(f"So the claimed {tree.rel_op} fails" if result.verdict == "violated" else "The two sides", rows)
+    return Step("So the claim fails" if result.verdict == "violated" else "The two sides", rows)

@@ -167,3 +167,65 @@ def test_the_lyapunov_exponent_of_a_quadratic():
     diagonal = bc.Quadratic([np.diag([1, 2]), np.diag([3, 1])], [[1, 0], [0, 1]], eta="1/4")
     result = bc.verify(bc.Claim("lyapunov < 0"), diagonal)
     assert result.verdict == "holds" and result.measured.value == pytest.approx(math.log(3 / 8) / 2, rel=0.01)
+
+
+@pytest.mark.parametrize("v0", [[0, 3], [3, -1]])
+def test_both_methods_enclose_w2(v0):
+    x, y = ([path[-1] for path in every_path(HESSIANS, CENTERS, "1/4", 1, start, 4)] for start in ([2, -1], v0))
+    costs = scipy.spatial.distance.cdist(np.array(x, dtype=float), np.array(y, dtype=float), "sqeuclidean")
+    truth = np.sqrt(costs[scipy.optimize.linear_sum_assignment(costs)].mean())
+    for result in both_methods(bc.Claim("W2(w, v) <= 100", assume=["k == 4"]), noncommuting(v0=v0)):
+        assert contains(result.measured, truth, 1e-12) and result.measured.low > truth / 3
+    assert bc.verify(bc.Claim("W2(w_inf, w_star)^2 == 9/176"), two_curvatures()).verdict == "holds"
+
+
+def test_the_mean_of_a_vector():
+    mean = np.mean([path[-1] for path in every_path(HESSIANS, CENTERS, "1/4", 1, [2, -1], 3)], axis=0).astype(float)
+    for result in both_methods(bc.Claim("norm(E(w) - w0) <= 100", assume=["k == 3"]), noncommuting()):
+        assert contains(result.measured, np.linalg.norm(mean - [2, -1]), 1e-12)
+        assert result.measured.value == pytest.approx(np.linalg.norm(mean - [2, -1]), rel=0.02)
+
+
+def test_measured_terms_on_both_sides():
+    jensen = bc.Claim("E(norm(w_inf - w_star))^2 <= E(norm(w_inf - w_star)^2)")
+    assert bc.verify(jensen, two_curvatures(), method="monte-carlo").verdict == "holds"
+    assert (
+        bc.verify(jensen.changed(claim=jensen.comparison.text.replace("<=", ">=")), two_curvatures()).verdict
+        == "violated"
+    )
+
+
+def test_one_step_of_any_losses_has_exact_moments():
+    x, y = regression_data(300, 2)
+    problem = bc.Logistic(x, y > 0, l2=0.1, eta=0.5, batch=7, w0=1)
+    exact, sampled = both_methods(bc.Claim("E(norm(w - w0)^2) <= 100", assume=["k == 1"]), problem)
+    assert exact.measured.high - exact.measured.low < 1e-7 and contains(sampled.measured, exact.measured.value)
+    assert sampled.measured.value == pytest.approx(exact.measured.value, rel=0.02)
+
+
+def test_time_averages_of_two_claims_are_kept_apart():
+    claims = [bc.Claim("E(avg(c*norm(w))) <= 100", assume=["k == 3"], let={"c": c}) for c in (1, 2)]
+    once, twice = bc.verify_all(claims, noncommuting(), method="monte-carlo")
+    assert twice.measured.value == pytest.approx(2 * once.measured.value, rel=0.02)
+
+
+def test_a_users_own_estimator():
+    def beyond(problem, k, chains, seed):
+        return bc.simulate(problem, chains=chains, steps=k, seed=seed).w[:, 0] > 0.5
+
+    def check(text, high=1):
+        claim = bc.Claim(text, assume=["k == 1"], estimators={"beyond": bc.Estimator(beyond, 0, high)})
+        return bc.verify(claim, two_curvatures())
+
+    assert contains(check("beyond <= 0.55").measured, 0.5)
+    assert [check(f"beyond <= {bound}").verdict for bound in (0.55, 0.45)] == ["holds", "violated"]
+    with pytest.raises(bc.BoundcheckError, match="outside its range"):
+        check("beyond <= 0.2", high=0.5)
+
+
+def test_a_free_parameter_is_checked_across_its_range_or_at_the_problems_value():
+    claim = bc.Claim("E(F(w_inf) - F_star) <= t*eta", parameters={"t": ["1/10", "L"]})
+    result = bc.verify(claim, two_curvatures())
+    assert (result.verdict, result.at) == ("violated", {"parameters": {"t": 0.1}})
+    assert bc.verify(claim, two_curvatures(parameters={"t": 1})).verdict == "holds"
+    assert bc.verify(claim, two_curvatures(parameters={"t": 3})).verdict == "not-applicable"

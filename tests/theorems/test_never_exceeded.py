@@ -8,11 +8,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import find, given, settings
 from hypothesis import strategies as st
 from known import differences, softmax_loss
 
 import boundcheck as bc
+from boundcheck.strategies import problems
 
 few = settings(max_examples=settings().max_examples // 3)
 small = st.integers(-3, 3)
@@ -133,3 +134,30 @@ def test_the_fitted_dimension_nearly_attains_the_bound_where_the_loss_is_nearly_
     result = bc.verify("logistic-dimension", bc.Logistic([[0.01], [0.01]], [0, 1], l2=1, eta="2/3"))
     assert result.bound.value == pytest.approx(np.log(2) / np.log(3))
     assert result.measured.value == pytest.approx(result.bound.value, rel=0.05)
+
+
+@pytest.mark.parametrize("name", [entry.id for entry in bc.catalogue() if entry.expect == "holds"])
+def test_every_true_theorem_on_problems_from_the_public_strategy(name):
+    @settings(max_examples=settings().max_examples // 5)
+    @given(problems(name))
+    def check(problem):
+        bc.assert_holds(name, problem, allow_not_refuted=True, budget=0.002)
+
+    check()
+
+
+def test_the_strategy_finds_and_shrinks_a_counterexample():
+    def fails(problem):
+        return bc.verify("stationary-error-printed", problem, method="exact").verdict == "violated"
+
+    found = find(
+        problems("stationary-error-printed", families=["quadratic"]), fails, settings=settings(max_examples=2000)
+    )
+    assert found.n_data == 2 and found.d <= 2
+    with pytest.raises(AssertionError, match=r"(?s)violated \(exact\).*eta < 2/alpha is true.*step size"):
+        bc.assert_holds("stationary-error-printed", found)
+
+
+def test_a_strategy_with_nothing_to_draw_says_so():
+    with pytest.raises(bc.BoundcheckError, match="no problem"):
+        problems("logistic-dimension", families=["ridge"])

@@ -76,6 +76,12 @@ class Family(ABC):
         return self.n_data * self.d + self.rank + self.batch - self.convex, self.rank, self.d
 
     @property
+    def promise(self) -> float:
+        """Lower is climbed sooner. Two samples in the plane can do nearly all that smaller problems can, and more."""
+        odd_batch = 2 * (self.batch == self.n_data) + (self.batch > 1)
+        return abs(self.n_data - 2) + 0.8 * abs(self.width - 2) + odd_batch + 0.4 * (self.rank + 1 - self.convex)
+
+    @property
     def flags(self) -> dict[str, bool]:
         return {"quadratic": False, "separable": self.d == 1, "logistic": False, "ridge": False}
 

@@ -1,4 +1,4 @@
-"""Convex losses on a line whose gradients have kinks, Huber's among them. Some false claims hold for every quadratic."""
+"""Convex losses on a line with kinked gradients, Huber's among them. Some false claims hold for every quadratic."""
 
 from typing import Any
 

@@ -43,10 +43,10 @@ class _TwoClasses(OfData):
         for _ in range(12):  # Newton's method from 0, where the curvature is greatest
             chance = _sigmoid(self._a @ self.w_star[..., None])
             bend = (self._a * chance * (1 - chance)).mT @ self._a / family.n_data
-            hessian = np.nan_to_num(
-                bend + np.maximum(self._l2, 1e-9 * lifted(genes["scale"], 2) ** 2 + 1e-100) * np.eye(family.d)
+            hessian = bend + np.maximum(self._l2, 1e-9 * lifted(genes["scale"], 2) ** 2) * np.eye(family.d)
+            self.w_star = np.clip(
+                self.w_star - np.linalg.solve(hessian, self.gradient(here, everyone).mT)[..., 0], -1e30, 1e30
             )
-            self.w_star = self.w_star - np.linalg.solve(hessian, self.gradient(here, everyone).mT)[..., 0]
         left = np.abs(self.gradient(here, everyone)).max(axis=(1, 2))
         self.w_star[~(left < 1e-11 * genes["scale"]) | (l2 <= 0)] = np.nan
         self.F_star = self._loss(self.w_star[:, None])[:, 0]

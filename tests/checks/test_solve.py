@@ -1,0 +1,45 @@
+import math
+
+import pytest
+from known import noncommuting, two_curvatures
+
+import boundcheck as bc
+
+GIVEN = {"alpha_i": [1, 3], "beta_i": [1, 3], "sigma": "3/4"}
+
+
+def test_the_largest_step_that_meets_the_target():
+    found = bc.solve("stationary-error-convex", "eta", "9/3104", **GIVEN)
+    assert (found.solution, found.least, found.at.exact) == (0.01, None, "9/3104")
+    assert bc.solve("stationary-error-convex", "eta", "9/3104", two_curvatures()).solution == 0.01
+
+
+def test_a_hypothesis_caps_the_solution():
+    assert 1 / 6 - 1e-9 < bc.solve("handbook-distance", "eta", 100, two_curvatures(), k=5).solution < 1 / 6
+
+
+def test_the_fewest_steps():
+    found = bc.solve("w1-contraction", "k", 1e-6, two_curvatures(), v0=1)
+    assert (found.solution, found.greatest) == (math.ceil(math.log2(1e6)), None)
+
+
+def test_a_narrow_dip_is_found():
+    claim = bc.Claim("E(F(w)) <= 1/eta + 7*eta")
+    found = bc.solve(claim, "eta", 2 * math.sqrt(7) + 1e-4)
+    assert found.least < 7**-0.5 < found.solution < found.least + 0.01
+    missed = bc.solve(claim, "eta", 5)
+    assert missed.solution is None and missed.at.value == pytest.approx(2 * math.sqrt(7))
+
+
+def test_batch_sizes_of_a_problem():
+    target = bc.calc("stationary-error-convex", noncommuting(batch=2)).high
+    found = bc.solve("stationary-error-convex", "batch", target, noncommuting())
+    assert (found.least, found.solution) == (2, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "words"), [("etta", GIVEN, "'eta'"), ("sigma", GIVEN, "given"), ("eta", {}, "needs")]
+)
+def test_what_cannot_be_solved_for(name, given, words):
+    with pytest.raises(bc.BoundcheckError, match=words):
+        bc.solve("stationary-error-convex", name, 1, **given)

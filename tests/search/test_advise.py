@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from known import noncommuting, regression_data
+
+import boundcheck as bc
+
+
+def error_after(problem, eta, batch, steps, iterate="last"):
+    """Exactly, by the moment equations."""
+    claim = bc.Claim(f"E(F({'w' if iterate == 'last' else 'avg(w)'}) - F_star) >= 0", assume=[f"k == {steps}"])
+    return bc.verify(claim, problem.replace(eta=eta, batch=batch, steps=steps), method="exact").measured.value
+
+
+@pytest.mark.parametrize("batch", [None, 2])
+def test_every_guarantee_is_kept_and_simulation_is_no_slower(batch):
+    problem = bc.Ridge(*regression_data(30, 3), l2=0.1, eta=1)
+    advice = bc.advise(problem, "5%", batch=batch)
+    assert advice.target == pytest.approx(0.05 * advice.start_error) and len(advice.guarantees) >= 5
+    for each in advice.guarantees:
+        assert error_after(problem, each.eta, each.batch, each.steps, each.iterate) <= each.error <= advice.target
+    best, seen = advice.guaranteed, advice.simulated
+    assert best.batch * best.steps == min(each.batch * each.steps for each in advice.guarantees)
+    assert seen.batch == best.batch == (batch or best.batch) and seen.steps <= best.steps
+    assert error_after(problem, seen.eta, seen.batch, seen.steps) <= 1.2 * advice.target
+
+
+def test_gradient_descent_turns_unstable_at_two_over_l():
+    advice = bc.advise(bc.Quadratic([np.diag([1, 4])], [[1, 1]], eta=1), 1e-3)
+    assert advice.simulated.unstable_eta == pytest.approx(2 / 4, rel=0.05)
+
+
+@pytest.mark.parametrize("target", ["200%", 0, "lots"])
+def test_a_target_that_makes_no_sense(target):
+    with pytest.raises(bc.BoundcheckError, match="target"):
+        bc.advise(noncommuting(), target)
