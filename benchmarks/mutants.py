@@ -17,7 +17,7 @@ from boundcheck.search.space import spaces
 
 # kind: a pattern in the bound or in a [let] formula, and what it may become
 EDITS = {
-    "constant": (r"(?<![\w^])\d+", lambda number: [str(2 * int(number)), f"({number}/2)"]),
+    "constant": (r"(?<![\w^])[1-9]\d*", lambda number: [str(2 * int(number)), f"({number}/2)"]),
     "exponent": (r"(?<=\^)(\d+|k)\b", lambda power: [f"({power} + 1)", f"({power} - 1)"]),
     "sign": (r" [-+] ", lambda sign: [" + " if "-" in sign else " - "]),
 }
@@ -35,7 +35,8 @@ def mutants(claim):
                     edited = text[: match.start()] + new + text[match.end() :]
                     keys = {"let": let | {name: edited}} if name else {"claim": left + comparison + edited}
                     yield kind, f"{name or 'bound'} = {edited}", claim.changed(**keys)
-    yield "0.1% lower", "bound*0.999", claim.changed(claim=f"{left}{comparison}0.999*({bound})")
+    if bound != "0":
+        yield "0.1% lower", "bound*0.999", claim.changed(claim=f"{left}{comparison}0.999*({bound})")
     texts = [condition.text for condition in claim.assumptions]
     for text in texts:
         yield "hypothesis", f"without {text}", claim.changed(assume=[other for other in texts if other != text])
@@ -64,8 +65,7 @@ def main():
     counts, times = defaultdict(lambda: defaultdict(int)), defaultdict(list)
     for claim in map(bc.load_claim, options.claims):
         for kind, change, mutant in mutants(claim):
-            began = time.perf_counter()
-            if kind != "hypothesis" and claim.comparison.tree.rel_op != "==" and is_weaker(mutant, claim):
+            if kind != "hypothesis" and is_weaker(mutant, claim):
                 outcome = "weaker"
             else:
                 began = time.perf_counter()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -55,15 +56,13 @@ class Listing:
         return self.mean() * (self.count or len(self.entries))
 
     def median(self, weights: Listing) -> Enclosure:
-        """The least entry with half of the weight at or below it, which makes the weighted distance to all least."""
+        """The least entry with half of the weight at or below it, to within rounding.
+
+        The weighted distance to all entries is least there.
+        """
         if weights.min().low < 0:
             raise Unknown("a weight of the median may be negative")
-        pairs = list(zip(Listing.map(lambda x, _: x, self, weights).entries, cycle(weights.entries), strict=False))
-        total = reduce(Enclosure.__add__, (weight for _, weight in pairs))
-
-        def first(end: str, reaches: Callable[[Enclosure], bool]) -> Enclosure:
-            ordered = sorted(pairs, key=lambda pair: getattr(pair[0], end))
-            sums = zip(ordered, accumulate(weight for _, weight in ordered), strict=True)
-            return next((value for (value, _), below in sums if reaches(2 * below - total)), ordered[-1][0])
-
-        return Enclosure.between(first("low", lambda lead: lead.high >= 0), first("high", lambda lead: lead.low >= 0))
+        values = Listing.map(lambda value, _: value, self, weights).entries
+        pairs = sorted(zip(values, cycle(map(float, weights.entries)), strict=False), key=lambda pair: float(pair[0]))
+        below = list(accumulate(weight for _, weight in pairs))
+        return pairs[bisect_left(below, below[-1] * (0.5 - 1e-9))][0]

@@ -36,7 +36,9 @@ def _at_most(left: Floats, right: Floats) -> Any:
 def _median(values: Floats, weights: Floats) -> Any:
     values, weights = np.broadcast_arrays(values, weights)
     below = ((values[..., None, :] <= values[..., None]) * weights[..., None, :]).sum(axis=-1)
-    return values.min(axis=-1, keepdims=True, where=2 * below >= weights.sum(axis=-1, keepdims=True), initial=np.inf)
+    return values.min(
+        axis=-1, keepdims=True, where=below >= (0.5 - 1e-9) * weights.sum(axis=-1, keepdims=True), initial=np.inf
+    )
 
 
 def _binomial(n: Floats, k: Floats) -> Any:

@@ -127,6 +127,7 @@ class Screen:
     def _by_verify(self, trial: Trial, valid: Any, met: dict[str, Any]) -> Sides:
         """For what only `verify` can measure."""
         sides, last = np.full((2, len(valid), 1), np.nan), max(self.steps[0], min(self.steps[-1], 8))
+        verdicts = np.full((len(valid), 1), -np.inf)
         for row in np.flatnonzero(valid).tolist():
             try:
                 result = verify(self.space.claim, self.space.problem(trial, row).replace(steps=last), budget=0.002)
@@ -136,7 +137,9 @@ class Screen:
                 continue
             values = result.measured.value, result.bound.value
             sides[:, row, 0] = [np.nan if value is None else value for value in values]
-        return Sides([last if self.space.claim.used & ON_PATH else None], sides[0], sides[1], self._strain(*sides), met)
+            verdicts[row] = {"violated": 1, "not-applicable": -np.inf}.get(result.verdict, -1e6)
+        strain = np.maximum(self._strain(*sides), verdicts)  # a known range can decide where there is no value
+        return Sides([last if self.space.claim.used & ON_PATH else None], sides[0], sides[1], strain, met)
 
 
 def _can_be_shown(trial: Trial) -> Any:

@@ -50,7 +50,11 @@ class Space:
     def __init__(self, conditions: Conditions, family: Family) -> None:
         self.conditions, self.claim, self.family = conditions, conditions.claim, family
         step = Gene(
-            (), 1e-3, 0.999 if any(map(is_strict, conditions.on_step)) else 1, ("1/2", "1", "1/4", "9/10", "1/100"), 2
+            (),
+            1e-4,
+            1 - 1e-5 if any(map(is_strict, conditions.on_step)) else 1,
+            ("1/2", "1", "1/4", "9/10", "1/100"),
+            2,
         )
         self.genes = {**KNOBS, **family.own_genes(), "heading": Gene.signed(family.d), "step": step}
         self.genes |= {"apart": Gene.signed(family.d)} if self.claim.used & SECOND_CHAIN else {}

@@ -1,0 +1,54 @@
+"""Write the pages that come from the claim files and the table of names: python docs/generate.py"""
+
+from pathlib import Path
+
+import boundcheck as bc
+from boundcheck.claims.scaling import UNITS
+from boundcheck.claims.vocabulary import NAMES, SET_NAMES
+from boundcheck.formula.printing import latex
+
+NOTICE = "<!-- Written by docs/generate.py. Edit the sources, and run it again. -->\n"
+
+
+def catalogue():
+    claims = [bc.load_claim(entry.id) for entry in bc.catalogue()]
+    lines = [NOTICE, "# Catalogue\n", "Each claim is one file in `theorems/`. [Names](names.md) gives the symbols.\n"]
+    lines += ["| Id | Statement | Status |", "|---|---|---|"]
+    lines += [f"| [`{c.id}`](#{c.id}) | {c.title} | {'true' if c.expect == 'holds' else '**false**'} |" for c in claims]
+    for claim in claims:
+        assumed = ", ".join(f"`{condition.text}`" for condition in claim.assumptions)
+        where = ", ".join(f"`{name} = {formula.text}`" for name, formula in claim.let.items())
+        lines += [f"\n## {claim.id}\n", f"{claim.title}. Source: {claim.source}.\n"]
+        lines += [f"Assume{' on each absorbing set' * bool(claim.each)} {assumed}. Then\n" if assumed else "Always,\n"]
+        lines += [f"```math\n{latex(claim.comparison.tree)}\n```\n", *[f"where {where}.\n"] * bool(where), claim.about]
+    return "\n".join(lines) + "\n"
+
+
+def names():
+    def rows(table):
+        for name, (sort, meaning) in table.items():
+            kind = f"list over {sort.listed}" if sort.listed else sort.shape.value.removeprefix("a ")
+            units = str(UNITS[name]).replace("a pure number", "")
+            yield f"| `{name}` | {'random ' * bool(sort.random)}{kind} | {meaning.replace('|', '‖')} | {units} |"
+
+    heading = ["| Name | Sort | Meaning | Scales as |", "|---|---|---|---|"]
+    lines = [
+        NOTICE,
+        "# Names\n",
+        "The names that a [claim](claims.md) may use. [Problems](problems.md#constants) says how each is found.\n",
+    ]
+    lines += [
+        *heading,
+        *rows(NAMES),
+        '\nWith `each = "absorbing-set"` there are also these.\n',
+        *heading,
+        *rows(SET_NAMES),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+PAGES = {"catalogue.md": catalogue, "names.md": names}
+
+if __name__ == "__main__":
+    for page, write in PAGES.items():
+        (Path(__file__).parent / page).write_text(write(), encoding="utf-8")
