@@ -14,7 +14,7 @@ from boundcheck.arithmetic.endpoints import in_arb, precision
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.checks.hypotheses import decide, names_used, no_absorbing_sets, status, unmet_implied
-from boundcheck.checks.result import Estimate, Hypothesis, Named
+from boundcheck.checks.result import Estimate, Reasoned
 from boundcheck.checks.verify import ClaimLike, ProblemLike
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.files import load_claim
@@ -35,7 +35,7 @@ _SETTINGS = ("eta", "batch", "l2", "w0", "v0")  # other constants depend on thes
 
 
 @dataclass(frozen=True)
-class Calculation:
+class Calculation(Reasoned):
     """The bound's value, or None if a hypothesis fails. `digits` is right to within one unit in its last place."""
 
     claim: str
@@ -45,16 +45,6 @@ class Calculation:
     digits: str | None = None
     exact: str | None = None
     set: list[list[float]] | None = None
-    hypotheses: tuple[Hypothesis, ...] = ()
-    names: tuple[Named, ...] = ()
-    notes: tuple[str, ...] = ()
-
-    @property
-    def unmet(self) -> list[Hypothesis]:
-        return [hypothesis for hypothesis in self.hypotheses if hypothesis.status in ("false", "undecided")]
-
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def calc(claim: ClaimLike, problem: ProblemLike | None = None, /, *, digits: int = 15, **given: Any) -> Calculation:

@@ -152,9 +152,9 @@ class Case:
             point.ratio,
             point.is_vacuous,
             at,
-            (*self.hypotheses, *(decide(condition, point.scope) for condition in self._varying)),
-            names_used(point.scope, trees),
-            tuple(dict.fromkeys(notes)),
+            hypotheses=(*self.hypotheses, *(decide(condition, point.scope) for condition in self._varying)),
+            names=names_used(point.scope, trees),
+            notes=tuple(dict.fromkeys(notes)),
         )
 
     def _evidence(self, worst: Point) -> str:

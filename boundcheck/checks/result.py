@@ -50,8 +50,25 @@ class Named:
     value: Any  # see `plain_value`
 
 
+@dataclass(frozen=True, kw_only=True)
+class Reasoned:
+    """What an answer rests on."""
+
+    hypotheses: tuple[Hypothesis, ...] = ()
+    names: tuple[Named, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def unmet(self) -> list[Hypothesis]:
+        return [hypothesis for hypothesis in self.hypotheses if hypothesis.status in ("false", "undecided")]
+
+    def as_dict(self) -> dict[str, Any]:
+        fields = asdict(self)
+        return {key: fields[key] for key in sorted(fields, key=lambda key: key in ("hypotheses", "names", "notes"))}
+
+
 @dataclass(frozen=True)
-class Result:
+class Result(Reasoned):
     """One claim on one problem or absorbing set, at the step where it comes nearest to failing."""
 
     claim: str
@@ -62,16 +79,6 @@ class Result:
     ratio: float | None = None
     vacuous: bool = False
     at: dict[str, Any] = field(default_factory=dict)
-    hypotheses: tuple[Hypothesis, ...] = ()
-    names: tuple[Named, ...] = ()
-    notes: tuple[str, ...] = ()
-
-    @property
-    def unmet(self) -> list[Hypothesis]:
-        return [hypothesis for hypothesis in self.hypotheses if hypothesis.status in ("false", "undecided")]
-
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def plain_value(value: Enclosure | Listing | Vector, truth: bool = False) -> Any:

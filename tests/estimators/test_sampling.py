@@ -229,3 +229,10 @@ def test_a_free_parameter_is_checked_across_its_range_or_at_the_problems_value()
     assert (result.verdict, result.at) == ("violated", {"parameters": {"t": 0.1}})
     assert bc.verify(claim, two_curvatures(parameters={"t": 1})).verdict == "holds"
     assert bc.verify(claim, two_curvatures(parameters={"t": 3})).verdict == "not-applicable"
+
+
+def test_a_small_error_in_many_dimensions_is_not_lost_in_the_burn_in_allowance():
+    x, y = regression_data(200, 60)
+    problem = bc.Logistic(x / 8, np.digitize(y, [-2, 0, 2]), l2=0.1, eta=0.5, batch=64)
+    gaps = problem.losses.loss(bc.simulate(problem, chains=2000, steps=300).w) - float(problem.F_star)
+    assert bc.verify("stationary-error", problem).measured.value == pytest.approx(gaps.mean(), rel=0.03)

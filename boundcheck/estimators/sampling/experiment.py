@@ -35,13 +35,16 @@ class Snapshot:
     settled: bool = True  # the burn-in was long enough for an estimate
     floor_only: bool = False  # `sure` is a chain from w_star, not a stationary one
     averages: Mapping[Any, Sequence[Any]] = field(default_factory=dict)  # sure and rough, by the key of what avg holds
+    seen: dict[Any, tuple[Any, Any]] = field(default_factory=dict)  # claims often ask for the same observable
 
     def values(self, observable: Observable) -> tuple[Any, Any]:
         def on(state: Mapping[str, Any], side: int) -> Any:
             return observable.on(state, self.bench.operations, lambda inner: self.averages[inner.key][side])
 
-        sure = on(self.sure, 0)
-        return sure, sure if self.rough is self.sure else on(self.rough, 1)
+        if observable.key not in self.seen:
+            sure = on(self.sure, 0)
+            self.seen[observable.key] = sure, sure if self.rough is self.sure else on(self.rough, 1)
+        return self.seen[observable.key]
 
 
 class Experiment(ABC):
@@ -121,7 +124,12 @@ class Experiment(ABC):
     def show(self, snapshot: Snapshot, quantities: Collection[Quantity], count: int) -> None:
         for quantity in quantities:
             quantity.observe(snapshot)
-            self.spent += count * self.look_cost(self.members[quantity][1])
+        self.spent += count * self.cost_of_showing(quantities)
+
+    def cost_of_showing(self, quantities: Collection[Quantity]) -> float:
+        return self.look_cost(
+            list({each.key: each for quantity in quantities for each in self.members[quantity][1]}.values())
+        )
 
     def offsets(self, points: Floats, radius: float | Floats) -> Vector:
         return self.bench.offsets(Intervals.around(points, radius))

@@ -57,7 +57,9 @@ class Stationary(Experiment):
             # Until the bias is far below the law's width, even in a gap, whose slope is L and whose size goes with mu.
             problem = self.problem
             width = noise * math.sqrt(float(problem.eta) / float(problem.L)) * float(problem.mu / problem.L)
-            forgetting = math.log(1e4 * max(1, float(self.reach.settled_radius) / max(width, 1e-200)))
+            forgetting = math.log(
+                1e5 * math.sqrt(problem.d) * max(1, float(self.reach.settled_radius) / max(width, 1e-200))
+            )
         if self._longest < 4 * self.relaxation:  # out of reach, so the budget is not spent on it
             return min(_SHORTEST_BURN_IN, self._longest)
         return min(max(_SHORTEST_BURN_IN, math.ceil(forgetting * self.relaxation)), self._longest)
@@ -77,7 +79,7 @@ class Stationary(Experiment):
     def chain_cost(self, wanted: Collection[Quantity]) -> float:
         times, spacing = self._looks_for(wanted)
         steps = (self.burn_in + (times - 1) * spacing) * (1 + self.brackets)
-        return steps * self.step_cost + times * sum(self.look_cost(self.members[quantity][1]) for quantity in wanted)
+        return steps * self.step_cost + times * self.cost_of_showing(wanted)
 
     @property
     def _is_settled(self) -> bool:

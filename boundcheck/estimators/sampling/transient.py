@@ -45,7 +45,7 @@ class Transient(Experiment):
         schedule, averaged, stops = self._schedule(wanted)
         if not schedule:
             return self.budget * 2
-        looks = sum(self.look_cost(self.members[quantity][1]) for due in schedule.values() for quantity in due)
+        looks = sum(map(self.cost_of_showing, schedule.values()))
         burn_in = self.source.burn_in * self.step_cost if self.source else 0
         return (
             (max(schedule) - stops) * self._cost_per_step([]) + stops * self._cost_per_step(averaged) + looks + burn_in
