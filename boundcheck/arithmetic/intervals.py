@@ -135,7 +135,7 @@ class Intervals:
     def __pow__(self, other: Any) -> Intervals:
         whole = None if isinstance(other, Intervals) else Enclosure.of(other).integer
         if whole is None or abs(whole) > 2**53:
-            return (self.log() * Intervals.of(other)).exp()
+            return (self.log() * Intervals.of(other)).exp()._defined(self.low >= -TINY)
         if whole < 0:
             return self.reciprocal() ** -whole
         if whole % 2:

@@ -45,10 +45,14 @@ class Listing:
     @staticmethod
     def product(*factors: Any) -> Listing:
         """As `map` of a product. A known mean of entries that are not negative scales with the other factors."""
-        result = Listing.map(lambda *row: reduce(Enclosure.__mul__, row), *factors)
+
+        def multiply(*row: Enclosure) -> Enclosure:
+            return reduce(Enclosure.__mul__, row)
+
+        result = Listing.map(multiply, *factors)
         for place, factor in enumerate(factors):
             if isinstance(factor, Listing) and factor.known_mean and factor.min().low >= 0:
-                scaled = Listing.product(Listing([factor.known_mean]), *factors[:place], *factors[place + 1 :])
+                scaled = Listing.map(multiply, Listing([factor.known_mean]), *factors[:place], *factors[place + 1 :])
                 return replace(result, known_mean=scaled.mean())
         return result
 

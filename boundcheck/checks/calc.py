@@ -97,16 +97,16 @@ def _largest(found: list[Calculation | Unknown]) -> Calculation | Unknown:
 
 def scopes_for(claim: Claim, problem: Problem | None, given: dict[str, Any]) -> list[Scope]:
     settings = {name: given[name] for name in _SETTINGS if name in given and name not in claim.let and problem}
-    table = _read(claim, {name: value for name, value in given.items() if name not in settings})
+    whole = problem.replace(**settings) if problem and settings else problem
+    table = _read(claim, {name: value for name, value in given.items() if name not in settings}, whole)
     instant = Instant(table["k"].integer if "k" in table else None)
-    if problem is None:
+    if whole is None:
         return [Scope(claim, None, table).at(instant)]
-    whole = problem.replace(**settings) if settings else problem
     parts: list[Problem] = [*absorbing_sets(whole)] if claim.each else [whole]
     return [Scope(claim, Bench(part), whole.parameters | table).at(instant._replace(v0=part.v0)) for part in parts]
 
 
-def _read(claim: Claim, given: dict[str, Any]) -> dict[str, Any]:
+def _read(claim: Claim, given: dict[str, Any], problem: Problem | None) -> dict[str, Any]:
     sorts = {name: entry.sort for name, entry in claim.names.items()} | {n: f.sort for n, f in claim.let.items()}
     sorts = {name: sort for name, sort in sorts.items() if not sort.random}
     table: dict[str, Any] = {}
@@ -123,15 +123,19 @@ def _read(claim: Claim, given: dict[str, Any]) -> dict[str, Any]:
         else:
             table[name] = values.constant(value, name)
     _check_definitions({name: value for name, value in table.items() if name not in claim.let})
-    if len({len(value.array) for value in table.values() if isinstance(value, Vector)}) > 1:
-        raise BoundcheckError("the vectors given must have one length")
+    lengths = {len(value.array) for value in table.values() if isinstance(value, Vector)}
+    if len(lengths | ({problem.d} if problem else set())) > 1:
+        raise BoundcheckError(
+            "the vectors must all have one length" + (f", the problem's {problem.d}" if problem else "")
+        )
     if "n_maps" not in table and {"n_data", "batch"} <= table.keys() - claim.let.keys():
         table["n_maps"] = table["n_data"].binomial(table["batch"])
-    # One entry stands for every map, however many there are.
-    count = table.get("n_maps")
-    return {
-        n: Listing(v.entries, count) if isinstance(v, Listing) and len(v.entries) == 1 else v for n, v in table.items()
-    }
+    counts = {"batches": problem.n_maps, "samples": Enclosure.of(problem.n_data)} if problem else {}
+    counts |= {over: table[name] for over, name in (("batches", "n_maps"), ("samples", "n_data")) if name in table}
+    for name, value in table.items():
+        if isinstance(value, Listing) and len(value.entries) == 1:  # it stands for all, however many they are
+            table[name] = Listing(value.entries, counts.get(sorts[name].listed))
+    return table
 
 
 def _check_definitions(table: dict[str, Any]) -> None:
@@ -147,7 +151,8 @@ def _check_definitions(table: dict[str, Any]) -> None:
 
 def _missing(scope: Scope, tree: sympy.Basic) -> set[str]:
     """The names that have to be given before the tree has a value."""
-    missing = set()
+    needed = {"w": "k", "v": "v0"} if scope.instant.k is None else {"v": "v0"} if scope.instant.v0 is None else {}
+    missing = {needed[name] for name in (mentions(tree) - scope.claim.let.keys()) & needed.keys() if scope.problem}
     for name in mentions(tree) - scope.given.keys():
         if name in scope.claim.let:
             missing |= _missing(scope, scope.claim.let[name].tree)

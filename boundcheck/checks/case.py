@@ -28,21 +28,26 @@ class Case:
     def __init__(self, claim: Claim, bench: Bench) -> None:
         self.claim, self.bench = claim, bench
         self.scope = Scope(claim, bench)
-        self._varying = [c for c in claim.assumptions if claim.uses(c.tree) & claim.varying]
+        # A value on a parameter's grid lies in its range by construction, if the range has any.
+        self._assumptions = claim.assumptions_given(bench.problem.parameters)
+        self._varying = [c for c in self._assumptions if claim.uses(c.tree) & claim.varying]
         self.hypotheses = self._fixed_hypotheses()
         self.points: list[Point] = []
         if all(hypothesis.status == "true" for hypothesis in self.hypotheses):
             scopes = scopes_of(self.scope)
-            allowed = [scope for scope in scopes if all(status(c, scope) == "true" for c in self._varying)]
-            self.points = [Point(scope) for scope in allowed]
-            if not allowed:
-                self.hypotheses += [decide(condition, scopes[-1]) for condition in self._varying]
+            statuses = {scope: {status(condition, scope) for condition in self._varying} for scope in scopes}
+            if any(found <= {"true"} for found in statuses.values()):
+                possible = (scope for scope in scopes if "false" not in statuses[scope])
+                self.points = [Point(scope, statuses[scope] <= {"true"}) for scope in possible]
+            else:
+                likeliest = min(reversed(scopes), key=lambda scope: "false" in statuses[scope])
+                self.hypotheses += [decide(condition, likeliest) for condition in self._varying]
 
     def _fixed_hypotheses(self) -> list[Hypothesis]:
         claim = self.claim
         if unmet := unmet_implied(self.scope):
             return unmet
-        stated = [decide(condition, self.scope) for condition in claim.assumptions if condition not in self._varying]
+        stated = [decide(condition, self.scope) for condition in self._assumptions if condition not in self._varying]
         if all(hypothesis.status == "true" for hypothesis in stated):
             names = [sympy.Symbol(name) for name in sorted(claim.uses(claim.comparison.tree) & CONSTANTS.keys())]
             for needed in (*names, *(end.tree for ends in claim.parameters.values() for end in ends)):
@@ -205,6 +210,8 @@ def _difficulty(point: Point) -> float:
 def _remedy(point: Point) -> str:
     """What would settle a point that is not refuted."""
     sides, (measured, bound) = (point.estimate(0), point.estimate(1)), point.values
+    if not point.is_certain and point.is_broken:
+        return "The comparison fails where a hypothesis can be shown neither true nor false."
     if point.is_tied:
         if all(
             side.low is not None and side.high is not None and side.high - side.low <= 1e-4 * abs(side.low) + 1e-9

@@ -1,21 +1,23 @@
 """The steps, the starts of a second chain and the values of free parameters at which a claim is checked."""
 
-import math
-from contextlib import suppress
+from collections.abc import Iterator
 from fractions import Fraction
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import sympy
 
 from boundcheck.arithmetic.enclosure import Enclosure
-from boundcheck.claims.vocabulary import ON_PATH, SECOND_CHAIN
+from boundcheck.arithmetic.listing import Listing
+from boundcheck.claims.claim import Claim
+from boundcheck.claims.vocabulary import MEASURED, ON_PATH, SECOND_CHAIN
 from boundcheck.errors import Unknown
 from boundcheck.estimators.bench import Instant
 from boundcheck.estimators.scope import Scope
 
 EVERY_STEP_UP_TO = 128
 _GRID = 48
+_ONE = Listing([Enclosure.of(1)])  # makes a list of a comparison of numbers too
 _SHARES = [  # of a range, by the number of parameters
     ["0", "1/1000", "1/100", "1/10", "1/4", "1/2", "3/4", "9/10", "99/100", "999/1000", "1"],
     ["0", "1/100", "1/4", "1/2", "3/4", "99/100", "1"],
@@ -49,19 +51,34 @@ def _steps(scope: Scope) -> list[int | None]:
     last = scope.bench.problem.steps
     if last <= EVERY_STEP_UP_TO:
         return list(range(1, last + 1))
-    grid = {*range(1, 9), *(round(k) for k in np.geomspace(8, last, _GRID).tolist()), *_thresholds(scope)}
-    return [*sorted(k for k in grid if 1 <= k <= last)]
+    grid = sorted({*range(1, 9), *(round(k) for k in np.geomspace(8, last, _GRID).tolist())})
+    return [*sorted({*grid, *_crossings(scope, grid)})]
 
 
-def _thresholds(scope: Scope) -> set[int]:
-    """The steps next to what a hypothesis compares k with, which a grid would miss."""
-    claim, found = scope.claim, set()
-    for condition in claim.assumptions:
-        for part in sympy.preorder_traversal(claim.written_out(condition.tree)):
-            if part.is_Relational and sympy.Symbol("k") in part.args:
-                for other in (side for side in part.args if claim.uses(side).isdisjoint(claim.varying)):
-                    with suppress(Unknown):
-                        value = scope.value(other)
-                        if isinstance(value, Enclosure) and math.isfinite(float(value)):
-                            found |= {round(float(value)) + shift for shift in (-1, 0, 1)}
-    return found
+def _crossings(scope: Scope, grid: list[int]) -> Iterator[int]:
+    """The steps on either side of where a hypothesis's two sides change order, which a grid would miss."""
+    claim = scope.claim
+    parts = (part for each in (*claim.assumptions, *claim.let.values()) for part in sympy.preorder_traversal(each.tree))
+    for relation in (part for part in parts if part.is_Relational and _varies_with_k_alone(claim, part)):
+
+        def order(k: int, relation: sympy.Basic = relation) -> list[float]:
+            try:
+                left, right = map(scope.at(Instant(k)).value, relation.args)
+            except Unknown:
+                return []
+            return [float(np.sign(float(gap))) for gap in Listing.map(lambda a, b, _: a - b, left, right, _ONE).entries]
+
+        for before, after in pairwise(grid):
+            for _ in range(2):  # from below to equal, and on to above
+                if order(before) == order(after):
+                    break
+                low, high = before, after
+                while high - low > 1:
+                    middle = (low + high) // 2
+                    low, high = (middle, high) if order(middle) == order(before) else (low, middle)
+                yield from (low, high)
+                before = high
+
+
+def _varies_with_k_alone(claim: Claim, tree: sympy.Basic) -> bool:
+    return claim.uses(tree) & (claim.varying | MEASURED) == {"k"}

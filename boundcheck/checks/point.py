@@ -23,7 +23,9 @@ def judge(comparison: str, measured: Enclosure, bound: Enclosure) -> str:
 
 
 class Point:
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, is_certain: bool = True) -> None:
+        self.is_certain = is_certain  # that every hypothesis is true here; if not, it cannot be violated
+        self.is_broken = False
         self.scope, self.tree = scope, scope.claim.comparison.tree
         self.quantities = scope.quantities(self.tree)
         self.undefined: str | None = None
@@ -49,7 +51,9 @@ class Point:
             self.__dict__.pop(stale, None)
         if self.verdict == "not-refuted":
             self.undefined = None
-            self.verdict = self._verdict_by(_enclosure)
+            found = self._verdict_by(_enclosure)
+            self.is_broken = found == "violated"
+            self.verdict = "not-refuted" if self.is_broken and not self.is_certain else found
             self.is_exact = all(quantity.evidence == "exact" for quantity in self.quantities)
 
     def solve(self, entries: int) -> None:
@@ -64,7 +68,8 @@ class Point:
 
     @property
     def can_be_settled(self) -> bool:
-        return self._verdict_by(lambda quantity: quantity.best_case) != "not-refuted"
+        hoped = self._verdict_by(lambda quantity: quantity.best_case)
+        return hoped == "holds" or (hoped == "violated" and self.is_certain)
 
     @property
     def shortfall(self) -> float:
@@ -106,7 +111,7 @@ class Point:
 
     def _guess(self, side: int, read: Reading) -> Enclosure:
         try:
-            return self._side(side, read, typical=True)
+            return self._side(side, read, typical=side == 1)
         except Unknown:
             return ANY
 

@@ -61,7 +61,7 @@ def solve(claim: ClaimLike, name: str, target: Any, problem: ProblemLike | None 
     grid: list[Number] = (
         sorted({round(x) for x in np.geomspace(1, most, 73).tolist()})
         if whole
-        else [*map(_short, np.geomspace(1e-18, 1e18, 145))]
+        else [*map(_short, np.geomspace(1e-40, 1e40, 241))]
     )
     errors: list[BoundcheckError] = []
 

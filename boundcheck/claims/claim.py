@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -122,6 +122,19 @@ class Claim:
         """The names that take many values in one check."""
         return ON_PATH | SECOND_CHAIN | frozenset(self.parameters)
 
+    @property
+    def stated(self) -> list[Formula]:
+        """The hypotheses other than the parameters' ranges."""
+        return self.assumptions[: len(self.assumptions) - len(self.parameters)]
+
+    def assumptions_given(self, chosen: Collection[str]) -> list[Formula]:
+        """For a parameter that is not chosen, only that its range is not empty."""
+        ranges = zip(self.parameters.items(), self.assumptions[len(self.stated) :], strict=True)
+        return self.stated + [
+            within if name in chosen else self._condition(f"{low.text} <= {high.text}", name)
+            for (name, (low, high)), within in ranges
+        ]
+
     def sort_of(self, name: str) -> Sort:
         return self._sorts[name]
 
@@ -133,10 +146,9 @@ class Claim:
 
     def changed(self, **keys: Any) -> "Claim":
         """The same claim with some keys replaced."""
-        own = len(self.assumptions) - len(self.parameters)
         current = {
             "claim": self.comparison.text,
-            "assume": [condition.text for condition in self.assumptions[:own]],
+            "assume": [condition.text for condition in self.stated],
             "let": {name: formula.text for name, formula in self.let.items()},
             "parameters": {name: [end.text for end in ends] for name, ends in self.parameters.items()},
             **{key: getattr(self, key) for key in ("estimators", "each", "expect", "title", "source", "id")},

@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
 import sympy
 
+from boundcheck.arithmetic.intervals import Intervals
+from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
 from boundcheck.formula.algebra import mentions, rebuilt
 from boundcheck.formula.evaluator import Operation, evaluate, head
@@ -68,6 +71,14 @@ class Observable:
             return state[part.name] if part.is_Symbol else None
 
         return evaluate(self.tree, leaves, operations)
+
+    def on_chains(self, state: Mapping[str, Vector], operations: Mapping[str, Operation], average: Any = None) -> Any:
+        """One value for each chain, even where a `where` has picked a branch that is not random."""
+        value, count = self.on(state, operations, average), len(next(iter(state.values())).array)
+        array = Intervals.of(value.array if isinstance(value, Vector) else value)
+        shape = (count, array.shape[-1]) if isinstance(value, Vector) else (count,)
+        array = array.rearranged(lambda ends: np.broadcast_to(ends, shape))
+        return Vector(array) if isinstance(value, Vector) else array
 
 
 @lru_cache(maxsize=1024)

@@ -133,6 +133,10 @@ class Scope:
         bench, instant, name = self.bench, self.instant, head(tree)
         if instant.k is None and not self.claim.uses(tree).isdisjoint(ON_PATH):
             raise NotGiven("k")
+        if instant.v0 is None and not self.claim.uses(tree).isdisjoint({"v"}):
+            raise NotGiven("v0")
+        if instant.k == 0 and "avg(" in self.claim.uses(tree):
+            raise Unknown("there are no steps before k = 0 to average over")
         if tree.is_Symbol and tree.name in self.claim.estimators:
             return Custom(bench, tree.name, self.claim.estimators[tree.name], instant.k)
         if tree.is_Symbol or name == "dim":

@@ -94,7 +94,7 @@ def by_enumeration(bench: Bench, observable: Observable, instant: Instant, entri
         values = (inner.on(state(step, inner.needs), bench.operations) for step in range(k))
         return OPERATIONS["Add"](*values) * (Enclosure.of(1) / k)
 
-    return observable.on(state(k, observable.needs), bench.operations, average)
+    return observable.on_chains(state(k, observable.needs), bench.operations, average)
 
 
 def grows_to_stationary(bench: Bench, observable: Observable) -> bool:
@@ -124,6 +124,6 @@ def by_transfer(bench: Bench, observable: Observable) -> Enclosure:
         return stationary_gap(problem)
     if isinstance(problem, AbsorbingSet) and observable.needs == {SETTLED} and problem.d == 1:
         (operator,) = operators(problem)
-        values: Intervals = observable.on({SETTLED: bench.offsets(operator.cells[:, None])}, bench.operations)
+        values: Intervals = observable.on_chains({SETTLED: bench.offsets(operator.cells[:, None])}, bench.operations)
         return operator.mean_of(values)
     raise Unknown("the grid takes the gap on an absorbing set, or any observable of one coordinate")

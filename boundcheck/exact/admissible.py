@@ -25,7 +25,7 @@ def best_margin(problem: AbsorbingSet) -> Margin:
     """The margin that makes the bound least, of two: one with c0 = 1 if every map contracts, and one from the sum."""
     exponent, grids = lyapunov(problem), operators(problem)
     rate = reduce(Enclosure.maximum, (grid.square_growth for grid in grids))
-    if not rate.high < 1:
+    if not rate.floats[1] < 1 - 1e-9:
         growth = "the derivative's mean square changes by a factor in [{:.5g}, {:.5g}] a step".format(*rate.floats)
         if rate.low > 1:
             raise Nonexistent(f"c0 is infinite for every epsilon, since {growth}")

@@ -36,6 +36,8 @@ class Transfer:
         first, last = (np.searchsorted(edges[1:-1], ends, side="right") for ends in (images.low, images.high))
         self._touched = [np.minimum(first + shift, last) for shift in range((last - first).max() + 1)]
         self._rounds = max(20, int(_WORK / (first.size * len(self._touched))))
+        if float(eta) * bend * self._rounds < 1:  # the chain would hardly move in that many
+            self._rounds = 20
         self._rounding = (len(slopes) + 4) * EPSILON
 
     def _highest(self, values: Floats) -> Floats:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import sympy
+from sympy.core.relational import Relational
 
 from boundcheck.arithmetic.arrays import Array, alike, pack
 from boundcheck.arithmetic.enclosure import ANY, Enclosure
@@ -29,8 +30,28 @@ def derivative(expression: sympy.Expr, variable: sympy.Symbol) -> sympy.Expr:
     """The derivative, in a form in which softplus and log cosh stay bounded far from 0."""
     u = sympy.Wild("u")
     tame = expression.replace(sympy.log(1 + sympy.exp(u)), lambda u: u / 2 + sympy.log(2 * sympy.cosh(u / 2)))
-    slope = tame.diff(variable).replace(sympy.sinh, lambda u: sympy.tanh(u) * sympy.cosh(u))
+    slope = _one_sided(tame).diff(variable).replace(sympy.sinh, lambda u: sympy.tanh(u) * sympy.cosh(u))
     return slope.xreplace({tanh**2: 1 - sympy.cosh(*tanh.args) ** -2 for tanh in slope.atoms(sympy.tanh)})
+
+
+def _one_sided(expression: sympy.Expr) -> sympy.Expr:
+    """Let every linear condition send its tie the same way.
+
+    Otherwise max(0, x) - abs(x)/2 would be differentiated at 0 with one term from the left and one from the right.
+    """
+
+    def rewritten(condition: sympy.Basic) -> sympy.Basic:
+        line = condition.lhs - condition.rhs
+        if condition.rel_op in ("==", "!=") or degree_bound(line) != 1:
+            return condition
+        slopes = (line.diff(variable) for variable in sorted(line.free_symbols, key=str))
+        first = next((slope for slope in slopes if slope != 0), None)
+        if first is None:
+            return condition
+        below = sympy.expand(line / first) < 0
+        return below if (condition.rel_op[0] == "<") == bool(first > 0) else ~below
+
+    return expression.xreplace({condition: rewritten(condition) for condition in expression.atoms(Relational)})
 
 
 def is_polynomial(expression: sympy.Expr) -> bool:
@@ -106,7 +127,7 @@ def _bend(profile: sympy.Expr, low: Enclosure, high: Enclosure) -> Span:
     """The least and greatest second derivative of a function of X whose first derivative is continuous."""
     joints, pieces = _pieces(profile)
     for joint, (left, right) in zip(joints, pairwise(pieces), strict=True):
-        if joint.place.meets(low.hull(high)) and not _tangent(left - right, joint):
+        if joint.place.meets(low.hull(high)) and not _is_seamless(profile, left, right, joint):
             raise Unknown(f"a loss is not shown to be smooth where its formula changes, at {float(joint.place):.6g}")
     bends = []
     for piece, (start, end) in zip(pieces, pairwise([LINE[0], *(j.place for j in joints), LINE[1]]), strict=True):
@@ -120,7 +141,7 @@ def _bend(profile: sympy.Expr, low: Enclosure, high: Enclosure) -> Span:
 @lru_cache(maxsize=1024)
 def _pieces(profile: sympy.Expr) -> tuple[list[Root], list[sympy.Expr]]:
     """The points at which the formula changes, and the formula before, between and after them."""
-    conditions = profile.atoms(sympy.core.relational.Relational)
+    conditions = profile.atoms(Relational)
     if not all(is_polynomial(c.lhs - c.rhs) and c.rel_op not in ("==", "!=") for c in conditions):
         raise Unknown("a loss is not shown to be smooth: its conditions must be inequalities between polynomials")
     joints = real_roots(tuple(Polynomial.of(condition.lhs - condition.rhs) for condition in conditions))
@@ -136,12 +157,20 @@ def _pieces(profile: sympy.Expr) -> tuple[list[Root], list[sympy.Expr]]:
     return joints, [piece(probe) for probe in probes[: len(joints) + 1]]
 
 
-def _tangent(difference: sympy.Expr, joint: Root) -> bool:
-    """Whether a function and its derivative both vanish at the joint."""
-    both = (difference, difference.diff(X))
-    if is_polynomial(difference):
-        return all(Polynomial.of(part).vanishes_at(joint) for part in both)
-    return joint.factor.degree == 1 and all(part.subs(X, X - joint.factor.expression).expand() == 0 for part in both)
+def _is_seamless(profile: sympy.Expr, left: sympy.Expr, right: sympy.Expr, joint: Root) -> bool:
+    """Whether both pieces, and the formula itself at the joint, have one value and one slope there."""
+
+    def at_joint(formula: sympy.Expr) -> sympy.Expr:
+        signs = {c: Polynomial.of(c.lhs - c.rhs).sign_at(joint) for c in formula.atoms(Relational)}
+        return formula.xreplace({condition: condition.func(sign, 0) for condition, sign in signs.items()})
+
+    def vanishes(part: sympy.Expr) -> bool:
+        if is_polynomial(part):
+            return Polynomial.of(part).vanishes_at(joint)
+        return joint.factor.degree == 1 and part.subs(X, X - joint.factor.expression).expand() == 0
+
+    values, slopes = (right, at_joint(profile)), (right.diff(X), at_joint(_one_sided(profile)).diff(X))
+    return all(vanishes(value - left) for value in values) and all(vanishes(s - left.diff(X)) for s in slopes)
 
 
 def _require_smooth(expression: sympy.Expr, variables: Variables, box: Box) -> None:

@@ -42,23 +42,32 @@ class Design:
         matrix = matrix.reshape(len(matrix), -1)
         self.l2 = values.non_negative(l2, "l2")
         self.features = matrix.shape[1]
+        offset = 0.0  # the largest entry, in standard deviations: the rounding of standardizing grows with it
         if values.switch(standardize, "standardize"):
+            largest = np.maximum(matrix.max(axis=0), -matrix.min(axis=0))
             varies = matrix.min(axis=0) < matrix.max(axis=0)
             matrix = matrix - matrix.mean(axis=0)
             spread = np.sqrt(np.einsum("ij,ij->j", matrix, matrix) / len(matrix))
-            matrix *= np.divide(1, spread, out=np.zeros_like(spread), where=varies & (spread > 0))
+            scale = np.divide(1, spread, out=np.zeros_like(spread), where=varies & (spread > 0))
+            matrix *= scale
+            offset = float((largest * scale).max())
         if values.switch(standardize if intercept is None else intercept, "intercept"):
             matrix = np.column_stack([matrix, np.ones(len(matrix))])
         self.floats = matrix
         self.rows, self.columns = matrix.shape
+        self.is_small = self.rows * self.columns**2 <= _EXACT_WORK
         self.x = self.certified(matrix)
+        if offset and self.is_small:  # in a large one, the rounding of its sums is the greater
+            self.x = Intervals.around(matrix, 4 * (self.rows + 8) * EPSILON * offset * (1 + np.abs(matrix)))
 
     def certified(self, data: Floats) -> Array:
         """A small data set is taken as the decimals that were typed, and a large one as the nearest floats."""
-        return values.array(data, "data") if self.rows * self.columns**2 <= _EXACT_WORK else Intervals.of(data)
+        return values.array(data, "data") if self.is_small else Intervals.of(data)
 
     def restricted(self, samples: Sequence[int]) -> "Design":
-        return Design(self.floats[list(samples)], self.l2, standardize=False, intercept=False)
+        part = Design(self.floats[list(samples)], self.l2, standardize=False, intercept=False)
+        part.x, part.is_small = self.x[list(samples)], self.is_small
+        return part
 
     def require_one_per_row(self, targets: Any) -> None:
         if np.shape(targets) != (self.rows,):
@@ -69,7 +78,7 @@ class Design:
     @cached_property
     def squares(self) -> Array:
         """|x_j|² for each row."""
-        if is_exact(self.x):
+        if self.is_small:
             return squared_norms(self.x)
         squares = np.einsum("ij,ij->i", self.floats, self.floats)
         return Intervals.around(squares, (self.columns + 2) * EPSILON * squares).clip(0)

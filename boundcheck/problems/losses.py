@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from boundcheck.arithmetic.arrays import Array, alike, concatenate, squared_norms
+from boundcheck.arithmetic.arrays import Array, beside, concatenate, squared_norms
 from boundcheck.arithmetic.enclosure import NON_NEGATIVE, Enclosure
 from boundcheck.errors import Unknown
 from boundcheck.formula.calculus import Box, Span
@@ -85,8 +85,8 @@ class Losses(ABC):
 
     def gap(self, offsets: Array, w_star: Array) -> Array:
         """F(w_star + offset) − F(w_star)."""
-        offsets, w_star = alike(offsets, w_star)
-        here, lowest = alike(self.loss(offsets + w_star), self.loss(w_star[None]))
+        offsets, w_star = beside(offsets, w_star)
+        here, lowest = beside(self.loss(offsets + w_star), self.loss(w_star[None]))
         return here - lowest
 
     def sample_gradients(self, point: Array, rows: slice) -> Array:

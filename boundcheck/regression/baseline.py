@@ -43,9 +43,9 @@ def _is_valid(checks: Any) -> bool:
 
 
 def _record(outcome: Outcome) -> dict[str, Any]:
-    """Of a search only the verdict is kept: which problem it ends on is no property of the claim."""
+    """Of a search the statement is kept, and no numbers: which problem it ends on is no property of the claim."""
     if outcome.name == "search" or outcome.result is None:
-        return {"verdict": outcome.verdict}
+        return {"verdict": outcome.verdict, "statement": outcome.statement}
     return {
         "verdict": outcome.verdict,
         "measured": asdict(outcome.result.measured),
@@ -79,6 +79,8 @@ def _changes(before: dict[str, Any] | None, outcome: Outcome) -> Iterator[str]:
         yield "it is not in the baseline"
     elif before["verdict"] != outcome.verdict:
         yield f"the verdict was {before['verdict']} and is now {outcome.verdict}"
+    if before and before.get("statement", outcome.statement) != outcome.statement:
+        yield f"the statement was {before['statement']} and is now {outcome.statement}"
     for side in ("measured", "bound"):
         if before and side in before and outcome.result:
             old = Estimate(**{key: x if x is None else float(x) for key, x in before[side].items()})

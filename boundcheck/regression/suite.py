@@ -28,6 +28,7 @@ class Outcome:
     problem: str | None = None  # a counterexample that the search found, as a problem file
     notes: tuple[str, ...] = ()
     seconds: float = 0
+    statement: str = ""  # the comparison, with its [let] names written out
     changes: tuple[str, ...] = ()  # against a baseline
 
     @property

@@ -101,7 +101,7 @@ def falsify(
 
 
 def dropping(claim: Claim, hypotheses: Sequence[str]) -> Claim:
-    stated = [condition.text for condition in claim.assumptions[: len(claim.assumptions) - len(claim.parameters)]]
+    stated = [condition.text for condition in claim.stated]
     known = {"".join(text.split()): text for text in stated} | {str(j): text for j, text in enumerate(stated, start=1)}
     for text in hypotheses:
         if "".join(str(text).split()) not in known:

@@ -62,7 +62,7 @@ def _press(climbers: list[Climber], seconds: float) -> None:
 def _shifted(claim: Claim, bound: sympy.Basic, by: int) -> Claim:
     tree = claim.comparison.tree
     later = substitute(bound, {"k": sympy.Add(sympy.Symbol("k"), by, evaluate=False)})
-    assume = [plain(claim.written_out(condition.tree)) for condition in claim.assumptions]
+    assume = [plain(claim.written_out(condition.tree)) for condition in claim.stated]
     ranges = {name: [plain(claim.written_out(end.tree)) for end in ends] for name, ends in claim.parameters.items()}
     text = f"{plain(claim.written_out(tree.lhs))} {tree.rel_op} {plain(later)}"
     return claim.changed(claim=text, assume=assume, parameters=ranges, let={})

@@ -35,7 +35,7 @@ class Trials:
 
     def _errors(self, eta: float, ks: list[int]) -> Iterator[float]:
         """The mean error at each of these steps."""
-        problem = self.problem
+        problem, w_star = self.problem, floats(self.problem.w_star.array)
         state = self._engine.start(floats(problem.w0.array), self._chains)
         for k in ks:
             self._spent += self._chains * ((k - state.step) * self._step_cost + problem.losses.loss_cost)
@@ -43,7 +43,7 @@ class Trials:
                 problem.losses.gradients, state, k - state.step, eta=eta, batch=problem.batch, seed=self._seed
             )
             self._progress("trial runs", self._spent / _WORK)
-            error = float(np.mean(problem.losses.loss(state.w))) - float(problem.F_star)
+            error = float(np.mean(floats(problem.losses.gap(state.w - w_star, w_star))))
             yield error if math.isfinite(error) else math.inf
 
     def _arrival(self, eta: float, limit: int) -> int | None:

@@ -69,3 +69,23 @@ def test_a_claim_on_each_set_agrees_with_verify():
 def test_bad_values(claim, given, message):
     with pytest.raises(bc.BoundcheckError, match=message):
         bc.calc(claim, **given)
+
+
+def test_one_entry_stands_for_every_batch_or_every_sample():
+    total = bc.Claim("L <= sum(alpha_j) + 100*sum(alpha_i)")
+    assert bc.calc(total, alpha_j=2, alpha_i=1, n_data=4, batch=2).value == 608
+    assert bc.calc(total, noncommuting(), alpha_j=2, alpha_i=1).value == 306
+
+
+@pytest.mark.parametrize(
+    ("bound", "given", "message"),
+    [
+        ("W1(w, v)", {"k": 1}, "v0="),
+        ("E(F(w))", {}, "k="),
+        ("E(F(avg(w)))", {"k": 0}, "no steps"),
+        ("F(w_star)", {"w_star": [1, 2]}, "length"),
+    ],
+)
+def test_a_measured_bound_says_what_it_lacks(bound, given, message):
+    with pytest.raises(bc.BoundcheckError, match=message):
+        bc.calc(bc.Claim(f"L <= {bound}"), two_curvatures(), **given)

@@ -43,3 +43,8 @@ def test_batch_sizes_of_a_problem():
 def test_what_cannot_be_solved_for(name, given, words):
     with pytest.raises(bc.BoundcheckError, match=words):
         bc.solve("stationary-error-convex", name, 1, **given)
+
+
+def test_a_problem_in_extreme_units():
+    steep = bc.Quadratic([1e20, 3e20], [0, 1e-10], eta=1)
+    assert bc.solve("stationary-error-convex", "eta", "9/3104", steep).solution == pytest.approx(1e-22)

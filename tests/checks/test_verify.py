@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from known import EXAMPLES, double_well, noncommuting, two_curvatures
+from known import EXAMPLES, contains, double_well, noncommuting, two_curvatures
 
 import boundcheck as bc
 from boundcheck.estimators.quantity import Quantity
@@ -103,3 +103,51 @@ def test_every_theorem_that_applies_to_iris():
 def test_bad_options(options):
     with pytest.raises(bc.BoundcheckError, match=next(iter(options))):
         bc.verify("stationary-error", two_curvatures(), **options)
+
+
+def test_a_smooth_loss_typed_with_corners_that_cancel():
+    stable, plain = (
+        bc.Symbolic(["x"], [f"{softplus} + x^2/2"], eta="1/2", steps=1)
+        for softplus in ("max(0, x) + log(1 + exp(-abs(x)))", "log(1 + exp(x))")
+    )
+    assert bc.simulate(stable, chains=1).w.tolist() == [[-0.25]]
+    descent = bc.Claim("E(F(w)) <= F(w0)", assume=["eta <= 1/L"])
+    assert bc.verify(descent, stable).measured.value == pytest.approx(bc.verify(descent, plain).measured.value)
+    for odd in ("where(x < 0, 1, 0) + where(x > 0, 1, 0)", "max(x^2 - 1, 0) - max(1 - x^2, 0)"):
+        assert bc.analyze(bc.Symbolic(["x"], [f"{odd} + x^2"], eta=0.1)).constants["L"] is None
+
+
+def test_the_mean_of_a_product_of_unlisted_lists_is_no_product_of_means():
+    problem = bc.Quadratic([1] * 20, [0] * 19 + [100], eta=0.1, batch=4)
+    result = bc.verify(bc.Claim("mean(noise_i*noise_i*noise_i) <= 1.1*sigma^3"), problem)
+    assert result.verdict != "holds" and contains(result.measured, 0.8 * 5**3 + 0.2 * 20**3)
+    assert result.measured.value is None
+
+
+def test_a_step_with_an_undecided_hypothesis_is_not_passed_over():
+    claim = bc.Claim("E(norm(w - w_star)^2) <= 100*(3/4)^k", assume=["P(norm(w - w_star) > 0.3) >= 0.1"])
+    result = bc.verify(claim, two_curvatures(w0=5))
+    assert result.verdict == "not-refuted" and "neither true nor false" in result.notes[-1]
+    irrational = bc.Quadratic([[[2, 1], [1, 1]]], [[0, 0]], eta=0.1)
+    assert bc.verify(bc.Claim("t <= 0.9995*L", parameters={"t": [0, "L"]}), irrational).verdict == "violated"
+
+
+@pytest.mark.parametrize("condition", ["eta == 1/sqrt(k)", "19.99 <= k*eta <= 20.01", "k == 400"])
+def test_the_grid_finds_the_steps_that_a_hypothesis_allows(condition):
+    result = bc.verify(bc.Claim("E(F(w)) <= 0", assume=[condition]), two_curvatures(eta="1/20", steps=1000))
+    assert (result.verdict, result.at) == ("violated", {"k": 400})
+
+
+@pytest.mark.parametrize("text", ["L <= 1", "mu >= 1", "x_max^2 >= 39/14", "x_max^2 <= 39/14"])
+def test_the_rounding_of_standardizing_breaks_nothing(text):
+    problem = bc.Ridge([1, 2, 4], [1, 0, 2], l2=0, standardize=True, eta=1, batch=3)
+    assert bc.verify(bc.Claim(text), problem).verdict != "violated"
+
+
+@pytest.mark.parametrize("method", ["exact", "monte-carlo"])
+def test_odd_observables(method):
+    def check(text):
+        return bc.verify(bc.Claim(text), two_curvatures(w0=5, steps=3), method=method, budget=0.01).verdict
+
+    assert check("E((-1)^where(norm(w) > 0, 1, 2)) >= -1/2") != "holds"
+    assert check("E(where(k > 5, norm(w), 0)) <= 1") == check("W1(where(k > 5, norm(w), 0)*w0, w) <= 100") == "holds"

@@ -81,9 +81,9 @@ def test_a_baseline_catches_what_moved(run, paper):
     assert test().status == 2 and test("--update-baseline").status == 0 and test().status == 0
     (paper / "lemma.toml").write_text(CLAIM.format(bound="4*eta*sigma^2"))
     done = test("--junit", report)
-    assert done.status == 1 and "the bound moved from 0.421875" in done.out and "1 passed, 1 failed" in done.out
+    assert done.status == 1 and "the bound moved from 0.421875" in done.out and "the statement was" in done.out
     suite = ElementTree.parse(report).getroot()[0]
-    assert (suite.get("tests"), suite.get("failures")) == ("2", "1") and "moved" in suite[0][0].get("message")
+    assert (suite.get("tests"), suite.get("failures")) == ("2", "2") and "moved" in suite[0][0].get("message")
 
     (paper / "lemma.toml").write_text(CLAIM.format(bound="3*eta*sigma^2"))
     (paper / "problems" / "small.toml").write_text(

@@ -33,3 +33,8 @@ def test_gradient_descent_turns_unstable_at_two_over_l():
 def test_a_target_that_makes_no_sense(target):
     with pytest.raises(bc.BoundcheckError, match="target"):
         bc.advise(noncommuting(), target)
+
+
+def test_advice_is_the_same_far_from_the_origin():
+    near, far = (bc.advise(bc.Quadratic([1, 3], [c, c + 1], eta=1, w0=c + 5), "1%").simulated for c in (0, 10**9))
+    assert near == far

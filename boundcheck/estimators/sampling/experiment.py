@@ -39,7 +39,7 @@ class Snapshot:
 
     def values(self, observable: Observable) -> tuple[Any, Any]:
         def on(state: Mapping[str, Any], side: int) -> Any:
-            return observable.on(state, self.bench.operations, lambda inner: self.averages[inner.key][side])
+            return observable.on_chains(state, self.bench.operations, lambda inner: self.averages[inner.key][side])
 
         if observable.key not in self.seen:
             sure = on(self.sure, 0)
