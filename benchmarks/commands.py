@@ -23,6 +23,8 @@ TARGETS = {
     "verify --problem examples/double-well.toml": 2,
     "verify --problem examples/iris.toml": 5,
     "verify --problem examples/diabetes.toml": 5,
+    "falsify stationary-error-printed": 10,
+    "advise examples/diabetes.toml --target 1%": 10,
 }
 MOST_MEGABYTES = 500
 
@@ -31,7 +33,7 @@ def measure(line):
     began = time.perf_counter()
     child = subprocess.Popen([sys.executable, "-m", "boundcheck", *line.split()], cwd=ROOT, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) != ("falsify" in line):
         sys.exit(f"boundcheck {line} failed")
     return time.perf_counter() - began, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 

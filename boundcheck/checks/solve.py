@@ -83,18 +83,17 @@ def solve(claim: ClaimLike, name: str, target: Any, problem: ProblemLike | None 
         return at(value)[0]
 
     for _ in range(8):  # a narrow dip may lie between the grid's points, next to the lowest
-        if any(map(meets, grid)) or not (valued := [x for x in grid if at(x)[1]]):
+        if any(map(meets, reversed(grid))) or not (valued := [x for x in grid if at(x)[1]]):
             break
         place = grid.index(min(valued, key=lambda x: _height(at(x)[1])))
         near = np.linspace(float(grid[max(place - 1, 0)]), float(grid[min(place + 1, len(grid) - 1)]), 9).tolist()
         grid = sorted({*grid, *(round(x) if whole else _short(x) for x in near)})
     if len(errors) == len(grid):
         raise errors[0]
-    passing = [place for place, value in enumerate(grid) if meets(value)]
-    if not passing:
+    first = last = next((place for place in reversed(range(len(grid))) if meets(grid[place])), -1)
+    if last < 0:
         return Solution(name, None, None, None, min((at(x)[1] for x in grid), key=_height))
-    first = last = passing[-1]
-    while first - 1 in passing:
+    while first and meets(grid[first - 1]):
         first -= 1
     least = _edge(meets, grid[first], grid[first - 1]) if first else grid[0] if whole else None
     greatest = (
