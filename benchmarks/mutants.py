@@ -60,16 +60,14 @@ def is_weaker(mutant, claim):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("claims", nargs="*", default=[entry.id for entry in bc.catalogue() if entry.expect == "holds"])
-    parser.add_argument("--seconds", type=float, default=5)
+    parser.add_argument("--seconds", type=float, default=3)
     options = parser.parse_args()
     counts, times = defaultdict(lambda: defaultdict(int)), defaultdict(list)
     for claim in map(bc.load_claim, options.claims):
         for kind, change, mutant in mutants(claim):
-            if kind != "hypothesis" and is_weaker(mutant, claim):
-                outcome = "weaker"
-            else:
-                began = time.perf_counter()
-                outcome = bc.falsify(mutant, seconds=options.seconds, diagnose=False).verdict
+            weaker = kind != "hypothesis" and is_weaker(mutant, claim)
+            began = time.perf_counter()
+            outcome = "weaker" if weaker else bc.falsify(mutant, seconds=options.seconds, diagnose=False).verdict
             counts[kind][outcome] += 1
             times[kind] += [time.perf_counter() - began] * (outcome == "violated")
             if outcome == "not-refuted":

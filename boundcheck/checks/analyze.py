@@ -7,9 +7,12 @@ from boundcheck.checks.result import Estimate, plain_value
 from boundcheck.checks.verify import ProblemLike
 from boundcheck.claims.vocabulary import NAMES
 from boundcheck.errors import Unknown
+from boundcheck.estimators.basins import basin_probabilities
 from boundcheck.estimators.bench import Bench
 from boundcheck.estimators.names import CONSTANTS
-from boundcheck.exact.transfer import lyapunov, stationary_gap
+from boundcheck.exact.splitting import splitting_length
+from boundcheck.exact.transfer import lyapunov, operators, square_growth, stationary_gap
+from boundcheck.formula.calculus import LINE
 from boundcheck.formula.sorts import Shape
 from boundcheck.problems.absorbing import AbsorbingSet, absorbing_sets
 from boundcheck.problems.design import DataProblem
@@ -27,6 +30,11 @@ class SetSummary:
     R: float
     error: Estimate  # the stationary mean of F − F(w_star)
     lyapunov: Estimate
+    spectrum: list[Estimate]  # each coordinate's exponent
+    second_moment_exponent: Estimate  # Λ(2), the growth rate of the logarithm of the derivative's mean square
+    splitting_length: int | None
+    probability: Estimate  # of ending here from w0
+    holds_global_minimum: bool | None
 
 
 @dataclass(frozen=True)
@@ -66,7 +74,9 @@ def analyze(problem: ProblemLike) -> Analysis:
     sets = []
     if problem.losses.separable:
         try:
-            sets = [_summary(each) for each in absorbing_sets(problem)]
+            parts = absorbing_sets(problem)
+            chances = basin_probabilities(problem, parts)
+            sets = [_summary(part, Estimate.of(*chance)) for part, chance in zip(parts, chances, strict=True)]
         except Unknown as reason:
             notes.append(f"No absorbing sets: {reason}.")
     region = None if problem.box is None else [[float(low), float(high)] for low, high in problem.box]
@@ -76,6 +86,25 @@ def analyze(problem: ProblemLike) -> Analysis:
     return Analysis(problem.kind, constants, problem.steps, region, data, sets, notes)
 
 
-def _summary(part: AbsorbingSet) -> SetSummary:
-    error, exponent = Estimate.of(stationary_gap(part)), Estimate.of(lyapunov(part))
-    return SetSummary(part.ends, part.w_star.tolist(), float(part.H), float(part.R), error, exponent)
+def _summary(part: AbsorbingSet, probability: Estimate) -> SetSummary:
+    try:
+        length = splitting_length(part)
+    except Unknown:
+        length = None
+    try:
+        is_global = all(any(x.meets(well.bottom) for x in well.mean.lowest_points(*LINE)) for well in part.wells)
+    except Unknown:
+        is_global = None
+    return SetSummary(
+        box=part.ends,
+        w_star=part.w_star.tolist(),
+        H=float(part.H),
+        R=float(part.R),
+        error=Estimate.of(stationary_gap(part)),
+        lyapunov=Estimate.of(lyapunov(part)),
+        spectrum=[Estimate.of(operator.lyapunov) for operator in operators(part)],
+        second_moment_exponent=Estimate.of(square_growth(part).at_least(0).log()),
+        splitting_length=length,
+        probability=probability,
+        holds_global_minimum=is_global,
+    )

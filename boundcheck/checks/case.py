@@ -155,7 +155,7 @@ class Case:
             measured,
             bound,
             point.ratio,
-            point.is_vacuous,
+            all(each.is_vacuous for each in self.points),
             at,
             hypotheses=(*self.hypotheses, *(decide(condition, point.scope) for condition in self._varying)),
             names=names_used(point.scope, trees),

@@ -33,7 +33,9 @@ PURE, _LOSS, _LENGTH, _SLOPE = Units(), _units(1, 0), _units(0, 1), _units(1, -1
 _CURVATURES = ("alpha_i", "beta_i", "alpha_j", "beta_j", "L", "mu", "l2", "L_expected", "mu_pl")
 
 UNITS = {
-    **dict.fromkeys(("batch", "n_data", "n_maps", "d", "k", "lyapunov", "epsilon", "c0", "growth_B"), PURE),
+    **dict.fromkeys(
+        ("batch", "n_data", "n_maps", "d", "k", "lyapunov", "epsilon", "c0", "growth_B", "splitting_length"), PURE
+    ),
     **dict.fromkeys(("quadratic", "separable", "logistic", "ridge"), PURE),
     **dict.fromkeys(("w_star", "w0", "v0", "w", "v", "w_inf", "R"), _LENGTH),
     **dict.fromkeys(("F_star", "inf_i", "delta_star"), _LOSS),

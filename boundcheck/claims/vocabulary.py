@@ -59,6 +59,7 @@ NAMES: Mapping[str, Name] = {
 SET_NAMES: Mapping[str, Name] = {
     "H": Name(NUMBER, "Lipschitz constant of the Hessians on the absorbing set"),
     "R": Name(NUMBER, "diameter of the absorbing set"),
+    "splitting_length": Name(NUMBER, "steps in which two words can send the absorbing set to separate boxes"),
     "epsilon": Name(NUMBER, "margin over the Lyapunov exponent for which c0 is finite"),
     "c0": Name(NUMBER, "mean square of the factor by which derivatives exceed exp(k·(lyapunov + epsilon))"),
 }

@@ -18,6 +18,7 @@ from boundcheck.estimators.spans import Span, span_operations
 from boundcheck.exact.admissible import Margin, best_margin
 from boundcheck.exact.enumeration import Paths
 from boundcheck.exact.moments import Recursion, Stationary, first_step, second_moments
+from boundcheck.exact.splitting import splitting_length
 from boundcheck.formula.evaluator import OPERATIONS, Operation
 from boundcheck.problems.absorbing import AbsorbingSet
 from boundcheck.problems.affine import AffineLosses
@@ -99,6 +100,11 @@ class Bench:
     def margin(self) -> Margin:
         assert isinstance(self.problem, AbsorbingSet)
         return best_margin(self.problem)
+
+    @cached_property
+    def splitting_length(self) -> Enclosure:
+        assert isinstance(self.problem, AbsorbingSet)
+        return Enclosure.of(splitting_length(self.problem))
 
     @cached_property
     def law_exists(self) -> bool:

@@ -36,6 +36,7 @@ CONSTANTS: Mapping[str, Lookup] = {
     **{f"{name}_j": attrgetter(f"problem.by_sample.{name}_i") for name in ("alpha", "beta", "noise")},
     **{name: attrgetter(f"regularity.{name}") for name in _REGULARITY},
     "sigma_sample": attrgetter("problem.sigma_sample"),
+    "splitting_length": attrgetter("splitting_length"),
     "epsilon": attrgetter("margin.epsilon"),
     "c0": attrgetter("margin.c0"),
     "quadratic": lambda bench: Enclosure.of(int(isinstance(bench.problem.losses, AffineLosses))),

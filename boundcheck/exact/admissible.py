@@ -5,14 +5,13 @@ k = 0, and at most the sum over k. So it is finite if q² exceeds the growth rat
 """
 
 from decimal import ROUND_CEILING, Context
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.errors import Nonexistent, Unknown
-from boundcheck.exact.transfer import lyapunov, operators
+from boundcheck.exact.transfer import lyapunov, operators, square_growth
 from boundcheck.problems.absorbing import AbsorbingSet
 
 
@@ -24,7 +23,7 @@ class Margin(NamedTuple):
 def best_margin(problem: AbsorbingSet) -> Margin:
     """The margin that makes the bound least, of two: one with c0 = 1 if every map contracts, and one from the sum."""
     exponent, grids = lyapunov(problem), operators(problem)
-    rate = reduce(Enclosure.maximum, (grid.square_growth for grid in grids))
+    rate = square_growth(problem)
     if not rate.floats[1] < 1 - 1e-9:
         growth = "the derivative's mean square changes by a factor in [{:.5g}, {:.5g}] a step".format(*rate.floats)
         if rate.low > 1:

@@ -10,7 +10,6 @@ import numpy as np
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import EPSILON, Floats, Intervals
-from boundcheck.errors import Unknown
 from boundcheck.problems.absorbing import AbsorbingSet, Well
 
 _WORK = 1e8  # cell visits in one repeated application
@@ -60,6 +59,20 @@ class Transfer:
     def mean_of(self, values: Intervals) -> Enclosure:
         """The stationary mean of a function, from its range on each cell."""
         return Enclosure.between(-self._upper_mean(-values.low), self._upper_mean(values.high))
+
+    def least_chance(self, start: Enclosure, target: Well) -> float:
+        """A lower limit on the probability of ever entering a well that lies within this grid."""
+        inner, outer = Enclosure(target.low.high, target.low.high), Enclosure(target.high.low, target.high.low)
+        if inner.high <= start.low and start.high <= outer.low:
+            return 1.0
+        chances = ((self.cells.low >= inner.floats[1]) & (self.cells.high <= outer.floats[0])).astype(float)
+        for _ in range(self._rounds):
+            before, chances = chances, np.maximum(chances, -self._highest(-chances).mean(axis=0))
+            if (chances - before).max() < 1e-9:
+                break
+        low, high = start.floats
+        at_start = chances[(self.cells.low <= high) & (low <= self.cells.high)].min()
+        return max(0.0, float(at_start - self._rounds * self._rounding))
 
     @cached_property
     def gap(self) -> Enclosure:
@@ -118,8 +131,7 @@ def _transfer(well: Well, eta: Enclosure) -> Transfer:
 
 
 def operators(problem: AbsorbingSet) -> list[Transfer]:
-    if not problem.is_invariant:
-        raise Unknown("the step is too large for every map to be increasing on the set")
+    problem.require_invariant()
     return [_transfer(well, problem.eta) for well in problem.wells]
 
 
@@ -130,3 +142,7 @@ def lyapunov(problem: AbsorbingSet) -> Enclosure:
 
 def stationary_gap(problem: AbsorbingSet) -> Enclosure:
     return reduce(Enclosure.__add__, (operator.gap for operator in operators(problem)))
+
+
+def square_growth(problem: AbsorbingSet) -> Enclosure:
+    return reduce(Enclosure.maximum, (operator.square_growth for operator in operators(problem)))

@@ -87,10 +87,10 @@ class AbsorbingSet(Problem):
     def ends(self) -> list[list[float]]:
         return [[float(well.low), float(well.high)] for well in self.wells]
 
-    @property
-    def is_invariant(self) -> bool:
+    def require_invariant(self) -> None:
         """The ends hold the chain in only if every map is increasing between them."""
-        return bool((self.eta * self.alpha_i.max()).high <= 1)
+        if not (self.eta * self.alpha_i.max()).high <= 1:
+            raise Unknown("the step is too large for every map to be increasing on the set")
 
 
 def absorbing_sets(problem: Problem) -> list[AbsorbingSet]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
-from boundcheck.checks.analyze import Analysis
+from boundcheck.checks.analyze import Analysis, SetSummary
 from boundcheck.checks.calc import Calculation
 from boundcheck.checks.result import Estimate, Named, Result, brief
 from boundcheck.checks.solve import Solution
@@ -127,12 +127,21 @@ def analysis(problem: Problem, found: Analysis) -> Iterator[RenderableType]:
     )
     if found.region:
         yield text(f"\nThe constants are taken on {box(found.region)}, which the chain cannot leave.")
-    if found.absorbing_sets:
-        yield ""
-        rows = (
-            [box(s.box), brief(s.w_star), short(s.H), short(s.R), with_limits(s.error), with_limits(s.lyapunov)]
-            for s in found.absorbing_sets
-        )
-        yield table(["absorbing set", "w_star", "H", "R", "error", "lyapunov"], rows)
+    for number, part in enumerate(found.absorbing_sets, start=1):
+        yield text(f"\nAbsorbing set {number}: {box(part.box)}", "bold")
+        yield indented(table(["", ""], _facts(part).items()))
     if found.notes:
         yield text("\n" + "\n".join(found.notes))
+
+
+def _facts(part: SetSummary) -> dict[str, str]:
+    kind = {True: ", a global minimiser", False: ", not a global minimiser", None: ""}[part.holds_global_minimum]
+    return {
+        "w_star": brief(part.w_star) + kind,
+        "probability from w0": with_limits(part.probability),
+        "stationary error": with_limits(part.error),
+        "Lyapunov exponent" + "s" * (len(part.spectrum) > 1): "; ".join(map(with_limits, part.spectrum)),
+        "second-moment exponent": with_limits(part.second_moment_exponent),
+        "splitting length": brief(part.splitting_length),
+        "H, R": f"{short(part.H)}, {short(part.R)}",
+    }

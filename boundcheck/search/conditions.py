@@ -34,6 +34,9 @@ def is_strict(relation: sympy.Basic) -> bool:
 class Conditions:
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
+        self.need_verify = bool(
+            claim.each or claim.estimators or (claim.used - claim.parameters.keys()) & ONLY_BY_VERIFY
+        )
         unscreened = MEASURED | (ONLY_BY_VERIFY - claim.parameters.keys())
         self.screened = {
             c.text: self.prepared(c.tree) for c in claim.assumptions if not claim.uses(c.tree) & unscreened

@@ -15,7 +15,6 @@ from boundcheck.estimators.observable import SETTLED, STATE
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.evaluator import head
 from boundcheck.search import laws
-from boundcheck.search.conditions import ONLY_BY_VERIFY
 from boundcheck.search.families.affine import Affine
 from boundcheck.search.rough import Rough
 from boundcheck.search.space import Space, Trial
@@ -39,7 +38,7 @@ class Screen:
     def __init__(self, space: Space) -> None:
         self.space, claim = space, space.claim
         self.tree = space.conditions.prepared(claim.comparison.tree)
-        self.is_slow = bool(claim.each or claim.estimators or (claim.used - claim.parameters.keys()) & ONLY_BY_VERIFY)
+        self.is_slow = space.conditions.need_verify
         terms = [part for part in sympy.preorder_traversal(self.tree) if head(part) in MEASURES]
         self.by_moments = all(map(self._has_moments, terms))
         averages = "avg(" in mentions(self.tree)
@@ -136,6 +135,8 @@ class Screen:
                     raise
                 continue
             values = result.measured.value, result.bound.value
+            if result.evidence == "estimate" and (result.ratio or 0) > 1:  # no lead: it could never be confirmed
+                values = result.bound.value, result.bound.value
             sides[:, row, 0] = [np.nan if value is None else value for value in values]
             verdicts[row] = {"violated": 1, "not-applicable": -np.inf}.get(result.verdict, -1e6)
         strain = np.maximum(self._strain(*sides), verdicts)  # a known range can decide where there is no value

@@ -49,14 +49,13 @@ def spaces(claim: Claim) -> list[Space]:
 class Space:
     def __init__(self, conditions: Conditions, family: Family) -> None:
         self.conditions, self.claim, self.family = conditions, conditions.claim, family
-        step = Gene(
-            (),
-            1e-4,
-            1 - 1e-5 if any(map(is_strict, conditions.on_step)) else 1,
-            ("1/2", "1", "1/4", "9/10", "1/100"),
-            2,
-        )
+        longest = 1 - 1e-5 if any(map(is_strict, conditions.on_step)) else 1
+        # Where each problem goes through `verify`, slow chains would take all the time.
+        shortest, simple = (0.2, ()) if conditions.need_verify else (1e-4, ("1/100",))
+        step = Gene((), shortest, longest, ("1/2", "1", "1/4", "9/10", *simple), power=2)
         self.genes = {**KNOBS, **family.own_genes(), "heading": Gene.signed(family.d), "step": step}
+        if conditions.need_verify and self.genes["floor"] is KNOBS["floor"]:
+            self.genes["floor"] = Gene((), 0.1, 1, ("1/2", "1", "1/3", "1/7"))
         self.genes |= {"apart": Gene.signed(family.d)} if self.claim.used & SECOND_CHAIN else {}
         self.genes |= {f"parameter {name}": Gene.share() for name in self.claim.parameters}
         self.width = sum(math.prod(gene.shape) for gene in self.genes.values())
@@ -64,7 +63,12 @@ class Space:
     @property
     def fits(self) -> bool:
         table = Rough(lambda tree: spread(self.family.shape_constants[tree.name]) if tree.is_Symbol else None)
-        wanted = not self.claim.each or (self.family.flags["separable"] and self.family.kind != "kinked")
+        family = self.family
+        wanted = (
+            not self.claim.each
+            or family.kind == "well"
+            or (family.kind, family.d, family.convex) == ("quadratic", 1, True)
+        )
         return wanted and all(np.all(table(atom)) for atom in self.conditions.on_shape)
 
     def pin_to_extremes(self, units: Floats) -> None:

@@ -1,4 +1,5 @@
 import math
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from known import contains, double_well, two_curvatures
 import boundcheck as bc
 from boundcheck.errors import Nonexistent
 from boundcheck.exact.admissible import best_margin
+from boundcheck.exact.splitting import splitting_length
 from boundcheck.exact.transfer import lyapunov, operators, stationary_gap
 from boundcheck.problems.absorbing import absorbing_sets
 
@@ -63,3 +65,43 @@ def test_the_largest_exponent_is_taken_after_averaging():
     problem = bc.Symbolic(["x", "y"], losses, eta="1/3", w0=[1, 1])
     simulated = bc.simulate(problem, chains=64, steps=200_000, lyapunov=True).lyapunov.mean()
     assert lyapunov(absorbing_sets(problem)[3]).estimate == pytest.approx(simulated, abs=3e-3)
+
+
+def test_splitting_lengths_match_a_search_of_all_words():
+    def least(maps, low, high):
+        images = [(np.array(low), np.array(high))]
+        for k in range(1, 8):
+            images = [(g(a), g(b)) for g in maps for a, b in images]
+            if any(((b <= c) | (d <= a)).all() for (a, b), (c, d) in combinations(images, 2)):
+                return k
+        return None
+
+    for tilts, eta in [([[0.2], [-0.2]], 0.25), ([[0.3], [0], [-0.1]], 0.1), ([[0.3, 0], [0, 0.3], [-0.3, -0.2]], 0.2)]:
+        names = "xy"[: len(tilts[0])]
+        losses = [" + ".join(f"(1 - {x}^2)^2/4 + {t}*{x}" for x, t in zip(names, row, strict=True)) for row in tilts]
+        part = absorbing_sets(bc.Symbolic(list(names), losses, eta=eta))[-1]
+        maps = [lambda w, row=row, eta=eta: w - eta * (w**3 - w + row) for row in tilts]
+        assert splitting_length(part) == least(maps, *np.transpose(part.ends))
+
+
+@pytest.mark.parametrize("start", [0.1, 0, -0.3, 1, 1.1])
+def test_basin_probabilities_match_plain_simulation(start):
+    random, x = np.random.default_rng(0), np.full(100_000, float(start))
+    for _ in range(150):
+        x = x - (x**3 - x + 0.2 * random.choice([-1, 1], len(x))) / 4
+    left, right = (each.probability for each in bc.analyze(double_well(w0=start)).absorbing_sets)
+    assert right.low - 0.006 <= (x > 0).mean() <= right.high + 0.006 and right.high - right.low < 0.005
+    assert left.low + right.low <= 1 <= left.high + right.high
+
+
+def test_coordinates_that_share_their_tilts_end_in_the_same_wells():
+    losses = [f"(1 - x^2)^2/4 + (1 - y^2)^2/4 {sign} (x + y)/5" for sign in "+-"]
+    sets = bc.analyze(bc.Symbolic(["x", "y"], losses, eta="1/4")).absorbing_sets
+    assert [each.probability.value for each in sets] == pytest.approx([0.5, 0, 0, 0.5], abs=0.01)
+    assert all(contains(each.probability, truth) for each, truth in zip(sets, [0.5, 0, 0, 0.5], strict=True))
+
+
+def test_the_global_minimum_may_lie_in_no_absorbing_set():
+    (only,) = bc.analyze(bc.Symbolic(["x"], ["x^4/4 - x^3/3 - x^2", "x^2/4 + x/4"], eta="1/10")).absorbing_sets
+    assert not only.holds_global_minimum and only.probability.value == 1
+    assert all(each.holds_global_minimum for each in bc.analyze(double_well()).absorbing_sets)
