@@ -28,6 +28,8 @@ from boundcheck.problems.problem import Problem
 from boundcheck.problems.quadratic import QuadraticLosses
 from boundcheck.problems.regions import find_region
 
+_LARGEST_EXPONENT = 1_000
+
 
 class Symbolic(Problem):
     """A formula in the `variables` for each sample.
@@ -66,6 +68,8 @@ def _loss(text: str, vocabulary: Vocabulary, where: str) -> sympy.Expr:
         loss = sympy.nan
     if loss.has(sympy.nan, sympy.zoo, sympy.I, sympy.oo, -sympy.oo, sympy.binomial):
         raise BoundcheckError(f"{where}: {formula.text} is not a real function that can be differentiated")
+    if any(power.exp.is_Rational and abs(power.exp) > _LARGEST_EXPONENT for power in loss.atoms(sympy.Pow)):
+        raise BoundcheckError(f"{where} has an exponent beyond the limit of {_LARGEST_EXPONENT:,}")
     if any(abs(number) > 1e100 for number in loss.atoms(sympy.Rational)):
         raise BoundcheckError(f"{where} has a number beyond the limit of 1e100")
     return loss

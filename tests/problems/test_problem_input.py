@@ -58,6 +58,7 @@ def test_data_keys(tmp_path):
         (GOOD | {"hessians": [[[1, 0], [0]], [[1, 0], [0, 1]]]}, "different lengths"),
         (GOOD | {"hessians": [[[1, 2], [0, 1]]], "centers": [[0, 0]]}, "matrix 1 is not symmetric"),
         (WELL | {"losses": ["x^2 + z"]}, "loss 1: unknown name 'z'"),
+        (WELL | {"losses": ["x^9^9^9"]}, "exponent beyond"),
         (WELL | {"losses": ["x/0"]}, "not a real function"),
         (WELL | {"losses": ["x < 1"]}, "not a condition"),
         (WELL | {"variables": ["x", "x"]}, "given twice"),
