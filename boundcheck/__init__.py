@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from boundcheck.claims.claim import Claim as Claim
     from boundcheck.claims.claim import Estimator as Estimator
     from boundcheck.claims.files import load_claim as load_claim
+    from boundcheck.convergence.lojasiewicz import lojasiewicz as lojasiewicz
+    from boundcheck.convergence.schedule import schedule as schedule
     from boundcheck.engine.simulate import simulate as simulate
     from boundcheck.errors import BoundcheckError as BoundcheckError
     from boundcheck.problems.files import load_problem as load_problem
@@ -48,6 +50,8 @@ _HOMES = {
     "catalogue": "claims.catalogue",
     "load_claim": "claims.files",
     "load_problem": "problems.files",
+    "lojasiewicz": "convergence.lojasiewicz",
+    "schedule": "convergence.schedule",
     "simulate": "engine.simulate",
     "advise": "search.advise",
     "assert_holds": "testing",

@@ -7,7 +7,7 @@ import traceback
 
 import click
 
-from boundcheck.cli import catalogue, checks, searches
+from boundcheck.cli import catalogue, checks, convergence, searches
 from boundcheck.cli.options import Status
 from boundcheck.errors import BoundcheckError
 
@@ -22,6 +22,8 @@ from boundcheck.errors import BoundcheckError
         searches.falsify,
         searches.advise,
         searches.run_tests,
+        convergence.schedule,
+        convergence.lojasiewicz,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
     epilog="Exit status: 0 nothing violated, 1 something violated, 2 bad input, 3 a hypothesis fails.",

@@ -1,0 +1,67 @@
+"""The commands on decaying steps."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from boundcheck.cli.options import FILE, Status, assignments, json_option, load, seed_option, set_option
+from boundcheck.errors import BoundcheckError, suggestion
+
+_NAMES = ("gamma", "sigma", "p", "C", "age")
+
+
+@click.command
+@click.argument("given", nargs=-1, metavar="gamma=X [sigma=0] [p=2] [C=1] [age=1,10,100]")
+@click.option("--problem", "-p", type=FILE, help="Also run chains on this problem, which needs no eta.")
+@set_option
+@click.option("--chains", default=256, help="How many chains to run.")
+@seed_option
+@json_option
+def schedule(
+    given: tuple[str, ...], problem: Path | None, changes: tuple[str, ...], chains: int, seed: int, json: bool
+) -> None:
+    """Decide whether decaying steps meet the convergence theorems' conditions.
+
+    Step k has size C*k^-gamma, and the noise has size k^sigma and p moments. An age is a sum of step sizes.
+
+    Example: boundcheck schedule gamma=7/10 sigma=0 p=2
+    """
+    from boundcheck.convergence.schedule import schedule
+    from boundcheck.report import convergence, terminal
+
+    named = assignments(given)
+    for name in named:
+        if name not in _NAMES:
+            raise BoundcheckError(f"a schedule has no name {name!r}.{suggestion(name, _NAMES)}")
+    if "gamma" not in named:
+        raise BoundcheckError("give gamma=..., the power at which the steps decay")
+    if changes and problem is None:
+        raise BoundcheckError("--set changes a problem, so it needs --problem")
+    if "eta" in assignments(changes):
+        raise BoundcheckError("the schedule takes the place of eta; give its first step as C=...")
+    found = schedule(**named, problem=problem and load(problem, changes, eta=1), chains=chains, seed=seed)
+    terminal.show_json(found.as_dict()) if json else terminal.show(convergence.schedule(found))
+
+
+# A formula may start with a minus sign and hold an h, as -tanh(x) does.
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.argument("formula")
+@click.option("--at", default="0", metavar="X,Y,...", help="The point, with the variables in alphabetical order.")
+@click.option("--radius", default="1/2", metavar="R", help="The largest half-width of the cube for the constant.")
+@json_option
+def lojasiewicz(formula: str, at: str, radius: str, json: bool) -> None:
+    """Find a formula's Lojasiewicz exponent at a point.
+
+    Example: boundcheck lojasiewicz "(y - x^2)^2 + x^6" --at 0,0
+    """
+    if formula == "-h":
+        click.echo(click.get_current_context().get_help())
+        return
+    from boundcheck.convergence.lojasiewicz import lojasiewicz
+    from boundcheck.report import convergence, terminal
+
+    found = lojasiewicz(formula, **assignments([f"at={at}", f"radius={radius}"]))
+    terminal.show_json(found.as_dict()) if json else terminal.show(convergence.exponent(found))
+    if found.evidence == "unknown":
+        sys.exit(Status.NOTHING_CHECKED)

@@ -1,0 +1,1 @@
+"""Whether SGD with decaying steps converges: conditions on the schedule, and Łojasiewicz exponents."""

@@ -1,0 +1,128 @@
+"""The two kinds of number in a series: exact ones, which can be shown to be 0, and enclosures, which cover a box."""
+
+from abc import ABC, abstractmethod
+from fractions import Fraction
+from itertools import islice
+from typing import Any
+
+import sympy
+
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.errors import Unknown
+from boundcheck.formula.evaluator import evaluate
+
+_LONGEST_RATIONAL = 4096  # bits
+_MOST_NODES = 100  # of an exact number that goes into a function
+_LARGEST_ARGUMENT = 10**4  # of exp; SymPy would try to write out the digits of a tower
+_TOO_LONG = "the expansion has numbers that are too long"
+
+
+class TooLarge(Unknown):
+    """The work that is allowed has run out."""
+
+
+class Numbers(ABC):
+    """Arithmetic that counts its work, in rough microseconds, so that a limit falls alike on every machine."""
+
+    def __init__(self, work: float) -> None:
+        self.work = work
+
+    def spend(self, work: float) -> None:
+        self.work -= work
+        if self.work < 0:
+            raise TooLarge("the formula is too large to expand far enough")
+
+    def sign(self, number: Any) -> int:
+        value = self.enclosure(number)
+        if value.low <= 0 <= value.high and value.exact is None:
+            raise Unknown("a term of the expansion is too near 0 to tell whether it is 0")
+        return int(value.low > 0) - int(value.high < 0)
+
+    @abstractmethod
+    def of(self, constant: Fraction | int | sympy.Expr) -> Any: ...
+
+    @abstractmethod
+    def enclosure(self, number: Any) -> Enclosure: ...
+
+    @abstractmethod
+    def is_zero(self, number: Any) -> bool:
+        """Whether it is shown to be."""
+
+    @abstractmethod
+    def times(self, left: Any, right: Any) -> Any: ...
+
+    @abstractmethod
+    def power(self, base: Any, exponent: Fraction) -> Any: ...
+
+    @abstractmethod
+    def call(self, function: str, argument: Any) -> Any: ...
+
+
+class Exact(Numbers):
+    def of(self, constant: Fraction | int | sympy.Expr) -> Any:
+        return sympy.Rational(*constant.as_integer_ratio()) if isinstance(constant, Fraction | int) else constant
+
+    def enclosure(self, number: Any) -> Enclosure:
+        return evaluate(number)  # type: ignore[no-any-return]
+
+    def is_zero(self, number: Any) -> bool:
+        return number is sympy.S.Zero
+
+    def times(self, left: Any, right: Any) -> Any:
+        """Multiplied out, so that equal terms cancel."""
+        lefts, rights = sympy.Add.make_args(left), sympy.Add.make_args(right)
+        self.spend(15 if left.is_Rational and right.is_Rational else 300 * len(lefts) * len(rights))
+        terms = [a * b for a in lefts for b in rights]
+        if any(_bits(term.as_coeff_Mul()[0]) > _LONGEST_RATIONAL for term in terms):
+            raise TooLarge(_TOO_LONG)
+        return sympy.Add(*terms)
+
+    def power(self, base: Any, exponent: Fraction) -> Any:
+        self._admit(base)
+        self._admit_power(base, max(abs(exponent.numerator), exponent.denominator))
+        return base ** self.of(exponent)
+
+    def call(self, function: str, argument: Any) -> Any:
+        self._admit(argument)
+        if function == "exp" and not abs(self.enclosure(argument)).high <= _LARGEST_ARGUMENT:
+            raise TooLarge(_TOO_LONG)
+        if function == "exp" and argument.has(sympy.log):  # SymPy writes exp(n·log r) as the fraction r^n
+            self._admit_power(argument, max(abs(term.as_coeff_Mul()[0].p) for term in sympy.Add.make_args(argument)))
+        return getattr(sympy, function)(argument)
+
+    def _admit_power(self, base: Any, exponent: int) -> None:
+        if max(map(_bits, base.atoms(sympy.Rational)), default=1) * exponent > _LONGEST_RATIONAL:
+            raise TooLarge(_TOO_LONG)
+
+    def _admit(self, number: Any) -> None:
+        nodes = len(list(islice(sympy.preorder_traversal(number), _MOST_NODES + 1)))
+        self.spend(100 * nodes**2)
+        if nodes > _MOST_NODES or not abs(self.enclosure(number)).floats[1] < 1e300:
+            raise TooLarge(_TOO_LONG)
+
+
+class Enclosed(Numbers):
+    def of(self, constant: Fraction | int | sympy.Expr) -> Any:
+        return Enclosure.of(constant) if isinstance(constant, Fraction | int) else evaluate(constant)
+
+    def enclosure(self, number: Any) -> Enclosure:
+        return Enclosure.of(number)
+
+    def is_zero(self, number: Any) -> bool:
+        return bool(number.exact == 0)
+
+    def times(self, left: Any, right: Any) -> Any:
+        self.spend(30)
+        return left * right
+
+    def power(self, base: Any, exponent: Fraction) -> Any:
+        self.spend(100)
+        return base ** Enclosure.of(exponent)
+
+    def call(self, function: str, argument: Any) -> Any:
+        self.spend(100)
+        return getattr(argument, function)()
+
+
+def _bits(number: sympy.Rational) -> int:
+    return int(max(abs(number.p), number.q).bit_length())

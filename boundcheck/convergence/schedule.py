@@ -1,0 +1,119 @@
+"""Judging a schedule of decaying steps."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.convergence import conditions
+from boundcheck.convergence.age import Age, steps_to_reach
+from boundcheck.convergence.conditions import Criterion, written
+from boundcheck.errors import BoundcheckError
+from boundcheck.problems import values
+from boundcheck.problems.files import load_problem
+from boundcheck.problems.problem import Problem
+
+if TYPE_CHECKING:
+    from boundcheck.convergence.runs import Runs
+
+LARGEST_POWER = 10
+MOST_AGES = 20
+_ASSUMED = (
+    "Both theorems speak of runs that stay bounded, and need a locally Lipschitz gradient. That for the iterates also "
+    "needs a Łojasiewicz inequality at every point, which analytic functions have. A condition that fails does not "
+    "show divergence."
+)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A truth value says whether a theorem's conditions are met, and `criteria` says why, under the same name."""
+
+    given: dict[str, str]
+    robbins_monro: bool
+    values_converge: bool
+    iterates_converge: bool
+    criteria: dict[str, Criterion]
+    ages: tuple[Age, ...]
+    runs: Runs | None
+    notes: tuple[str, ...]
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def schedule(
+    gamma: Any,
+    sigma: Any = 0,
+    p: Any = 2,
+    *,
+    C: Any = 1,
+    age: Any = (1, 10, 100),
+    problem: Problem | str | PathLike[str] | None = None,
+    chains: int = 256,
+    seed: int = 0,
+) -> Schedule:
+    """Decide the convergence theorems' conditions for steps C·k^(−gamma) and noise of size k^sigma with p moments.
+
+    Args:
+        age: a sum of step sizes, or several, for which to count the steps.
+        problem: also run chains on this. Its own `eta` is not used.
+
+    Example:
+        schedule(gamma="7/10", sigma=0, p=3).iterates_converge
+    """
+    power, growth, moment = _power(gamma, "gamma"), _power(sigma, "sigma"), values.number(p, "p")
+    if not moment.low >= 1:
+        raise BoundcheckError(f"p must be at least 1, but is {p}")
+    scale, ages = _positive(C, "C"), list(age) if isinstance(age, list | tuple) else [age]
+    if len(ages) > MOST_AGES:
+        raise BoundcheckError(f"age has {len(ages)} values, and the limit is {MOST_AGES}")
+    criteria = {
+        "robbins_monro": conditions.robbins_monro(power),
+        "values_converge": conditions.for_values(power, growth, moment),
+        "iterates_converge": conditions.for_iterates(power, growth, moment),
+    }
+    counted = tuple(steps_to_reach(_positive(each, "age"), power, scale) for each in ages)
+    runs, notes = None, [_ASSUMED]
+    if problem is not None:
+        from boundcheck.convergence.runs import run_chains  # Numba is slow to import
+
+        loaded = problem if isinstance(problem, Problem) else load_problem(problem, eta=1)
+        counts = values.count(chains, "chains"), values.count(seed, "seed", least=0)
+        runs = run_chains(loaded, float(power), float(scale), *counts)
+        notes += [*loaded.notes, *_about(runs, growth)]
+    return Schedule(
+        given={"gamma": written(power), "sigma": written(growth), "p": written(moment), "C": written(scale)},
+        **{name: criterion.is_met for name, criterion in criteria.items()},
+        criteria=criteria,
+        ages=counted,
+        runs=runs,
+        notes=tuple(notes),
+    )
+
+
+def _about(runs: Runs, sigma: Enclosure) -> list[str]:
+    notes = ["No finite run proves or refutes an almost sure limit, so what the chains show is an estimate."]
+    if sigma.exact != 0:
+        notes.append(
+            f"The chains have only the problem's own batch noise: they ran with sigma = 0, not {written(sigma)}."
+        )
+    if runs.diverged:
+        notes.append(f"{runs.diverged:,} of {runs.chains:,} chains overflowed and are left out. Try a smaller C.")
+    return notes
+
+
+def _power(value: Any, key: str) -> Enclosure:
+    number = values.number(value, key)
+    if not abs(number).high <= LARGEST_POWER:
+        raise BoundcheckError(f"{key} must lie between -{LARGEST_POWER} and {LARGEST_POWER}, but is {value}")
+    return number
+
+
+def _positive(value: Any, key: str) -> Enclosure:
+    number = values.number(value, key)
+    if not float(number) >= 1 / values.LARGEST:
+        raise BoundcheckError(f"{key} must be positive, at least {1 / values.LARGEST:g}, but is {value}")
+    return number
