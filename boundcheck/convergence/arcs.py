@@ -31,7 +31,7 @@ def best_arc(polynomial: Any, error: Degree) -> tuple[Fraction, Arc]:
     partials = [polynomial.derivative(axis) for axis in range(d)]
     axes = [tuple(sign * _T * int(axis == other) for other in range(d)) for axis in range(d) for sign in (1, -1)]
     ray = tuple((axis**2 + 1) * _T for axis in range(d))
-    # Arcs that have gained most come first, and among those the ones with the fewest bends.
+    # An arc's turn comes sooner the smaller the gradient was before its last bend, and the fewer bends it has.
     queue = [(Fraction(0), 0, number, arc) for number, arc in enumerate([*axes, ray])]
     seen, work = {str(arc) for *_, arc in queue}, 0
     best: tuple[Fraction, Arc] = Fraction(0), ()
@@ -42,12 +42,16 @@ def best_arc(polynomial: Any, error: Degree) -> tuple[Fraction, Arc]:
         if work + (cost := _cost(polynomial, arc)) > _MOST_WORK:
             continue
         work += cost
-        ratio = _ratio(polynomial, partials, error, arc)
-        best = max(best, (ratio, arc), key=lambda found: found[0])
+        speed, height = min(map(_order, arc)), _order(polynomial.compose(*arc))
+        slope = min(_order(partial.compose(*arc)) for partial in partials)
+        if height < error * speed:  # or else the terms that were cut off could decide
+            best = max(best, (Fraction(slope, height), arc), key=lambda found: found[0])
+        if slope >= (error - 1) * speed:
+            continue
         for bent in _bent(partials, arc):
             if str(bent) not in seen:
                 seen.add(str(bent))
-                heapq.heappush(queue, (bends - 8 * ratio, bends + 1, len(seen), bent))
+                heapq.heappush(queue, (bends - Fraction(2 * slope, speed), bends + 1, len(seen), bent))
     return best
 
 
@@ -60,13 +64,6 @@ def _cost(polynomial: Any, arc: Arc) -> int:
 
 def _order(polynomial: Any) -> Degree:
     return min((int(monomial[0]) for monomial in polynomial.monoms()), default=math.inf)
-
-
-def _ratio(polynomial: Any, partials: list[Any], error: Degree, arc: Arc) -> Fraction:
-    order = _order(polynomial.compose(*arc))
-    if order >= error * min(map(_order, arc)):  # the terms that were cut off could decide
-        return Fraction(0)
-    return Fraction(min(_order(partial.compose(*arc)) for partial in partials), order)
 
 
 def _bent(partials: list[Any], arc: Arc) -> Iterator[Arc]:

@@ -17,7 +17,7 @@ from boundcheck.convergence.series import Ring, Series
 from boundcheck.errors import Unknown
 
 _MOST_FACTORED = 20_000  # terms times the square of the degree
-_MOST_DEGREES_SEARCHED = 24  # beyond the lowest, of a series without end
+_DEGREES_SEARCHED = (9, 24)  # beyond the lowest, of a series without end; fewer leave work for more arcs
 
 
 def in_several_variables(tree: sympy.Basic, point: Point, numbers: Exact) -> Finding:
@@ -81,8 +81,9 @@ def _degenerate(level: Any, rest: Series) -> Finding:
         slowest = max(min((m[axis] for m in terms if m[axis]), default=0) for axis in range(rest.ring.d))
         reason = f"F is a sum of functions of one variable each, and the flattest has order {slowest}."
         return Finding(of_order(slowest), reason, level)
-    error = rest.error if rest.error == math.inf else min(rest.error, order + _MOST_DEGREES_SEARCHED)
-    ratio, arc = best_arc(polynomial.context().from_dict({m: c for m, c in terms.items() if sum(m) < error}), error)
+    cuts = [rest.error] if rest.error == math.inf else sorted({min(rest.error, order + n) for n in _DEGREES_SEARCHED})
+    parts = ((polynomial.context().from_dict({m: c for m, c in terms.items() if sum(m) < cut}), cut) for cut in cuts)
+    ratio, arc = max((best_arc(*part) for part in parts), key=lambda found: found[0])
     if ratio <= of_order(order):
         return replace(on_rays, reason=f"{on_rays.reason} No curved arc that was tried gives more.")
     return Finding(

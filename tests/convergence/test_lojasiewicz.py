@@ -57,6 +57,10 @@ def test_a_change_of_coordinates_keeps_the_exponent(seed):
     assert (Fraction(found.fraction), found.evidence, found.theta.high) == (1 - Fraction(1, int(b)), "lower-limit", 1)
 
 
+def test_an_arc_bends_in_several_coordinates():
+    assert bc.lojasiewicz("(y - sin(x))^2 + (z - exp(x) + 1)^2 + x^8").fraction == "7/8"
+
+
 @pytest.mark.parametrize("formula", ["(y - x^2)^2 + x^6", "(y^2 - x^3)^2 + x^7", "(y - sin(x))^2 + x^8"])
 def test_the_arc_attains_the_lower_limit(formula):
     found, function = bc.lojasiewicz(formula), by_cases(tree_of(formula))
