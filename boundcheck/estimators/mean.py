@@ -74,6 +74,7 @@ class Mean(Tallied):
             "moment equations": lambda: solved.by_moments(bench, observable, instant).mean,
             "the transfer operator": lambda: solved.by_transfer(bench, observable),
             "enumeration": lambda: solved.by_enumeration(bench, observable, instant, entries).mean().enclosure(),
+            "moment equations from w_star": lambda: solved.stationary_floor_by_moments(bench, observable),
             "enumeration from w_star": lambda: solved.stationary_floor(bench, observable, entries),
         }
         for name, method in methods.items():

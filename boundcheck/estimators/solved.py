@@ -1,11 +1,12 @@
 """The exact methods, applied to an observable. Each raises `Unknown` where it does not apply."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from boundcheck.arithmetic.arrays import identity
+from boundcheck.arithmetic.arrays import identity, zeros
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.vector import Vector
@@ -15,7 +16,7 @@ from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, SETTLED,
 from boundcheck.exact.forms import Form, Length, Quadric
 from boundcheck.exact.moments import second_moments
 from boundcheck.exact.transfer import operators, stationary_gap
-from boundcheck.formula.evaluator import OPERATIONS
+from boundcheck.formula.evaluator import OPERATIONS, Operation
 from boundcheck.problems.absorbing import AbsorbingSet
 from boundcheck.problems.affine import AffineLosses
 
@@ -24,13 +25,10 @@ _BLOCKS = {"offset": {OFFSET, SECOND, MEAN}, "spread": {SPREAD, SECOND}, "total"
 
 def by_moments(bench: Bench, observable: Observable, instant: Instant) -> Any:
     """The observable as a `Form`, a `Quadric` or a `Length`."""
-    losses, operations = bench.problem.losses, dict(OPERATIONS)
-    if isinstance(losses, AffineLosses) and bench.reach.centred:
-        operations[GAP] = lambda x: x.dot(x.through(losses.hessian)) * (Enclosure.of(1) / 2)
-        operations[SLOPE] = lambda x: x.through(losses.hessian)
-    elif instant.k == 1 and observable.needs == {OFFSET} and not observable.averaged:
-        return _polynomial(lambda: observable.on({OFFSET: _after_one_step(bench)}, operations))
-    else:
+    operations = _on_forms(bench)
+    if GAP not in operations:
+        if instant.k == 1 and observable.needs == {OFFSET} and not observable.averaged:
+            return _polynomial(lambda: observable.on({OFFSET: _after_one_step(bench)}, operations))
         raise Unknown("beyond one step, moment equations need quadratic losses with a minimiser")
 
     def average(inner: Observable) -> Quadric:
@@ -39,7 +37,18 @@ def by_moments(bench: Bench, observable: Observable, instant: Instant) -> Any:
     return _polynomial(lambda: observable.on(_forms(bench, observable, instant), operations, average))
 
 
-def _polynomial(compute: Callable[[], Any]) -> Form | Quadric | Length:
+def _on_forms(bench: Bench) -> Mapping[str, Operation]:
+    losses = bench.problem.losses
+    if not (isinstance(losses, AffineLosses) and bench.reach.centred):
+        return OPERATIONS
+    return {
+        **OPERATIONS,
+        GAP: lambda x: x.dot(x.through(losses.hessian)) * (Enclosure.of(1) / 2),
+        SLOPE: lambda x: x.through(losses.hessian),
+    }
+
+
+def _polynomial(compute: Callable[[], Any]) -> Any:
     try:
         value = compute()
     except (TypeError, AttributeError):  # an operation that these values do not have
@@ -116,6 +125,21 @@ def stationary_floor(bench: Bench, observable: Observable, entries: int) -> Encl
     paths = bench.paths(bench.problem.w_star)
     values = observable.on({SETTLED: bench.offsets(paths.at(min(paths.depth(entries), 64)))}, bench.operations)
     return Enclosure.between(values.mean().enclosure(), np.inf)
+
+
+def stationary_floor_by_moments(bench: Bench, observable: Observable) -> Enclosure:
+    """Where the chain is unstable in mean square, this soon passes any bound."""
+    if not grows_to_stationary(bench, observable) or bench.covariance is not None:
+        raise Unknown("moments from w_star add nothing")
+    recursion, start = bench.recursion(("offset",)), second_moments(zeros(bench.problem.d))
+
+    def after(k: int) -> Enclosure:
+        moments = recursion.after(k, start)
+        state = {SETTLED: Form(identity(len(moments), moments)[:-1], moments)}
+        mean: Enclosure = _polynomial(lambda: observable.on(state, _on_forms(bench))).mean
+        return mean
+
+    return Enclosure.between(reduce(Enclosure.maximum, (after(4**power) for power in range(2, 7))), np.inf)
 
 
 def by_transfer(bench: Bench, observable: Observable) -> Enclosure:

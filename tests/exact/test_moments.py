@@ -93,3 +93,9 @@ def test_after_very_many_steps_the_moments_are_the_stationary_ones_and_still_tig
 def test_no_covariance_is_reported_for_a_chain_that_is_unstable_in_mean_square(eta):
     result = bc.verify(GAP, two_curvatures(eta=eta), method="exact")
     assert result.measured.high is None and result.verdict != "holds"
+
+
+def test_an_infinite_second_moment_is_shown_although_the_law_exists():
+    """The maps multiply by 0 and by -3/2: they contract in mean, and expand in mean square."""
+    result = bc.verify(GAP, bc.Quadratic([2, 5], [0, 1], eta="1/2"), method="exact")
+    assert (result.verdict, result.evidence) == ("violated", "exact")
