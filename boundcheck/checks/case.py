@@ -8,8 +8,9 @@ import sympy
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.checks.hypotheses import decide, names_used, status, unmet_implied
 from boundcheck.checks.instants import scopes_of
+from boundcheck.checks.notes import coverage, remedy
 from boundcheck.checks.point import Point
-from boundcheck.checks.result import SEVERITY, Hypothesis, Result, brief
+from boundcheck.checks.result import SEVERITY, Hypothesis, Result
 from boundcheck.claims.claim import Claim
 from boundcheck.errors import Unknown
 from boundcheck.estimators.bench import Bench
@@ -171,7 +172,7 @@ class Case:
 
     def _notes(self, worst: Point) -> list[str]:
         notes = [worst.undefined] if worst.undefined else []
-        notes += _coverage([point.scope for point in self.points])
+        notes += coverage([point.scope for point in self.points])
         if unmeasured := [point for point in self._contenders() if point is not worst and worst.verdict == "holds"]:
             notes.append(
                 f"At {len(unmeasured)} points only the known range was used, so the ratio may be higher there."
@@ -185,45 +186,9 @@ class Case:
             notes += quantity.experiment.notes if quantity.experiment else []
             notes += quantity.notes
         if worst.verdict == "not-refuted" and not worst.undefined:
-            notes.append(_remedy(max(self._undecided() or [worst], key=_difficulty)))
+            notes.append(remedy(self._undecided() or [worst]))
         return notes
 
 
 def _is_cheap(point: Point) -> bool:
     return all(quantity.affordable > _CHEAP for quantity in point.quantities if quantity.experiment)
-
-
-def _coverage(scopes: list[Scope]) -> list[str]:
-    steps = sorted({scope.instant.k for scope in scopes if scope.instant.k is not None})
-    if not steps:
-        return []
-    text = f"Checked at k = {steps[0]}" if len(steps) == 1 else f"Checked for k from {steps[0]} to {steps[-1]}"
-    text += f", on a grid of {len(steps)} steps" if len(steps) <= steps[-1] - steps[0] else ""
-    starts = len({scope.instant.v0 for scope in scopes})
-    return [text + (f", from {starts} starts of the second chain." if starts > 1 else ".")]
-
-
-def _difficulty(point: Point) -> float:
-    return point.chains_factor if point.can_be_settled else math.inf
-
-
-def _remedy(point: Point) -> str:
-    """What would settle a point that is not refuted."""
-    sides, (measured, bound) = (point.estimate(0), point.estimate(1)), point.values
-    if not point.is_certain and point.is_broken:
-        return "The comparison fails where a hypothesis can be shown neither true nor false."
-    if point.is_tied:
-        if all(
-            side.low is not None and side.high is not None and side.high - side.low <= 1e-4 * abs(side.low) + 1e-9
-            for side in sides
-        ):
-            return "The two sides agree to within their exact limits. Only rational arithmetic can settle a tie."
-        return "The limits on the bound's own constants are too wide to settle it."
-    if not any(quantity.experiment for quantity in point.quantities):
-        return "No exact method settles it. Sampling may: use --method auto."
-    if measured is None or bound is None or not point.can_be_settled:
-        return "More chains would not settle it: that needs an exact method or a narrower known range."
-    factor = point.chains_factor
-    if factor > 1e4 and abs(measured - bound) < 0.02 * abs(bound):
-        return "The two sides agree to within the limits, and sampling cannot settle a tie; an exact method might."
-    return f"About {brief(float(f'{factor:.1g}'))} times as many chains would settle it; raise the work with --budget."
