@@ -1,10 +1,15 @@
-"""Writing a file so that it is either whole or untouched."""
+"""Safe output: text that stays text, and files that are either whole or untouched."""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from boundcheck.errors import BoundcheckError
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out: a terminal would obey them, and XML cannot hold them."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
 def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:

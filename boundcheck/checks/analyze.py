@@ -16,8 +16,7 @@ from boundcheck.formula.calculus import LINE
 from boundcheck.formula.sorts import Shape
 from boundcheck.problems.absorbing import AbsorbingSet, absorbing_sets
 from boundcheck.problems.design import DataProblem
-from boundcheck.problems.files import load_problem
-from boundcheck.problems.problem import Problem
+from boundcheck.problems.files import as_problem
 
 _SLOW = ("inf_i", "delta_star")  # a minimisation for each batch
 
@@ -59,7 +58,7 @@ def analyze(problem: ProblemLike) -> Analysis:
     Example:
         analyze("examples/iris.toml").constants["sigma"]
     """
-    problem = problem if isinstance(problem, Problem) else load_problem(problem)
+    problem = as_problem(problem)
     bench, constants, reasons = Bench(problem), {}, dict[str, list[str]]()
     for name in NAMES:
         if name in CONSTANTS and name not in _SLOW and (name not in ("l2", "x_max") or name in problem.data_constants):

@@ -27,7 +27,7 @@ from boundcheck.formula.parser import names_in
 from boundcheck.formula.sorts import Shape
 from boundcheck.problems import values
 from boundcheck.problems.absorbing import AbsorbingSet, absorbing_sets
-from boundcheck.problems.files import load_problem
+from boundcheck.problems.files import as_problem
 from boundcheck.problems.problem import Problem
 
 MOST_DIGITS = 1_000
@@ -53,7 +53,7 @@ def calc(claim: ClaimLike, problem: ProblemLike | None = None, /, *, digits: int
     Example:
         calc("stationary-error", eta="1/4", alpha_i=[1, 3], beta_i=[1, 3], sigma="3/4").value
     """
-    load = None if problem is None else lambda: problem if isinstance(problem, Problem) else load_problem(problem)
+    load = None if problem is None else lambda: as_problem(problem)
     return calculate(claim, load, given, digits)
 
 

@@ -14,8 +14,7 @@ from boundcheck.claims.files import load_claim
 from boundcheck.errors import BoundcheckError, Unknown, suggestion
 from boundcheck.formula.sorts import NUMBER
 from boundcheck.problems import values
-from boundcheck.problems.files import load_problem
-from boundcheck.problems.problem import Problem
+from boundcheck.problems.files import as_problem
 
 _WHOLE = ("k", "batch", "n_data", "n_maps", "d")
 _DIGITS = 10
@@ -47,15 +46,16 @@ def solve(claim: ClaimLike, name: str, target: Any, problem: ProblemLike | None 
         solve("stationary-error-convex", "eta", 0.01, alpha_i=[1, 3], beta_i=[1, 3], sigma=0.75).solution
     """
     claim, goal = load_claim(claim), values.constant(target, "target")
-    used = frozenset().union(*(claim.uses(each.tree, True) for each in (claim.comparison, *claim.assumptions)))
     numbers = [each for each in (*claim.names, *claim.let) if claim.sort_of(each) == NUMBER]
-    numbers = [each for each in numbers if each in used or (problem is not None and each in ("eta", "batch", "l2"))]
+    numbers = [
+        each
+        for each in numbers
+        if each in claim.used_with_let or (problem is not None and each in ("eta", "batch", "l2"))
+    ]
     if name not in numbers or name in given:
         why = "it is given" if name in given else f"it is no single number in {claim.id}"
         raise BoundcheckError(f"cannot solve for {name!r}: {why}." + suggestion(name, numbers) * (name not in given))
-    loaded = (
-        problem if isinstance(problem, Problem | None) else load_problem(problem, **{"eta": 1} if name == "eta" else {})
-    )
+    loaded = None if problem is None else as_problem(problem, **{"eta": 1} if name == "eta" else {})
     whole = name in _WHOLE and name not in claim.let
     most = loaded.n_data if loaded and name == "batch" else 10**18
     grid: list[Number] = (

@@ -17,7 +17,7 @@ from boundcheck.estimators.bench import Bench, Effort, Progress
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.problems import values
 from boundcheck.problems.absorbing import absorbing_sets
-from boundcheck.problems.files import load_problem
+from boundcheck.problems.files import as_problem
 from boundcheck.problems.problem import Problem
 
 METHODS = ("auto", "exact", "monte-carlo")
@@ -63,7 +63,7 @@ def verify_all(
     effort = Effort(values.count(seed, "seed", least=0), budget, workers, progress)
     chosen = [entry.id for entry in catalogue() if entry.expect == "holds"] if claims is None else claims
     loaded = [load_claim(claim) for claim in chosen]
-    entries = cases_for(loaded, problem if isinstance(problem, Problem) else load_problem(problem), effort)
+    entries = cases_for(loaded, as_problem(problem), effort)
     settle([entry for entry in entries if isinstance(entry, Case) and entry.points], method, risk)
     return [entry.result() if isinstance(entry, Case) else entry for entry in entries]
 

@@ -118,6 +118,11 @@ class Claim:
         return frozenset().union(*(self.uses(formula.tree) for formula in (self.comparison, *self.assumptions)))
 
     @cached_property
+    def used_with_let(self) -> frozenset[str]:
+        """As `used`, together with the [let] names on the way."""
+        return frozenset().union(*(self.uses(formula.tree, True) for formula in (self.comparison, *self.assumptions)))
+
+    @cached_property
     def varying(self) -> frozenset[str]:
         """The names that take many values in one check."""
         return ON_PATH | SECOND_CHAIN | frozenset(self.parameters)

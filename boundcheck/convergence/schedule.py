@@ -12,7 +12,7 @@ from boundcheck.convergence.age import Age, steps_to_reach
 from boundcheck.convergence.conditions import Criterion, written
 from boundcheck.errors import BoundcheckError
 from boundcheck.problems import values
-from boundcheck.problems.files import load_problem
+from boundcheck.problems.files import as_problem
 from boundcheck.problems.problem import Problem
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def schedule(
     if problem is not None:
         from boundcheck.convergence.runs import run_chains  # Numba is slow to import
 
-        loaded = problem if isinstance(problem, Problem) else load_problem(problem, eta=1)
+        loaded = as_problem(problem, eta=1)
         counts = values.count(chains, "chains"), values.count(seed, "seed", least=0)
         runs = run_chains(loaded, float(power), float(scale), *counts)
         notes += [*loaded.notes, *_about(runs, growth)]

@@ -24,7 +24,7 @@ class Paths:
         if problem.batches is None or len(problem.batches) > _MOST_MAPS:
             return 0
         rows = entries // max(problem.d, int(problem.losses.loss_cost // 500))
-        return max(k for k in range(_MOST_STEPS + 1) if k == 0 or len(problem.batches) ** k <= rows)
+        return next((k for k in range(_MOST_STEPS) if len(problem.batches) ** (k + 1) > rows), _MOST_STEPS)
 
     def at(self, k: int) -> Intervals:
         while len(self._history) <= k:

@@ -26,12 +26,12 @@ def _method(name: str) -> Operation:
     return call
 
 
-def _fold(operation: Operation) -> Operation:
+def fold(operation: Operation) -> Operation:
     return lambda *arguments: reduce(operation, arguments)
 
 
 _less, _choose = _method("less"), _method("choose")
-_least, _greatest = _fold(_method("minimum")), _fold(_method("maximum"))
+_least, _greatest = fold(_method("minimum")), fold(_method("maximum"))
 
 
 def _not(truth: Any) -> Any:
@@ -49,8 +49,8 @@ def _power(base: Any, exponent: Any) -> Any:
 OPERATIONS: Mapping[str, Operation] = {
     **{name: _method(name) for name in ("atan", "binomial", "cos", "exp", "floor", "log", "sin", "tanh")},
     **{f"list {name}": getattr(Listing, name) for name in ("max", "mean", "median", "min", "sum")},
-    "Add": _fold(operator.add),
-    "Mul": _fold(operator.mul),
+    "Add": fold(operator.add),
+    "Mul": fold(operator.mul),
     "Pow": _power,
     "Abs": abs,
     "ceiling": lambda x: -(-x).floor(),

@@ -43,6 +43,11 @@ def load_problem(path: str | PathLike[str], /, **changes: Any) -> Problem:
         raise BoundcheckError(f"{file}: {error}") from None
 
 
+def as_problem(problem: Problem | str | PathLike[str], /, **if_read: Any) -> Problem:
+    """The problem itself, or its file read with these settings in place of its own."""
+    return problem if isinstance(problem, Problem) else load_problem(problem, **if_read)
+
+
 def _build(settings: dict[str, Any], folder: Path) -> Problem:
     kind = settings.pop("kind", None)
     if kind is None:

@@ -10,6 +10,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from boundcheck.writing import printable
+
 JSON_FORMAT = 1
 
 
@@ -22,7 +24,7 @@ def console(stderr: bool = False) -> Console:
 
 
 def text(words: str, style: str = "") -> Text:
-    return Text("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in words), style)
+    return Text(printable(words), style)
 
 
 def indented(part: RenderableType) -> Padding:

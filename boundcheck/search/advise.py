@@ -23,7 +23,7 @@ from boundcheck.errors import BoundcheckError, Unknown
 from boundcheck.estimators.bench import Bench, Progress
 from boundcheck.estimators.scope import Scope
 from boundcheck.problems import values
-from boundcheck.problems.files import load_problem
+from boundcheck.problems.files import as_problem
 from boundcheck.problems.problem import Problem
 from boundcheck.search.rough import Rough, spread
 from boundcheck.search.trials import Trials
@@ -89,7 +89,7 @@ def advise(
     Example:
         advise("examples/iris.toml", "1%").guaranteed
     """
-    problem = problem if isinstance(problem, Problem) else load_problem(problem, eta=1)
+    problem = as_problem(problem, eta=1)
     # With a tiny step, constants that need a region are taken on one that every shorter step keeps too.
     problem = problem.replace(eta="1e-30", batch=batch or problem.batch)
     try:

@@ -5,20 +5,15 @@ Every value is an array (problems, steps, chains, entries), with length 1 along 
 
 import operator
 from collections.abc import Callable, Mapping
-from functools import reduce
 from typing import Any
 
 import numpy as np
 import sympy
 
 from boundcheck.arithmetic.intervals import Floats
-from boundcheck.formula.evaluator import Operation, combine
+from boundcheck.formula.evaluator import Operation, combine, fold
 
 SLACK = 1e-10  # relative: an edge that is met exactly is met only this nearly in floats
-
-
-def _fold(operation: Operation) -> Operation:
-    return lambda *arguments: reduce(operation, arguments)
 
 
 def _along_entries(reduction: Operation) -> Operation:
@@ -51,15 +46,15 @@ OPERATIONS: Mapping[str, Operation] = {
     **{name: getattr(np, name) for name in ("cos", "cosh", "exp", "floor", "log", "sin", "sinh", "tan", "tanh")},
     **{f"list {name}": _along_entries(getattr(np, name)) for name in ("max", "mean", "min", "sum")},
     "list median": _median,
-    "Add": _fold(operator.add),
-    "Mul": _fold(operator.mul),
+    "Add": fold(operator.add),
+    "Mul": fold(operator.mul),
     "Pow": np.power,
     "Abs": np.abs,
     "atan": np.arctan,
     "ceiling": np.ceil,
     "binomial": _binomial,
-    "min": _fold(np.minimum),
-    "max": _fold(np.maximum),
+    "min": fold(np.minimum),
+    "max": fold(np.maximum),
     "where": np.where,
     "norm": _along_entries(np.linalg.norm),
     "dot": lambda x, y: (x * y).sum(axis=-1, keepdims=True),
@@ -69,8 +64,8 @@ OPERATIONS: Mapping[str, Operation] = {
     "GreaterThan": lambda left, right: _at_most(right, left),
     "Equality": lambda left, right: _at_most(left, right) & _at_most(right, left),
     "Unequality": lambda left, right: _less(left, right) | _less(right, left),
-    "And": _fold(np.logical_and),
-    "Or": _fold(np.logical_or),
+    "And": fold(np.logical_and),
+    "Or": fold(np.logical_or),
     "Not": np.logical_not,
 }
 

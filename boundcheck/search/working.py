@@ -84,10 +84,9 @@ def _maps(problem: Problem) -> Step:
 
 def _constants(scope: Scope) -> Step:
     claim, rows = scope.claim, list[tuple[str, sympy.Basic | None]]()
-    used = frozenset().union(*(claim.uses(each.tree, True) for each in (claim.comparison, *claim.assumptions)))
     for name in dict.fromkeys((*claim.names, *claim.let)):
         sort = claim.sort_of(name)
-        if name in used and not (sort.random or sort.measured or sort.shape is Shape.TRUTH):
+        if name in claim.used_with_let and not (sort.random or sort.measured or sort.shape is Shape.TRUTH):
             with suppress(Unknown):
                 definition = [claim.let[name].tree] if name in claim.let else []
                 rows.append(("", _equal(name, *definition, _shown(scope.value(sympy.Symbol(name))))))
