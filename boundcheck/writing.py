@@ -1,7 +1,8 @@
 """Safe output: text that stays text, and files that are either whole or untouched."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from boundcheck.errors import BoundcheckError
@@ -22,13 +23,26 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise BoundcheckError(f"cannot write {path}: it is one of the inputs")
 
 
-def write_text(path: Path, text: str) -> None:
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """A temporary file, which takes the place of `path` once it is written whole."""
     target = path.resolve()  # through a link, which stays
     draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
-        draft.write_text(text, encoding="utf-8")
+        yield draft
         draft.replace(target)
     except OSError as error:
         raise BoundcheckError(f"cannot write {path}: {error.strerror}") from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with drafted(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def check_picture(path: Path, inputs: Iterable[Path] = ()) -> None:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise BoundcheckError(f"cannot write {path}: a picture's name must end in .png, .svg or .pdf")
+    check_writable(path, inputs)

@@ -32,6 +32,7 @@ set_option = click.option(
 seed_option = click.option("--seed", default=0, help="The same seed gives the same numbers.")
 risk_option = click.option("--risk", default=1e-6, help="The most probability that any statistical verdict is wrong.")
 FILE = click.Path(path_type=Path)
+plot_option = click.option("--plot", type=FILE, help="Draw a picture into this .png, .svg or .pdf file.")
 
 
 def load(file: Path, changes: Iterable[str], **fixed: Any) -> "Problem":
