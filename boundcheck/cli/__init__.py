@@ -7,7 +7,7 @@ import traceback
 
 import click
 
-from boundcheck.cli import catalogue, checks, convergence, searches
+from boundcheck.cli import catalogue, checks, convergence, landscape, searches
 from boundcheck.cli.options import Status
 from boundcheck.errors import BoundcheckError
 
@@ -18,7 +18,7 @@ from boundcheck.errors import BoundcheckError
         catalogue.show,
         checks.calc,
         checks.verify,
-        checks.analyze,
+        landscape.analyze,
         searches.falsify,
         searches.advise,
         searches.run_tests,
