@@ -4,8 +4,10 @@ Among n points of a set of dimension D, the edges shrink like n^(-1/D). The usua
 returns a whenever D < a. This one is its limit as a → 0, the mean of log|e|, which has no such floor.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from boundcheck.errors import BoundcheckError
 
@@ -125,3 +127,31 @@ def _spanning_edges(weights: Floats, samples: NDArray[np.int64]) -> Floats:
         outside[trees, nearest], gaps[trees, nearest] = outside[:, last], gaps[:, last]
         outside, gaps = outside[:, :last], gaps[:, :last]
     return edges
+
+
+@dataclass(frozen=True)
+class Dimension:
+    value: float
+    low: float
+    high: float
+    points: int
+    duplicates: int
+
+
+def ph_dimension(points: ArrayLike, *, seed: int = 0, published: bool = False) -> Dimension:
+    """The dimension of a cloud with a point in each row. `published` fits the total length, as Birdal et al. do."""
+    cloud, rng = _checked(np.asarray(points)), np.random.default_rng(seed)
+    distinct = len({point.tobytes() for point in cloud})
+    fit = _published_fit if published else fit_dimension
+    value = fit(cloud, seed=seed)
+    halves = [half for _ in range(3) for half in np.array_split(rng.permutation(len(cloud)), 2)]
+    spread = 2.6 * float(np.std([fit(cloud[half], seed=seed) for half in halves])) if len(cloud) >= 200 else value
+    return Dimension(value, max(0.0, value - spread), value + spread, len(cloud), len(cloud) - distinct)
+
+
+def _published_fit(points: Floats, *, seed: int) -> float:
+    rng = np.random.default_rng(seed)
+    squares, _ = _distances(points[rng.permutation(len(points))[:MAX_POINTS]])
+    sizes = len(squares) * np.arange(4, 20) // 20
+    totals = [np.sqrt(_spanning_edges(squares, rng.permutation(len(squares))[None, :size])).sum() for size in sizes]
+    return 1 / (1 - float(np.polyfit(np.log(sizes), np.log(totals), 1)[0]))
