@@ -2,24 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from boundcheck.engine.catalogue import kernel_for, sizes, step_cost
-from boundcheck.engine.compiler import entry_point
-from boundcheck.engine.draws import MAX_SAMPLES, Batches, Words, draw, key_chains
+from boundcheck.engine.draws import batch_sizes, batches, sampling_of
 from boundcheck.engine.driver import FIELDS, VELOCITY, Fields, Plan, run
-from boundcheck.engine.kernel import Integers, round_up
-from boundcheck.engine.simd import LANES
+from boundcheck.engine.kernel import Integers, Kernel, round_up
+from boundcheck.engine.noise import moment_count, noises
 from boundcheck.engine.state import State, start
+from boundcheck.engine.streams import sources
 from boundcheck.errors import BoundcheckError
 from boundcheck.executor import available_workers
 from boundcheck.problems.gradients import Floats, Gradients
 
-__all__ = ["State", "advance", "batches", "start", "step_cost"]
+__all__ = ["State", "advance", "batches", "noises", "start", "step_cost"]
 
 Schedule = Callable[[Integers], ArrayLike]  # from the numbers of some steps to a value for each
 
@@ -27,6 +26,7 @@ _LONGEST_STRETCH = 8192  # steps whose schedule is held at once
 _LONGEST_TASK = 1e7  # nanoseconds, by step_cost; Ctrl-C acts between tasks
 _USUAL_TASK = 2e6  # short, so that a worker on a busy core does not keep the others waiting
 _SHORTEST_TASK = 1e5  # less is not worth waking a thread for
+_NOISE_COST = 3  # nanoseconds for one coordinate
 
 
 def advance(
@@ -38,11 +38,17 @@ def advance(
     batch: int | Schedule = 1,
     seed: int = 0,
     momentum: float = 0.0,
+    replacement: bool = False,
+    probabilities: Floats | None = None,
+    noise: float | Schedule = 0.0,
+    noise_moments: float | None = None,
     workers: int | None = None,
 ) -> State:
     """The state after `steps` more steps; the old one is left intact.
 
-    w_k = w_(k−1) − eta(k) · (mean gradient of batch k at w_(k−1)) + momentum · (w_(k−1) − w_(k−2)), for k from 1.
+    w_k = w_(k−1) − eta(k) · (mean gradient of batch k at w_(k−1) + noise(k) · ξ_k) + momentum · (w_(k−1) − w_(k−2)),
+    for k from 1. `probabilities` implies `replacement`, and does not reweight the gradient. The coordinates of ξ are
+    standard Gaussian, or have E|ξ|^p = 1 and no higher moment for p = `noise_moments`.
     The result does not depend on the workers, on the other chains, or on how a run is cut into calls.
     """
     n_data, d = sizes(gradients)
@@ -52,41 +58,31 @@ def advance(
     kernel = kernel_for(gradients, state.tangent is not None)
     old = _fields(state, d, heavy=momentum != 0 or state.velocity is not None)
     new = tuple(np.empty_like(field) if steps else field.copy() for field in old)
-    chains, seed_word = len(state.w), _seed_word(seed)
+    source, sampling = sources(seed), sampling_of(n_data, replacement, probabilities)
+    moments, first = moment_count(noise_moments), int(state.first)
     taken, stop = int(state.step), int(state.step + steps)
     while taken < stop:
         numbers = np.arange(taken + 1, min(stop, taken + _LONGEST_STRETCH) + 1)
-        batch_sizes = _batch_sizes(n_data, _values(batch, numbers))
-        largest = int(batch_sizes.max())
-        tile, cost = kernel.tile(largest), step_cost(gradients, largest)
-        length = min(len(numbers), max(1, int(_LONGEST_TASK / (cost * tile.lanes))))
-        etas = _values(eta, numbers[:length])
-        plan = Plan(taken, etas, batch_sizes[:length], float(momentum), n_data, seed_word, int(state.first))
-        blocks = _blocks(chains, tile.lanes, length * cost + d, workers)
+        counts = batch_sizes(sampling, _values(batch, numbers))
+        length = _stretch(gradients, kernel, counts)
+        numbers, counts = numbers[:length], counts[:length]
+        etas = _values(eta, numbers)
+        scales = -etas * _values(noise, numbers) if callable(noise) or noise else etas[:0]
+        plan = Plan(taken, etas, counts, float(momentum), scales, moments, sampling, source, first)
+        largest = int(counts.max())
+        tile, cost = kernel.tile(largest), step_cost(gradients, largest) * counts.sum() / largest
+        blocks = _blocks(len(state.w), tile.lanes, cost + d * (1 + _NOISE_COST * len(scales)), workers)
         run(kernel, tile, plan, old, new, blocks, workers)
         old, taken = new, taken + length
     arrays: dict[str, Any] = {name: field for name, field in zip(FIELDS, new, strict=True) if len(field)}
     return replace(state, step=stop, separable=kernel.separable, **arrays)
 
 
-def batches(n_data: int, batch: int, *, seed: int, chain: int, step: int) -> Integers:
-    """The samples that a chain uses in the step from w_(step−1) to w_step."""
-    _batch_sizes(n_data, np.array([batch], np.float64))
-    picks = np.zeros(batch * LANES, np.uint64)
-    keys, taken = np.zeros(LANES, np.uint64), np.zeros(n_data // 64 + 1, np.uint64)
-    _draw_one()(
-        Batches(picks, 1, int(batch), LANES, 1), keys, _seed_word(seed), int(chain), int(step), int(n_data), taken
-    )
-    return picks[::LANES].astype(np.int64)
-
-
-@cache
-def _draw_one() -> Callable[..., None]:
-    def draw_one(drawn: Batches, keys: Words, seed: Words, chain: int, step: int, n_data: int, taken: Words) -> None:
-        key_chains(keys, seed[0], chain)
-        draw(drawn, keys, seed[0], step, n_data, taken)
-
-    return entry_point(draw_one, "draw_one")
+def _stretch(gradients: Gradients, kernel: Kernel, counts: Integers) -> int:
+    """How many of the steps with these batch sizes one tile can take in one task."""
+    largest = int(counts.max())
+    per_sample = step_cost(gradients, largest) / largest * kernel.tile(largest).lanes
+    return max(1, int(np.searchsorted(np.cumsum(counts), _LONGEST_TASK / per_sample)))
 
 
 def _fields(state: State, d: int, heavy: bool) -> Fields:
@@ -104,21 +100,6 @@ def _fields(state: State, d: int, heavy: bool) -> Fields:
 
 def _values(schedule: float | Schedule, numbers: Integers) -> Floats:
     return np.full(len(numbers), schedule(numbers) if callable(schedule) else schedule, np.float64)
-
-
-def _seed_word(seed: int) -> Words:
-    if not 0 <= seed < 2**64:
-        raise BoundcheckError(f"A seed lies between 0 and 2^64 − 1, but seed={seed}.")
-    return np.array([seed], np.uint64)
-
-
-def _batch_sizes(n_data: int, values: Floats) -> Integers:
-    if n_data > MAX_SAMPLES:
-        raise BoundcheckError(f"At most {MAX_SAMPLES} samples can be drawn from, but n_data={n_data}.")
-    wrong = values[values != np.rint(values).clip(1, n_data)]
-    if len(wrong):
-        raise BoundcheckError(f"A batch size is a whole number from 1 to n_data={n_data}, but batch={wrong[0]:.17g}.")
-    return values.astype(np.int64)
 
 
 def _blocks(chains: int, lanes: int, chain_cost: float, workers: int) -> list[range]:

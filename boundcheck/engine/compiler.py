@@ -1,5 +1,6 @@
 """How the engine's functions are compiled and cached."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
@@ -49,5 +50,10 @@ def entry_point(function: Function, name: str) -> Function:
 
 @cache
 def _source_digest() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
+    """Of the files that hold compiled code, and of those in the engine that they import types or constants from."""
+    folder = Path(__file__).parent
+    texts = {path: path.read_bytes() for path in sorted(folder.rglob("*.py"))}
+    imports = {path: re.findall(rb"^from boundcheck\.engine\.([\w.]+) ", text, re.M) for path, text in texts.items()}
+    holders = {path for path, modules in imports.items() if b"compiler" in modules}
+    imported = {folder / f"{module.decode().replace('.', '/')}.py" for path in holders for module in imports[path]}
+    return sha256(b"".join(text for path, text in texts.items() if path in holders | imported)).hexdigest()[:12]

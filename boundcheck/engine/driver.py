@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundcheck.engine.compiler import compiled, entry_point, inlined
-from boundcheck.engine.draws import Batches, Words, draw, key_chains
+from boundcheck.engine.draws import Batches, Sampling, draw, key_chains
+from boundcheck.engine.elementary import as_float
 from boundcheck.engine.kernel import Integers, Kernel, Scratch, Tile, aligned_zeros, round_up
+from boundcheck.engine.noise import key_entries, perturb
 from boundcheck.engine.simd import LANES, fma, item, load, reinterpret, store, where
+from boundcheck.engine.streams import Words
 from boundcheck.executor import for_each
 from boundcheck.problems.gradients import Floats
 
@@ -29,8 +32,10 @@ class Plan(NamedTuple):
     etas: Floats
     sizes: Integers
     momentum: float
-    n_data: int
-    seed: Words  # one word, in an array so that its type does not depend on its value
+    noises: Floats  # the factor of ξ in each step, or empty
+    moments: float
+    sampling: Sampling
+    source: Words  # the seed's key for each purpose
     first: int  # the global index of the chain in row 0
 
 
@@ -39,6 +44,7 @@ class Workspace(NamedTuple):
 
     fields: Floats  # one row for each field of the tile, then one for each velocity to work in
     keys: Words
+    noise_keys: Words
     picks: Words
     taken: Words
     scratch: Scratch
@@ -57,8 +63,9 @@ def _run_block(kernel: Kernel, tile: Tile, plan: Plan, old: Fields, new: Fields,
     work = Workspace(
         aligned_zeros(len(FIELDS) + VELOCITY, tile.size),
         np.zeros(lanes, np.uint64),
+        aligned_zeros(tile.size if len(plan.noises) else 0, dtype=np.uint64),
         aligned_zeros(max(_PICKS, lanes * int(plan.sizes.max())), dtype=np.uint64),
-        np.zeros(plan.n_data // 64 + 1, np.uint64),
+        np.zeros(plan.sampling.n_data // 64 + 1, np.uint64),
         Scratch(aligned_zeros(tile.scratch), np.zeros(tile.index_scratch, np.int64)),
     )
     _driver(kernel.descend)(kernel.data, tile, kernel.separable, plan, old, new, chains.start, chains.stop, work)
@@ -69,17 +76,19 @@ def _driver(descend: Callable[..., None]) -> Any:
     def drive(
         data: Any, tile: Tile, separable: bool, plan: Plan, old: Fields, new: Fields, low: int, high: int, work: Any
     ) -> None:
-        fields, seed = work.fields, plan.seed[0]
+        fields, noisy = work.fields, len(plan.noises) > 0
         heavy, average, lyapunov = len(old[VELOCITY]) > 0, len(old[TOTAL]) > 0, len(old[TANGENT]) > 0
         for chain in range(low, high, tile.lanes):
             chains = min(tile.lanes, high - chain)
             _read(old, chain, chains, tile, fields)
-            key_chains(work.keys, seed, plan.first + chain)
+            key_chains(work.keys, plan.source, plan.first + chain)
+            if noisy:
+                key_entries(work.noise_keys, plan.source, plan.first + chain, chains, tile)
             done = 0
             while done < len(plan.etas):
-                steps = 1 if heavy or average else _run_length(plan, done, len(work.picks) // len(work.keys))
+                steps = 1 if heavy or average or noisy else _run_length(plan, done, len(work.picks) // len(work.keys))
                 batches = Batches(work.picks, steps, plan.sizes[done], len(work.keys), chains)
-                draw(batches, work.keys, seed, plan.taken + done + 1, plan.n_data, work.taken)
+                draw(batches, work.keys, plan.source, plan.taken + done + 1, plan.sampling, work.taken)
                 if average:
                     _accumulate(fields[TOTAL], fields[W])
                 if heavy:
@@ -87,6 +96,9 @@ def _driver(descend: Callable[..., None]) -> Any:
                 for field in range(2 if len(old[V]) else 1):  # W, with the tangent, and then V
                     tangent = fields[TANGENT][: tile.size if lyapunov and field == W else 0]
                     descend(data, batches, plan.etas[done:], fields[field], tangent, work.scratch)
+                if noisy:
+                    v, step = fields[V][: tile.size if len(old[V]) else 0], plan.taken + done + 1
+                    perturb(fields[W], v, work.noise_keys, plan.source, step, plan.noises[done], plan.moments)
                 if heavy:
                     _coast(old, fields, plan.momentum)
                 done += steps
@@ -178,5 +190,4 @@ def _rescale(fields: Floats, tile: Tile, chains: int, separable: bool) -> None:
         scale = reinterpret((2046 - exponent) << 52)
         store(tangent, at, load(tangent, at, LANES) * scale)
         store(velocity, at, load(velocity, at, LANES) * scale)
-        unbiased = reinterpret(exponent | (1075 << 52)) - (2.0**52 + 1023)  # the bits of 2^52 + exponent
-        store(doublings, at, load(doublings, at, LANES) + unbiased)
+        store(doublings, at, load(doublings, at, LANES) + (as_float(exponent) - 1023.0))

@@ -205,6 +205,11 @@ def fma(code: _Code, a: Any, b: Any, c: Any) -> Any:
     return code.call(f"llvm.fmuladd.v{code.result.width}f64", *code.broadcast(a, b, c))
 
 
+@_primitive(_first_vector)
+def sqrt(code: _Code, vector: Any) -> Any:
+    return code.call(f"llvm.sqrt.v{code.result.width}f64", vector)
+
+
 @_primitive(lambda mask, yes, no: _first_vector(yes, no))
 def where(code: _Code, mask: Any, yes: Any, no: Any) -> Any:
     return code.ir.select(mask, *code.broadcast(yes, no))

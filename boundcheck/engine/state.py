@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from boundcheck.engine.streams import START_CHAINS, sources, word
 from boundcheck.errors import BoundcheckError
 from boundcheck.problems.gradients import Floats
 
@@ -57,20 +58,39 @@ def start(
     v0: ArrayLike | None = None,
     average: bool = False,
     lyapunov: bool = False,
+    spread: float = 0.0,
+    seed: int = 0,
 ) -> State:
-    """Chains `first` to `first + chains − 1`, before any step. `w0` and `v0` have the shape (d,) or (chains, d)."""
+    """Chains `first` to `first + chains − 1`, before any step. `w0` and `v0` have the shape (d,) or (chains, d).
+
+    With `spread`, each chain starts at its own random point of the cube w0 ± spread. `v0` stays as it is.
+    """
     if chains < 1 or first < 0:
         raise BoundcheckError(f"Chains are counted from 0, and there must be one: chains={chains}, first={first}.")
+    if not 0 <= spread < np.inf:
+        raise BoundcheckError(f"A spread is finite and at least 0, but spread={spread}.")
     shape = chains, np.shape(np.atleast_1d(w0))[-1]
 
-    def spread(point: ArrayLike) -> Floats:
+    def for_all(point: ArrayLike) -> Floats:
         return np.array(np.broadcast_to(point, shape), np.float64, order="C")
 
+    w = for_all(w0)
+    if spread:
+        _scatter(w, first, spread, seed)
     return State(
-        w=spread(w0),
-        v=None if v0 is None else spread(v0),
+        w=w,
+        v=None if v0 is None else for_all(v0),
         total=np.zeros(shape) if average else None,
         first=first,
-        tangent=spread(first_tangent(shape[1])) if lyapunov else None,
+        tangent=for_all(first_tangent(shape[1])) if lyapunov else None,
         doublings=np.zeros(shape) if lyapunov else None,
     )
+
+
+def _scatter(w: Floats, first: int, spread: float, seed: int) -> None:
+    source, (chains, d) = sources(seed)[START_CHAINS], w.shape
+    rows = 2**14 // d + 1  # at a time, so that the words stay in cache
+    for low in range(0, chains, rows):
+        keys = word(source, np.arange(first + low, first + min(chains, low + rows)))
+        halves = (word(keys[:, None], np.arange(d)) >> np.uint64(12)) + 0.5
+        w[low : low + rows] += spread * (halves * 2.0**-51 - 1)

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from boundcheck.engine.compiler import inlined
-from boundcheck.engine.draws import Words
 from boundcheck.engine.kernel import aligned_zeros, round_up
 from boundcheck.engine.simd import (
     LANES,
@@ -17,6 +16,7 @@ from boundcheck.engine.simd import (
     lookup,
     lookup_is_fast,
 )
+from boundcheck.engine.streams import Words
 from boundcheck.problems.gradients import Floats
 
 TILE = 4 * LANES  # chains; enough independent work to hide latencies and the cost of short loops

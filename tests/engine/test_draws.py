@@ -1,11 +1,13 @@
 """The batches are uniform, and independent between chains, steps and seeds."""
 
+from fractions import Fraction
 from math import comb
 
 import numpy as np
 import pytest
-from scipy.stats import chisquare, kstest
+from scipy.stats import chisquare, kstest, multinomial
 
+from boundcheck.engine.alias import alias_table
 from boundcheck.engine.chains import advance, batches, start
 from boundcheck.problems.gradients import PolynomialGradients
 
@@ -68,3 +70,34 @@ def test_large_data_is_covered_evenly(n, batch):
     picks = np.concatenate([batches(n, batch, seed=0, chain=0, step=step) for step in range(1, 1000)])
     assert kstest(picks / n, "uniform").pvalue > LEVEL
     assert_uniform(picks % 12, 12)
+
+
+def tallies(n, batch, **sampling):
+    """How often each chain drew each sample in one step."""
+    gradients = PolynomialGradients(-batch * np.eye(n)[:, :, None])
+    return np.rint(advance(gradients, start(np.zeros(n), 50_000), 1, eta=1, batch=batch, **sampling).w).astype(int)
+
+
+@pytest.mark.parametrize(
+    ("probabilities", "batch"),
+    [(None, 2), (None, 5), ([0.5, 0.3, 0.2], 1), ([0.6, 0.0, 0.4], 3), ([0.15, 0.45, 0.4], 4)],
+)
+def test_draws_with_replacement_are_multinomial(probabilities, batch):
+    outcomes, counts = np.unique(
+        tallies(3, batch, replacement=True, probabilities=probabilities), axis=0, return_counts=True
+    )
+    expected = multinomial.pmf(outcomes, batch, probabilities or [1 / 3] * 3)
+    assert expected.min() > 0 and expected.sum() == pytest.approx(1)
+    assert LEVEL < chisquare(counts, expected * counts.sum()).pvalue < 1 - LEVEL
+
+
+@pytest.mark.parametrize("n", [1, 2, 7, 64, 1000])
+@pytest.mark.parametrize("power", [0, 1, 30])
+def test_the_alias_table_holds_the_probabilities(n, power):
+    weights = np.random.default_rng(n).random(n) ** power * (np.arange(n) % 3 < 2 if power else 1)
+    probabilities, held = weights / weights.sum(), [0] * n
+    for column, (threshold, alias) in enumerate(alias_table(probabilities, n).tolist()):
+        held[column] += threshold
+        held[alias] += 2**64 - threshold
+    for words, probability in zip(held, probabilities, strict=True):
+        assert abs(Fraction(words, n * 2**64) - Fraction(probability)) <= (2**-50 + n / 2**62 if probability else 0)

@@ -11,7 +11,7 @@ import sympy
 from scipy.special import softmax
 
 from boundcheck.engine.catalogue import kernel_for
-from boundcheck.engine.chains import advance, batches, start, step_cost
+from boundcheck.engine.chains import advance, batches, noises, start, step_cost
 from boundcheck.engine.state import first_tangent
 from boundcheck.errors import BoundcheckError
 from boundcheck.problems.gradients import (
@@ -97,15 +97,37 @@ def case(request):
     return *family(np.random.default_rng(0), *shape), batch
 
 
-def reference(gradient, n, w, chain, etas, sizes, momentum):
+def reference(gradient, n, w, chain, etas, sizes, momentum, noise=0, noise_moments=None, **sampling):
     """The last iterate, the sum of the earlier ones, and the last move."""
     total, move = 0 * w, 0 * w
     for k, (eta, size) in enumerate(zip(etas, sizes, strict=True), start=1):
-        batch = batches(n, size, seed=SEED, chain=chain, step=k)
+        batch = batches(n, size, seed=SEED, chain=chain, step=k, **sampling)
+        xi = noise(k) * noises(len(w), seed=SEED, chain=chain, step=k, noise_moments=noise_moments) if noise else 0
         total = total + w
-        move = momentum * move - eta * np.mean([gradient(j, w) for j in batch], axis=0)
+        move = momentum * move - eta * (np.mean([gradient(j, w) for j in batch], axis=0) + xi)
         w = w + move
     return w, total, move
+
+
+def variant(name, n):
+    """Further arguments of `advance`."""
+    weights = np.arange(n) % 3 + (np.arange(n) == n - 1) * n
+    return {
+        "plain": {},
+        "replacement": {"replacement": True, "noise": lambda k: 0.1 * k**0.25},
+        "weighted": {"probabilities": weights / weights.sum(), "noise": lambda k: 0.05 + 0 * k, "noise_moments": 2.5},
+    }[name]
+
+
+@pytest.mark.parametrize(("name", "momentum"), [("replacement", 0), ("weighted", 0.4)])
+def test_noise_and_growing_batches_with_repeats_match_numpy(case, name, momentum):
+    gradients, n, d, gradient, _ = case
+    options, sizes = variant(name, n), np.array([1, 1, 2, 3, 7, 8, 32, 33, 2 * n + 5])
+    state = start(np.zeros(d), 300, first=5, v0=np.full(d, 0.1), spread=0.3, seed=1)
+    end = advance(gradients, state, 9, eta=0.04, batch=lambda k: sizes[k - 1], seed=SEED, momentum=momentum, **options)
+    for row, field in ((0, "w"), (299, "w"), (13, "v")):
+        w, *_ = reference(gradient, n, getattr(state, field)[row], 5 + row, [0.04] * 9, sizes, momentum, **options)
+        np.testing.assert_allclose(getattr(end, field)[row], w, rtol=0, atol=1e-13)
 
 
 @pytest.mark.parametrize(("momentum", "average", "varying"), [(0, False, False), (0, False, True), (0.4, True, True)])
@@ -131,15 +153,18 @@ def test_steps_match_numpy(case, momentum, average, varying):
             np.testing.assert_allclose(state.velocity[row], move.real, rtol=0, atol=1e-13)
 
 
-@pytest.mark.parametrize("momentum", [0, 0.3])
-def test_workers_blocks_and_resumption_change_no_bit(case, momentum):
-    gradients, _, d, _, batch = case
+@pytest.mark.parametrize(("name", "momentum"), [("plain", 0), ("plain", 0.3), ("weighted", 0)])
+def test_workers_blocks_and_resumption_change_no_bit(case, name, momentum):
+    gradients, n, d, _, batch = case
+    options = {"momentum": momentum, **variant(name, n)}
 
     def run(chains, cuts, first=0, workers=1):
-        state = start(np.full(d, 0.1), chains, first=first, v0=np.zeros(d), average=momentum > 0, lyapunov=True)
+        state = start(
+            np.full(d, 0.1), chains, first=first, v0=np.zeros(d), average=momentum > 0, lyapunov=True, spread=0.1
+        )
         for steps in cuts:
             size = lambda k: np.where(k < 30, 1, batch)  # noqa: E731
-            state = advance(gradients, state, steps, eta=0.01, batch=size, momentum=momentum, workers=workers)
+            state = advance(gradients, state, steps, eta=0.01, batch=size, workers=workers, **options)
         return np.column_stack([state.w, state.v, state.lyapunov])
 
     whole = run(700, [70])
@@ -215,6 +240,12 @@ def test_prepared_data_does_not_keep_a_problem_alive():
         ({"batch": 0}, "batch=0"),
         ({"batch": lambda k: k + 3}, "batch=6"),
         ({"batch": 2.5}, "batch=2.5"),
+        ({"batch": 2**16 + 1, "replacement": True}, "1 to 65536"),
+        ({"probabilities": [0.5, 0.5]}, "5 samples"),
+        ({"probabilities": [0.5, 0.5, 0.5, 0, -0.5]}, "one is -0.5"),
+        ({"probabilities": [np.nan] * 5}, "one is nan"),
+        ({"probabilities": [1] * 5}, "add up to 5"),
+        ({"noise": 1, "noise_moments": 1}, "noise_moments=1"),
         ({"seed": -1}, "seed=-1"),
         ({"seed": 2**64}, "seed="),
         ({"workers": 0}, "workers=0"),

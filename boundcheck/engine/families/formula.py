@@ -144,20 +144,19 @@ def descend(data: Programs, batches: Batches, etas: Floats, w: Floats, tangent: 
         _group_by_sample(batches, step, ends, lanes)
         begin = 0
         for sample in range(n_data):
-            count = ends[sample] - begin
-            if count == 0:
-                continue
-            for c in range(moving):
-                source = w[c * TILE :] if c < data.d else tangent[(c - data.d) * TILE :]
-                for i in range(count):
-                    store(registers, c * TILE + i, load(source, item(lanes, begin + i), 1))
-            _interpret(data, sample, registers, count)
-            for c in range(moving):
-                result = data.outputs[sample, c] * TILE
-                for i in range(count):
-                    at = c * TILE + item(lanes, begin + i)
-                    store(sums, at, load(sums, at, 1) + load(registers, result + i, 1))
-            begin += count
+            while begin < ends[sample]:
+                count = min(TILE, ends[sample] - begin)  # with replacement, a lane can be listed many times
+                for c in range(moving):
+                    source = w[c * TILE :] if c < data.d else tangent[(c - data.d) * TILE :]
+                    for i in range(count):
+                        store(registers, c * TILE + i, load(source, item(lanes, begin + i), 1))
+                _interpret(data, sample, registers, count)
+                for c in range(moving):
+                    result = data.outputs[sample, c] * TILE
+                    for i in range(count):
+                        at = c * TILE + item(lanes, begin + i)
+                        store(sums, at, load(sums, at, 1) + load(registers, result + i, 1))
+                begin += count
         for c in range(moving):
             target = w[c * TILE :] if c < data.d else tangent[(c - data.d) * TILE :]
             for i in range(0, batches.chains, LANES):

@@ -3,28 +3,13 @@
 import numpy as np
 
 from boundcheck.engine.compiler import inlined
+from boundcheck.engine.elementary import exp
 from boundcheck.engine.families import narrow, wide
 from boundcheck.engine.families.linear import Scores, is_narrow
 from boundcheck.engine.kernel import Kernel
-from boundcheck.engine.simd import Vector, fma, load, reinterpret, splat, store, where
+from boundcheck.engine.simd import fma, load, splat, store, where
 from boundcheck.engine.tables import TILE
 from boundcheck.problems.gradients import SoftmaxGradients
-
-# (e^r − 1 − r) / r² for |r| ≤ ln(2) / 2, by Chebyshev interpolation, highest power first. The error is 1e-16.
-_EXP_SERIES = (
-    2.510038549551032e-08,
-    2.7620088445409746e-07,
-    2.7557268459997064e-06,
-    2.4801521295954376e-05,
-    0.00019841269863053618,
-    0.0013888888917213717,
-    0.008333333333330062,
-    0.04166666666662413,
-    0.16666666666666669,
-    0.5000000000000001,
-)
-_LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10  # a multiple of the first is exact
-_ROUNDER = 1.5 * 2**52 + 1023  # adding it rounds to an integer, and leaves that as a biased exponent in the low bits
 
 
 def prepare(gradients: SoftmaxGradients) -> Kernel:
@@ -32,19 +17,6 @@ def prepare(gradients: SoftmaxGradients) -> Kernel:
     layout, descend = (narrow, descend_narrow) if is_narrow(*gradients.features.shape) else (wide, descend_wide)
     kernel: Kernel = layout.prepare(descend, gradients.features, labels, gradients.classes, gradients.l2)
     return kernel
-
-
-@inlined
-def exp_of_negative(x: Vector) -> Vector:
-    """e^x for x ≤ 0, to an ulp or so. It is 0 below e^−600, so that no slow subnormal numbers follow from it."""
-    rounded = fma(x, 1.4426950408889634, _ROUNDER)
-    doublings = rounded - _ROUNDER
-    r = fma(doublings, -_LN2_LOW, fma(doublings, -_LN2_HIGH, x))
-    series = fma(r, _EXP_SERIES[0], _EXP_SERIES[1])
-    for power in range(2, len(_EXP_SERIES)):
-        series = fma(series, r, _EXP_SERIES[power])
-    scale = reinterpret(reinterpret(rounded) << 52)
-    return where(x < -600.0, 0.0, fma(fma(series, r, 1.0), r, 1.0) * scale)
 
 
 @inlined
@@ -56,7 +28,7 @@ def _residuals(scores: Scores, at: int) -> None:
         peak = where(peak < score, score, peak)
     total = splat(0.0, TILE)
     for c in range(scores.outputs):
-        weight = exp_of_negative(load(z, c * stride + at, TILE) - peak)
+        weight = exp(load(z, c * stride + at, TILE) - peak)
         store(z, c * stride + at, weight)
         total = total + weight
     share = 1.0 / total
