@@ -1,16 +1,17 @@
 """Running a problem's chains from Python."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from boundcheck.arithmetic.arrays import floats
-from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Floats
-from boundcheck.engine.chains import advance, start
+from boundcheck.engine.chains import State, advance, start
 from boundcheck.errors import BoundcheckError
 from boundcheck.problems import values
+from boundcheck.problems.gradients import Gradients
 from boundcheck.problems.problem import Problem
 
 MOST_ENTRIES = 1 << 28
@@ -46,16 +47,49 @@ def simulate(
     steps = problem.steps if steps is None else values.count(steps, "steps")
     if chains * problem.d > MOST_ENTRIES:
         raise BoundcheckError(f"chains × d is {chains * problem.d:,}, and the limit is {MOST_ENTRIES:,}")
-    second = None if problem.v0 is None else floats(problem.v0.array)
-    state = start(floats(problem.w0.array), chains, v0=second, average=average, lyapunov=lyapunov)
-    eta = float(problem.schedule) if isinstance(problem.schedule, Enclosure) else problem.step_sizes
-    state = advance(problem.losses.gradients, state, steps, eta=eta, batch=problem.batch, seed=seed, workers=workers)
+    state = begin(
+        problem, chains, seed=seed, v0=problem.v0 and floats(problem.v0.array), average=average, lyapunov=lyapunov
+    )
+    state = carry_on(problem, state, steps, seed=seed, workers=workers)
     return Run(
         w=_without_nan(state.w),
         v=None if state.v is None else _without_nan(state.v),
         average=None if state.total is None else _without_nan(state.total / steps),
         lyapunov=_without_nan(state.lyapunov) if lyapunov else None,
         diverged=np.asarray(~np.isfinite(state.w).all(axis=1)),
+    )
+
+
+def begin(problem: Problem, chains: int, *, seed: int = 0, **tracked: Any) -> State:
+    """Chains at the problem's start. The other keywords are those of `chains.start`."""
+    return start(floats(problem.w0.array), chains, spread=float(problem.method.w0_spread), seed=seed, **tracked)
+
+
+def carry_on(
+    problem: Problem,
+    state: State,
+    steps: int,
+    *,
+    seed: int = 0,
+    workers: int | None = None,
+    gradients: Gradients | None = None,
+) -> State:
+    """More steps by the problem's method, on its own gradients unless others are given."""
+    method = problem.method
+    eta, noise = (each.floats if each.varies else float(each.fixed) for each in (method.eta, method.noise))
+    return advance(
+        gradients or problem.losses.gradients,
+        state,
+        steps,
+        eta=eta,
+        batch=method.batch_sizes if method.batch.varies else problem.batch,
+        replacement=method.replacement,
+        probabilities=None if method.probabilities is None else floats(method.probabilities),
+        noise=noise,
+        noise_moments=None if method.noise_moments is None else float(method.noise_moments),
+        momentum=float(method.momentum),
+        seed=seed,
+        workers=workers,
     )
 
 

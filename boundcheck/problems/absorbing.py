@@ -56,7 +56,7 @@ class AbsorbingSet(Problem):
             whole.losses, {}, {key: whole.settings[key] for key in RUN_KEYS if key in whole.settings} | corners
         )
         self.whole, self.wells, self.number, self.kind = whole, wells, number, whole.kind
-        self.schedule = whole.schedule
+        self.method = whole.method
 
     @cached_property
     def by_sample(self) -> Problem:

@@ -5,32 +5,29 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from copy import copy
-from functools import cached_property
-from itertools import combinations
+from functools import cached_property, reduce
+from itertools import combinations, product
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from boundcheck.arithmetic.arrays import Array, entries, floats, is_exact, pack, scalar
 from boundcheck.arithmetic.enclosure import Enclosure
-from boundcheck.arithmetic.intervals import Floats, Intervals
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import BoundcheckError, Unknown, suggestion
 from boundcheck.formula.calculus import Box, Span
-from boundcheck.formula.evaluator import evaluate
-from boundcheck.formula.parser import Formula, names_in, parse
-from boundcheck.formula.sorts import NUMBER, Vocabulary
 from boundcheck.problems import values
 from boundcheck.problems.losses import Losses, Region
+from boundcheck.problems.method import KEYS, Method
 
-RUN_KEYS = ("eta", "batch", "w0", "v0", "steps", "parameters")
+RUN_KEYS = (*KEYS, "w0", "v0", "steps", "parameters")
 MOST_STEPS = 10**12
 _LISTING_WORK = 2e7
 _DEFAULT_CHAIN_WORK = 2e6  # nanoseconds for one chain of the default length
 _OF_THE_LOSSES = ("w_star", "F_star", "_squared_noise", "_mean_curvature")
-_OF_THE_BATCHES = ("n_maps", "batches", "_curvatures", "alpha_i", "beta_i", "noise_i", "sigma")
+_DRAWING = frozenset({"batch", "replacement", "probabilities"})
+_OF_THE_BATCHES = ("n_maps", "batches", "p_i", "_curvatures", "alpha_i", "beta_i", "noise_i", "sigma")
 
 
 class Problem:
@@ -38,11 +35,15 @@ class Problem:
 
     Args:
         eta: the step size, or a formula in k for the step from w_(k−1) to w_k.
-        batch: samples a step, drawn without replacement and afresh each step.
+        batch: samples a step, or a formula in k. They are drawn afresh each step.
         w0: the start; one number stands for all coordinates.
         v0: the start of a second chain on the same batches. By default several are tried.
         steps: the last k that is checked. By default ten relaxation times, and at least 100.
         parameters: values for a claim's free parameters. By default each is tried across its range.
+        replacement, probabilities: draw with replacement, and with a probability for each sample.
+        noise, noise_moments: the scale of noise added to the gradient, which is Gaussian or has only so many moments.
+        w0_spread: start at random, uniformly within this distance of w0 in each coordinate.
+        momentum: the heavy ball's factor on the step before.
     """
 
     kind: str
@@ -52,14 +53,10 @@ class Problem:
         for key in run:
             if key not in RUN_KEYS:
                 raise BoundcheckError(f"unknown key {key!r}.{suggestion(key, [*family, *RUN_KEYS])}")
-        if "eta" not in run:
-            raise BoundcheckError("the step size eta is missing")
         self.losses, self.settings = losses, {**family, **run}
         self.n_data, self.d = losses.n_data, losses.d
-        self.schedule = _schedule(run["eta"])
-        self.batch = values.count(run.get("batch", 1), "batch")
-        if self.batch > self.n_data:
-            raise BoundcheckError(f"batch is {self.batch}, but there are only {self.n_data} samples")
+        self.method = Method(run, self.n_data)
+        self.variants = self.method.variants
         self.w0 = self._point(run.get("w0", 0), "w0")
         self.v0 = None if run.get("v0") is None else self._point(run["v0"], "v0")
         if not isinstance(chosen := run.get("parameters", {}), Mapping):
@@ -70,7 +67,9 @@ class Problem:
             raise BoundcheckError(f"steps is {self._steps}, and the limit is {MOST_STEPS:g}")
 
     def __repr__(self) -> str:
-        run = f"eta = {self.settings['eta']}, batch = {self.batch}"
+        shown = {"batch": 1} | {key: self.settings[key] for key in KEYS if self.settings.get(key) is not None}
+        words = {key: "unequal" if key == "probabilities" else str(shown[key]) for key in KEYS if key in shown}
+        run = ", ".join(f"{key} = {word.lower() if key == 'replacement' else word}" for key, word in words.items())
         return f"{self.kind} problem: {self.n_data:,} samples, d = {self.d:,}, {run}"
 
     def replace(self, **changes: Any) -> Self:
@@ -81,7 +80,7 @@ class Problem:
             changed.notes = self.notes
             return changed
         # The losses stay, and so does every constant that the change cannot touch.
-        kept = () if self.losses.needs_region else _OF_THE_LOSSES + _OF_THE_BATCHES * ("batch" not in changes)
+        kept = () if self.losses.needs_region else _OF_THE_LOSSES + _OF_THE_BATCHES * _DRAWING.isdisjoint(changes)
         changed = copy(self)
         for name in vars(self):
             if isinstance(getattr(type(self), name, None), cached_property) and name not in kept:
@@ -93,7 +92,7 @@ class Problem:
     @cached_property
     def by_sample(self) -> Problem:
         """With batches of one, so that its per-map constants are this problem's per-sample ones."""
-        return self if self.batch == 1 else self.replace(batch=1)
+        return self if self._fixed_batch == 1 else self.replace(batch=1)
 
     def _point(self, value: Any, key: str) -> Vector:
         point = values.array(value, key).reshape(-1)
@@ -104,42 +103,103 @@ class Problem:
         return Vector(point)
 
     @property
-    def eta(self) -> Enclosure:
-        if isinstance(self.schedule, Formula):
-            raise Unknown("the step size varies with k, and a constant one is needed")
-        return self.schedule
+    def start_radius(self) -> Enclosure:
+        """How far a random start can be from w0."""
+        return self.method.w0_spread * Enclosure.of(self.d).sqrt()
 
-    def step_sizes(self, ks: NDArray[np.int64]) -> Floats:
-        if isinstance(self.schedule, Enclosure):
-            return np.full(len(ks), float(self.schedule))
-        steps = Intervals.of(ks.astype(float))
-        sizes: Floats = evaluate(self.schedule.tree, lambda part: steps if part.is_Symbol else None).middle
-        if not (valid := (sizes >= 0) & (sizes < np.inf)).all():
-            raise BoundcheckError(f"eta = {self.schedule.text} is not a positive number at k = {ks[~valid][0]}")
-        return sizes
+    @property
+    def farthest_starts(self) -> list[Vector]:
+        """Points whose box holds every start of both chains."""
+        corner = Vector(pack([self.method.w0_spread] * self.d))
+        return [self.w0 - corner, self.w0 + corner, *filter(None, [self.v0])]
+
+    @property
+    def eta(self) -> Enclosure:
+        return self.method.eta.fixed
+
+    @cached_property
+    def longest_step(self) -> Enclosure:
+        """Up to `steps`. A convex set that a step keeps is kept by every shorter one."""
+        if not self.method.eta.varies:
+            return self.eta
+        top = self.method.eta.until(self.steps).high
+        return Enclosure(top, top)
+
+    @cached_property
+    def _fixed_batch(self) -> int | None:
+        return None if self.method.batch.varies else self.method.batch.fixed.integer
+
+    @property
+    def batch(self) -> int:
+        if self._fixed_batch is None:
+            raise Unknown("batch varies with k, and a constant one is needed")
+        return self._fixed_batch
+
+    @cached_property
+    def largest_batch(self) -> int:
+        return self._fixed_batch or self.method.largest_batch(self.steps)
+
+    @property
+    def is_full_batch(self) -> bool:
+        return self._fixed_batch == self.n_data and not self.method.replacement
+
+    @property
+    def is_iterated(self) -> bool:
+        """Whether each step applies one of a fixed set of maps to the last iterate, and does nothing else."""
+        return self.variants <= {"replacement", "probabilities", "random-start"}
 
     @cached_property
     def steps(self) -> int:
         if self._steps is not None:
             return self._steps
         try:
-            rate = float(self.eta * self.mu)
+            rate, affordable = float(self.eta), _DEFAULT_CHAIN_WORK / (self.batch * self.losses.sample_cost)
+            rate *= float(self.mu)
         except Unknown:
-            rate = 0
-        affordable = _DEFAULT_CHAIN_WORK / (self.batch * self.losses.sample_cost)
+            return 100
         return max(100, round(min(10 / rate, affordable))) if rate > 0 else 100
 
     @cached_property
     def n_maps(self) -> Enclosure:
-        return Enclosure.of(self.n_data).binomial(Enclosure.of(self.batch))
+        """With replacement, each order of drawing counts, so that all are equally likely."""
+        n_data, batch = Enclosure.of(self.n_data), Enclosure.of(self.batch)
+        return n_data**batch if self.method.replacement else n_data.binomial(batch)
+
+    @property
+    def _count(self) -> Enclosure:
+        return self.n_maps if self._fixed_batch else Enclosure.between(1, math.inf)
 
     @cached_property
     def batches(self) -> list[tuple[int, ...]] | None:
         """Every batch, unless there are too many to list."""
-        count = self.n_maps.integer or math.inf
+        count, samples = self._count.integer or math.inf, range(self.n_data)
         if count > 1 and (count > self.losses.most_listed or count * self.batch * self.d > _LISTING_WORK):
             return None
-        return list(combinations(range(self.n_data), self.batch))
+        return list(
+            product(samples, repeat=self.batch) if self.method.replacement else combinations(samples, self.batch)
+        )
+
+    @cached_property
+    def p_i(self) -> Listing:
+        if self.method.probabilities is None:
+            return Listing([1 / self.n_maps] * len(self.batches or [()]), None if self.batches else self.n_maps)
+        each = Listing([chance.at_least(0) for chance in entries(self.method.probabilities)])
+        if self.batches is None:
+            return Listing([Enclosure.between(each.min(), each.max()) ** self.batch], self.n_maps, 1 / self.n_maps)
+        return Listing([reduce(Enclosure.__mul__, (each.entries[j] for j in batch)) for batch in self.batches])
+
+    @property
+    def entropy(self) -> Enclosure:
+        if self.method.probabilities is None:
+            return self.n_maps.log()
+        chances = (chance for chance in entries(self.method.probabilities) if chance.high > 0)
+        return -self.batch * reduce(Enclosure.__add__, (p * p.at_least(0).log() for p in chances))
+
+    def expected(self, per_map: Listing) -> Enclosure:
+        """The mean over the maps as they are drawn."""
+        if self.method.probabilities is None or self.batches is None:
+            return per_map.mean() if self.method.probabilities is None else per_map.min().hull(per_map.max())
+        return Listing.product(per_map, self.p_i).sum()
 
     @cached_property
     def region(self) -> Region | None:
@@ -152,7 +212,8 @@ class Problem:
     def curvatures_on(self, box: Box | None) -> tuple[Listing, Listing]:
         """Each map's strong convexity and smoothness, infinite where there is none."""
         if self.batches is None:
-            pairs, count = [self.losses.curvature_of_any(self.batch, box)], self.n_maps
+            distinct = 1 if self.method.replacement else self._fixed_batch or 1
+            pairs, count = [self.losses.curvature_of_any(distinct, box)], self._count
         else:
             pairs, count = [self.losses.curvature(batch, box) for batch in self.batches], None
         return Listing([pair[0] for pair in pairs], count), Listing([pair[1] for pair in pairs], count)
@@ -192,7 +253,9 @@ class Problem:
     @property
     def variance_factor(self) -> Enclosure:
         """The variance of a batch's mean, as a share of one sample's."""
-        return Enclosure.of(self.n_data - self.batch) / (self.batch * max(1, self.n_data - 1))
+        if self.method.probabilities is not None:
+            raise Unknown("the samples are not equally likely")
+        return self.method.variance_factor(Enclosure.of(self.batch))  # type: ignore[no-any-return]
 
     @cached_property
     def _squared_noise(self) -> Array:
@@ -200,6 +263,8 @@ class Problem:
 
     @cached_property
     def sigma(self) -> Enclosure:
+        if self.method.probabilities is not None:
+            return self.expected(Listing.map(lambda noise: noise**2, self.noise_i)).sqrt()
         return (self.variance_factor * self.sigma_sample**2).sqrt()
 
     @property
@@ -208,11 +273,13 @@ class Problem:
 
     @cached_property
     def noise_i(self) -> Listing:
-        if self.batch == self.n_data:
+        if self.is_full_batch:
             return Listing([Enclosure.of(0)])
         squares = self._squared_noise
         if self.batches is None:
             largest = Enclosure.of(squares.max() if is_exact(squares) else float(squares.high.max())).sqrt()
+            if self.variants & {"probabilities", "varying-batch"}:
+                return Listing([Enclosure.between(0, largest)], self._count)
             mean = Enclosure.between(self.sigma**2 / largest if largest.low > 0 else 0, self.sigma)
             return Listing([Enclosure.between(0, largest)], self.n_maps, mean)
         if self.batch == 1:
@@ -237,18 +304,6 @@ class Problem:
         directions = [*self.losses.telling_directions(), *random.normal(size=(2, self.d))]
         distinct = {tuple(np.round(x / np.abs(x).max(), 3)) for x in map(floats, directions)}
         return [self.w0 + Vector(values.array(np.array(x), "v0")) for x in sorted(distinct, reverse=True)]
-
-
-def _schedule(eta: Any) -> Enclosure | Formula:
-    if isinstance(eta, str) and "k" in names_in(eta):
-        formula = parse(eta, Vocabulary({"k": NUMBER}), "eta")
-        if formula.sort != NUMBER:
-            raise BoundcheckError("eta must be a number, not a condition")
-        return formula
-    step = values.number(eta, "eta")
-    if not float(step) >= 1 / values.LARGEST:
-        raise BoundcheckError(f"eta must be positive, at least {1 / values.LARGEST:g}, but is {eta}")
-    return step
 
 
 def _finite(curvature: Enclosure) -> Enclosure:

@@ -18,6 +18,8 @@ def find_region(problem: Problem) -> Region | None:
         least, greatest = problem.curvatures_on(None)
         if least.min().is_bounded and greatest.max().is_bounded:
             return None
+    if problem.variants & {"noise", "momentum"}:  # either can carry the chain out of any region
+        return None
     for attempt in (_box_of_critical_points, _ball_round_minimiser):
         with suppress(Unknown):
             if region := attempt(problem):
@@ -37,7 +39,7 @@ def stretch(eta: Enclosure, least: Enclosure, greatest: Enclosure) -> Enclosure:
 
 def _box_of_critical_points(problem: Problem) -> Region | None:
     """Outside it every loss slopes inward, so maps that are increasing on it cannot leave it."""
-    starts = [entries(start.array) for start in (problem.w0, problem.v0) if start is not None]
+    starts = [entries(start.array) for start in problem.farthest_starts]
     box = []
     for coordinate, losses in enumerate(problem.losses.polynomials()):
         if not all(map(is_coercive, losses)):
@@ -45,13 +47,14 @@ def _box_of_critical_points(problem: Problem) -> Region | None:
         points = [root.place for root in real_roots(tuple(loss.derivative for loss in losses))]
         points += [start[coordinate] for start in starts]
         box.append((reduce(Enclosure.minimum, points), reduce(Enclosure.maximum, points)))
-    return Region(box, box) if (problem.eta * problem.curvatures_on(box)[1].max()).high <= 1 else None
+    return Region(box, box) if (problem.longest_step * problem.curvatures_on(box)[1].max()).high <= 1 else None
 
 
 def _ball_round_minimiser(problem: Problem) -> Region | None:
     """Where every map contracts, it moves a point of the ball's edge inward by more than its noise moves it out."""
-    centre, eta = entries(problem.w_star.array), problem.eta
+    centre, eta = entries(problem.w_star.array), problem.longest_step
     distances = [(start - problem.w_star).norm() for start in (problem.w0, problem.v0) if start is not None]
+    distances[0] += problem.start_radius
     radius = Enclosure.of(reduce(Enclosure.maximum, distances, eta * problem.noise_i.max()).floats[1] or 2.0**-10)
     for _ in range(12):
         outer = [(x - radius, x + radius) for x in centre]

@@ -33,14 +33,13 @@ class Regularity:
 
     @cached_property
     def L_expected(self) -> Enclosure:
-        problem, valid = self.problem, []
+        problem, valid, share = self.problem, [], self.problem.variance_factor
         with suppress(Unknown):
             hessian, squares = self._hessian_moments
             return greatest_ratio(squares, hessian)
         if problem.beta_i.min().low >= 0:
             valid.append(problem.alpha_i.max())
         if problem.by_sample.beta_i.min().low >= 0:
-            share = problem.variance_factor
             valid.append((1 - share) * problem.L + share * problem.by_sample.alpha_i.max())
         if problem.mu.low > 0:
             valid.append(Listing.map(lambda alpha: alpha**2, problem.alpha_i).mean() / problem.mu)
@@ -81,7 +80,7 @@ class Regularity:
     def _growth(self) -> tuple[Enclosure, Enclosure]:
         """With E|∇f_i(w) − ∇f_i(w*)|² ≤ κ|∇F(w)|², the noise is one part of size (κ − 1)|∇F|² and one of size σ²."""
         noise = self.problem.sigma**2
-        if self.problem.batch == self.problem.n_data:
+        if self.problem.is_full_batch:
             return noise, Enclosure.of(1)
         try:
             hessian, squares = self._hessian_moments

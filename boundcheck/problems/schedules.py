@@ -1,0 +1,101 @@
+"""A setting that may change from step to step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy
+from numpy.typing import NDArray
+
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import Floats, Intervals
+from boundcheck.errors import BoundcheckError, Unknown
+from boundcheck.formula.algebra import mentions
+from boundcheck.formula.evaluator import evaluate
+from boundcheck.formula.parser import names_in, parse
+from boundcheck.formula.sorts import NUMBER, Vocabulary
+from boundcheck.problems import values
+
+Steps = NDArray[np.int64]
+
+ACCURACY = 1e-12  # of a value in floats, relative
+_EVERY_STEP = 1 << 16  # beyond it, steps are taken in blocks
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """A formula in k for the step from w_(k−1) to w_k. `constant` gives the value of each part that has no k."""
+
+    key: str
+    text: str
+    tree: sympy.Basic
+    constant: Callable[[sympy.Basic], Any] = evaluate
+
+    @staticmethod
+    def of(value: Any, key: str) -> Schedule:
+        if isinstance(value, Schedule):
+            return value
+        if not (isinstance(value, str) and "k" in names_in(value)):
+            number = values.number(value, key)
+            return Schedule(key, str(value), sympy.Symbol(key), lambda _: number)
+        formula = parse(value, Vocabulary({"k": NUMBER}), key)
+        if formula.sort != NUMBER:
+            raise BoundcheckError(f"{key} must be a number, not a condition")
+        return Schedule(key, formula.text, formula.tree)
+
+    def __str__(self) -> str:
+        return self.text
+
+    @cached_property
+    def varies(self) -> bool:
+        return "k" in mentions(self.tree)
+
+    @property
+    def fixed(self) -> Enclosure:
+        if self.varies:
+            raise Unknown(f"{self.key} varies with k, and a constant one is needed")
+        return self.at(1)
+
+    def _with(self, k: Enclosure | Intervals) -> Any:
+        return evaluate(self.tree, lambda x: self.constant(x) if "k" not in mentions(x) else k if x.is_Symbol else None)
+
+    def at(self, k: int | Enclosure) -> Enclosure:
+        """At a step, or over a range of steps."""
+        return self._with(Enclosure.of(k))  # type: ignore[no-any-return]
+
+    def over(self, ks: Steps) -> Intervals:
+        """Checked to be numbers from 0 to the limit. Floats leave floor(k/10) open at k = 10, so fractions step in."""
+        found = Intervals.of(self._with(Intervals.of(ks.astype(float)))) if self.varies else Intervals.of(self.fixed)
+        low, high = (np.broadcast_to(ends, ks.shape).copy() for ends in (found.low, found.high))
+        with np.errstate(invalid="ignore"):
+            vague = np.flatnonzero(
+                ~(high - low <= ACCURACY * np.abs(low) + 1e-280) | (low < 0) | (high > values.LARGEST)
+            )
+        for place in vague.tolist():
+            try:
+                low[place], high[place] = self.at(int(ks[place])).floats
+            except Unknown:
+                low[place] = high[place] = np.nan
+            if not 0 <= low[place] / 2 + high[place] / 2 <= values.LARGEST:
+                raise BoundcheckError(f"{self.key} = {self.text} is not a positive number at k = {ks[place]}")
+        return Intervals(low, high)
+
+    def floats(self, ks: Steps) -> Floats:
+        return self.over(ks).middle
+
+    def until(self, last: int) -> Enclosure:
+        """Holds every value up to this step."""
+        if not self.varies:
+            return self.fixed
+        early = self.over(np.arange(1, min(last, _EVERY_STEP) + 1))
+        first, found = self.at(1), early.enclosure()
+        if (early.high[1:] < early.low[0]).all():  # as when it decays, and then a tie with the first value is exact
+            found = Enclosure(found.low, first.high)
+        if last > _EVERY_STEP:
+            edges = np.geomspace(_EVERY_STEP, last, 4096)
+            found = found.hull(Intervals.of(self._with(Intervals(edges[:-1], np.ceil(edges[1:])))).enclosure())
+        return found.at_least(0)
