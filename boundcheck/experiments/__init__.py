@@ -1,0 +1,1 @@
+"""Neural networks: the dimension of SGD's weights against generalization. Only training needs PyTorch."""

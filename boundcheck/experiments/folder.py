@@ -1,0 +1,45 @@
+"""An experiment's folder, which belongs to one choice of settings, images, seed and kind of device."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from boundcheck.errors import BoundcheckError
+from boundcheck.experiments.checkpoint import FORMAT, check_format, remove_drafts
+from boundcheck.readers.files import read_start
+from boundcheck.writing import write_text
+
+MANIFEST = "experiment.json"
+MAX_BYTES = 1_000_000
+
+
+def check_folder(folder: Path, identity: dict[str, Any]) -> None:
+    """It must be new, empty, or this experiment's. Nothing is written."""
+    manifest = folder / MANIFEST
+    if folder.exists() and not folder.is_dir():
+        raise BoundcheckError(f"cannot write into {folder}: it is not a folder")
+    if not manifest.exists():
+        if any(not path.name.startswith(".") for path in folder.glob("*")):
+            raise BoundcheckError(f"{folder} holds other files. Name a new or empty folder for the experiment.")
+        return
+    try:
+        stored = json.loads(read_start(manifest, MAX_BYTES))
+        check_format(stored, manifest)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise BoundcheckError(f"{manifest} is damaged, or not boundcheck's. Name another folder.") from None
+    for key, value in json.loads(json.dumps(identity)).items():
+        if stored.get(key) != value:
+            raise BoundcheckError(
+                f"{folder} belongs to other settings: there {key} is {json.dumps(stored.get(key))}, "
+                f"and here it is {json.dumps(value)}. Name another folder."
+            )
+
+
+def claim_folder(folder: Path, identity: dict[str, Any]) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        remove_drafts(folder / MANIFEST)
+        write_text(folder / MANIFEST, json.dumps({"format": FORMAT, **identity}, indent=2) + "\n")
+        (folder / "runs").mkdir(exist_ok=True)
+    except OSError as error:
+        raise BoundcheckError(f"cannot write into {folder}: {error.strerror}") from None

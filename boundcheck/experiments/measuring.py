@@ -1,0 +1,48 @@
+"""What both protocols do with a cloud of weights, and how a run ends."""
+
+import math
+from collections.abc import Generator
+from typing import Any
+
+import numpy as np
+
+from boundcheck.experiments.control import control_dimension
+from boundcheck.experiments.records import Run, Status
+from boundcheck.experiments.trainer import Singles, Trainer
+from boundcheck.stats.dimension import ph_dimension
+
+Protocol = Generator[None, None, Run]  # yields wherever the trainer and the checkpoint agree, and may be saved
+
+CHANCE_MARGIN = 0.05
+
+
+def measure(trainer: Trainer, cloud: Singles, scored: Singles) -> dict[str, Any] | None:
+    """The fields of `Measured`, with the scores of the weights in `scored`. None if anything is not finite."""
+    scores = trainer.scores(scored)
+    if not (all(map(math.isfinite, scores.values())) and np.isfinite(cloud[-1]).all()):
+        return None
+    found = ph_dimension(cloud, seed=estimator_seed(trainer))
+    control = control_dimension(cloud, cloud.shape[1], trainer.task.rng("control", trainer.step))
+    return scores | {
+        "dimension": found.value,
+        "dimension_low": found.low,
+        "dimension_high": found.high,
+        "control": control,
+    }
+
+
+def estimator_seed(trainer: Trainer) -> int:
+    return int(trainer.task.rng("estimator", trainer.step).integers(2**31))
+
+
+def ended(trainer: Trainer, status: Status, reason: str, accuracy: float | None = None, **results: Any) -> Run:
+    """Whatever its status would be, a network that does no better than naming the commonest class has collapsed."""
+    labels, task = trainer.train[1], trainer.task
+    if accuracy is not None and accuracy < np.bincount(labels.cpu()).max() / len(labels) + CHANCE_MARGIN:
+        status, reason = "collapsed", f"The training accuracy of {accuracy:.1%} is no better than a constant answer's."
+    which: dict[str, Any] = {"step_size": task.step_size, "batch_size": task.batch_size, "repeat": task.repeat}
+    return Run(**which, status=status, reason=reason, steps=trainer.step, **results)
+
+
+def diverged(trainer: Trainer, **results: Any) -> Run:
+    return ended(trainer, "diverged", f"The loss or the weights are not finite by step {trainer.step:,}.", **results)

@@ -1,0 +1,50 @@
+"""What a run leaves: a row of the table."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["stationary", "unconverged", "finished", "collapsed", "diverged"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measured:
+    """A cloud of weights and how well they classify. All is None where training diverged."""
+
+    train_accuracy: float | None = None
+    test_accuracy: float | None = None
+    train_loss: float | None = None
+    test_loss: float | None = None
+    dimension: float | None = None
+    dimension_low: float | None = None
+    dimension_high: float | None = None
+    control: float | None = None  # the dimension of a random walk with the same step lengths
+
+
+@dataclass(frozen=True, kw_only=True)
+class Window(Measured):
+    step: int  # its last, at which the scores are taken
+    representation_dimension: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampled(Measured):
+    gap: float | None = None
+    published_dimension: float | None = None  # by the thesis's estimator
+    warmup: int | None = None
+    autocorrelation_time: float | None = None  # in snapshots, as is the thinning
+    thinning: int | None = None
+    points: int | None = None
+    collected_loss: str | None = None  # what the test of stationarity says of the collection itself
+    collected_weights: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    step_size: float
+    batch_size: int
+    repeat: int
+    status: Status
+    reason: str
+    steps: int
+    sampled: Sampled | None = None
+    windows: tuple[Window, ...] = ()

@@ -1,0 +1,119 @@
+"""A whole experiment: its tasks, mapped through an executor, and what they add up to."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
+from dataclasses import asdict
+from importlib.util import find_spec
+from itertools import count, product
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from boundcheck.errors import BoundcheckError
+from boundcheck.executor import available_workers
+from boundcheck.experiments.checkpoint import Checkpoint
+from boundcheck.experiments.folder import check_folder, claim_folder
+from boundcheck.experiments.images import Images, load_images
+from boundcheck.experiments.outcome import Outcome, Paths
+from boundcheck.experiments.records import Run
+from boundcheck.experiments.relations import relations
+from boundcheck.experiments.settings import LEAST_POINTS, Settings, settings_of
+from boundcheck.experiments.task import Task
+
+MOST_AT_ONCE = 8  # each run holds a cloud of weights, and a GPU overlaps no more streams than this by default
+
+
+def run_experiment(
+    name: str,
+    data: str | Path,
+    out: str | Path,
+    *,
+    quick: bool = False,
+    device: str = "cpu",
+    seed: int = 0,
+    executor: Executor | None = None,
+    save_every: float = 60.0,
+    progress: Callable[[Run | None, int, int], None] = lambda run, done, total: None,
+    **changes: Any,
+) -> Outcome:
+    """Run, or resume, one of "grid", "seeds", "deep", "window" and "grokking", and write its table into `out`.
+
+    `data` is a folder of MNIST, FashionMNIST or CIFAR-10, and `changes` replace settings. Each run is one picklable
+    task for `executor`, whose workers must see both folders; by default a few threads share them. A run saves itself
+    every `save_every` seconds. `progress` hears of the start, and of each run that ends.
+
+    Example:
+        outcome = run_experiment("grid", "fashion-mnist", "results", quick=True, repeats=3)
+        outcome.relations[0].pearson
+    """
+    settings = settings_of(name, quick, changes)
+    if not isinstance(seed, int) or seed < 0:
+        raise BoundcheckError(f"the seed must be a whole number, 0 or more, but is {seed!r}")
+    data, folder, kind = Path(data), Path(out), device.partition(":")[0]
+    images = _described(load_images(data), settings)
+    identity = {"experiment": name, **asdict(settings), "seed": seed, "device": kind, "images": images}
+    check_folder(folder, identity)
+
+    where = (device, data.absolute(), images["fingerprint"], folder.absolute(), save_every)
+    grid = product(range(1, settings.repeats + 1), settings.batch_sizes[::-1], settings.step_sizes)  # slow ones first
+    tasks = [Task(settings, step, batch, repeat, seed, *where) for repeat, batch, step in grid]
+    pending = [task for task in tasks if not Checkpoint.load(task.checkpoint, with_rows=False).run]
+    if pending:
+        _check_training(settings, images["shape"], None if executor else device)
+        claim_folder(folder, identity)
+        progress(None, len(tasks) - len(pending), len(tasks))
+        done = count(len(tasks) - len(pending) + 1)
+        _carry_out_all(pending, executor, lambda run: progress(run, next(done), len(tasks)))
+
+    tasks.sort(key=lambda task: (task.step_size, task.batch_size, task.repeat))
+    ended = [(kept.run, kept.rows["path"]) for task in tasks if (kept := Checkpoint.load(task.checkpoint)).run]
+    if len(ended) < len(tasks):
+        raise BoundcheckError(f"some results are missing from {folder}: every worker must see that same folder")
+    runs = [run for run, _ in ended]
+    paths = Paths.of([[] if run.status == "diverged" else path for run, path in ended])
+    outcome = Outcome(name, settings, seed, kind, images, folder, runs, relations(runs), paths)
+    outcome.write()
+    return outcome
+
+
+def _described(images: Images, settings: Settings) -> dict[str, Any]:
+    train, test = min(len(images.train), settings.train_images), min(len(images.test), settings.test_images)
+    if max(settings.batch_sizes) > train:
+        raise BoundcheckError(f"a batch of {max(settings.batch_sizes):,} is more than the {train:,} training images")
+    if getattr(settings, "representations", False) and test < LEAST_POINTS:
+        raise BoundcheckError(f"the dimension of representations needs {LEAST_POINTS} test images, not {test}")
+    return {"train": train, "test": test, "shape": images.train.pixels.shape[1:], "fingerprint": images.fingerprint}
+
+
+def _check_training(settings: Settings, shape: tuple[int, ...], device: str | None) -> None:
+    """Before the folder is claimed. An executor's workers may have a device that this machine lacks."""
+    if find_spec("torch") is None:
+        raise BoundcheckError(
+            'the experiments need PyTorch. In a clone of boundcheck, run: pip install ".[experiments]"'
+        )
+    from boundcheck.experiments.devices import check_device
+    from boundcheck.experiments.networks import Network
+
+    Network.of(settings.network, shape)
+    if device is not None:
+        check_device(device)
+
+
+def _carry_out_all(tasks: list[Task], executor: Executor | None, report: Callable[[Run | None], None]) -> None:
+    from boundcheck.experiments.devices import settings_restored
+    from boundcheck.experiments.worker import carry_out
+
+    with ExitStack() as on_leaving:
+        stop = None
+        if executor is None:
+            on_leaving.enter_context(settings_restored())
+            executor = on_leaving.enter_context(ThreadPoolExecutor(min(available_workers(), MOST_AT_ONCE)))
+            stop = Event()
+            on_leaving.callback(stop.set)  # after Ctrl-C or an error, the runs under way save themselves
+        futures = []
+        for task in tasks:
+            futures.append(executor.submit(carry_out, task, stop))
+            on_leaving.callback(futures[-1].cancel)
+        for future in as_completed(futures):
+            report(future.result())

@@ -1,0 +1,84 @@
+"""The thesis's Appendix B: warm up until the loss is stationary, then collect weights, thinned by its memory."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from boundcheck.experiments.checkpoint import Checkpoint
+from boundcheck.experiments.measuring import Protocol, diverged, ended, estimator_seed, measure
+from boundcheck.experiments.records import Run, Sampled
+from boundcheck.experiments.settings import SNAPSHOT_EVERY, STRETCH, Stationary
+from boundcheck.experiments.trainer import Trainer
+from boundcheck.stats.dimension import ph_dimension
+from boundcheck.stats.stationarity import DIRECTIONS, stationary_rows
+
+SLIDES = 4  # Geweke's test is made this often while its window moves on by its own length
+PATH_GROWTH = 1.2  # the path keeps the weights at steps that grow by this factor
+
+
+def sample_stationary(trainer: Trainer, settings: Stationary, kept: Checkpoint) -> Protocol:
+    notes, rows = kept.notes, kept.rows
+    while "warmup" not in notes or trainer.step < notes["warmup"] + settings.collection:
+        if settings.paths and trainer.step >= notes.get("next_on_path", 0):
+            rows["path"].append(trainer.state().arrays[0])
+            notes["next_on_path"] = trainer.step * PATH_GROWTH + 1
+        trainer.advance()
+        losses = trainer.probe_losses()
+        if not np.isfinite(losses).all():
+            return diverged(trainer)
+        notes.setdefault("losses", []).extend(losses.tolist())
+        if "warmup" in notes:
+            earlier = (trainer.step - STRETCH - notes["warmup"]) // SNAPSHOT_EVERY
+            rows["cloud"].extend(trainer.snapshots(slice(-earlier % notes["thinning"], None, notes["thinning"])))
+        else:
+            notes |= _warmed_up(notes["losses"], trainer.step, settings)
+        yield
+    if settings.paths:
+        rows["path"].append(trainer.state().arrays[0])
+    return _measured(trainer, settings, kept)
+
+
+def _warmed_up(losses: list[float], step: int, settings: Stationary) -> dict[str, Any]:
+    """Nothing, while the warm-up must go on."""
+    is_due = step % (STRETCH * max(1, settings.geweke_window // STRETCH // SLIDES)) == 0
+    is_last = step >= settings.most_warmup
+    if not (is_last or (is_due and step >= settings.geweke_window)):
+        return {}
+    found = stationary_rows(losses[-settings.geweke_window // SNAPSHOT_EVERY :])
+    if not (found.stationary or is_last):
+        return {}
+    snapshots = settings.collection // SNAPSHOT_EVERY
+    wanted = max(math.ceil(found.autocorrelation_time), math.ceil(snapshots / settings.most_points))
+    return {
+        "warmup": step,
+        "verdict": found.status,
+        "time": found.autocorrelation_time,
+        "thinning": min(wanted, snapshots // settings.least_points),
+    }
+
+
+def _measured(trainer: Trainer, settings: Stationary, kept: Checkpoint) -> Run:
+    notes, cloud = kept.notes, np.array(kept.rows.pop("cloud")[: settings.most_points])
+    found = measure(trainer, cloud, cloud)
+    if found is None:
+        return diverged(trainer)
+    directions = trainer.task.rng("directions").standard_normal((cloud.shape[1], DIRECTIONS))
+    gaps = {
+        "accuracy": found["train_accuracy"] - found["test_accuracy"],
+        "loss": abs(found["train_loss"] - found["test_loss"]),
+    }
+    sampled = Sampled(
+        **found,
+        gap=gaps[settings.gap],
+        published_dimension=ph_dimension(cloud, seed=estimator_seed(trainer), published=True).value,
+        warmup=notes["warmup"],
+        autocorrelation_time=notes["time"],
+        thinning=notes["thinning"],
+        points=len(cloud),
+        collected_loss=stationary_rows(notes["losses"][-settings.collection // SNAPSHOT_EVERY :]).status,
+        collected_weights=stationary_rows([(point - cloud[0]) @ directions for point in cloud]).status,
+    )
+    passed = notes["verdict"] == "stationary"
+    reason = f"After {notes['warmup']:,} steps, the test of the loss says: {notes['verdict']}."
+    return ended(trainer, "stationary" if passed else "unconverged", reason, sampled.train_accuracy, sampled=sampled)

@@ -1,0 +1,113 @@
+"""The experiments on networks as text."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from rich.console import RenderableType
+
+from boundcheck.experiments.correlation import LEVEL, Coefficient
+from boundcheck.experiments.outcome import Outcome
+from boundcheck.experiments.records import Measured, Run, Sampled
+from boundcheck.experiments.relations import Relation, measured
+from boundcheck.experiments.settings import Stationary
+from boundcheck.report.terminal import complain, table, text
+
+_WORDS = {
+    "step_size": "log step",
+    "batch_size": "log batch",
+    "published_dimension": "published dimension",
+    "warmup": "warm-up",
+}
+_SCORES = ("train", "test", "dimension", "control")
+
+
+def announce(run: Run | None, done: int, total: int) -> None:
+    if run:
+        complain(f"[{done}/{total}] {_title(run)}: {run.status}")
+    else:
+        complain(f"{total - done} of {total} runs to do. After an interruption, the same command goes on from there.")
+
+
+def outcome(found: Outcome, files: Sequence[str]) -> Iterator[RenderableType]:
+    images, counts = found.images, Counter(run.status for run in found.runs)
+    yield text(f"{found.experiment}, on {images['train']:,} training and {images['test']:,} test images", "bold")
+    yield text("Runs: " + ", ".join(f"{count} {status}" for status, count in counts.items()) + ".\n")
+    if isinstance(found.settings, Stationary):
+        yield _sampled(found.runs, found.settings)
+        yield from _relations(found)
+    else:
+        for run in found.runs:
+            yield from _windows(run)
+    for run in found.runs:
+        if run.status in ("diverged", "collapsed"):
+            yield text(f"{_title(run)}: {run.status}. {run.reason}", "yellow")
+    yield text("Wrote " + ", ".join(files), "dim")
+
+
+def _title(run: Run) -> str:
+    return f"step {run.step_size:g}, batch {run.batch_size}, repeat {run.repeat}"
+
+
+def _number(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)
+
+
+def _scores(found: Measured) -> list[str]:
+    accuracies, dimensions = (found.train_accuracy, found.test_accuracy), (found.dimension, found.control)
+    return [*(_number(value, ".2%") for value in accuracies), *(_number(value, ".2f") for value in dimensions)]
+
+
+def _sampled(runs: Sequence[Run], settings: Stationary) -> RenderableType:
+    numbers = ("steps", "points", *_SCORES, f"{settings.gap} gap")
+    rows = (
+        [
+            *(f"{run.step_size:g}", str(run.batch_size), str(run.repeat), run.status, f"{run.steps:,}"),
+            _number(sampled.points, "d"),
+            *_scores(sampled),
+            _number(sampled.gap, ".2%" if settings.gap == "accuracy" else ".4f"),
+        ]
+        for run in runs
+        for sampled in [run.sampled or Sampled()]
+    )
+    return table(["step", "batch", "repeat", "status", *numbers], rows, numbers)
+
+
+def _relations(found: Outcome) -> Iterator[RenderableType]:
+    for among, relations in groupby(found.relations, lambda relation: relation.among):
+        listed = list(relations)
+        yield text(f"\nAmong the {listed[0].runs} {among} runs, with {LEVEL:.0%} intervals", "bold")
+        rows = (
+            [_question(one), _coefficient(one.pearson), _number(one.pearson.p, ".2g"), _coefficient(one.kendall)]
+            for one in listed
+        )
+        yield table(["correlation of", "Pearson's r", "p", "Kendall's τ"], rows)
+    if not found.relations:
+        yield text("\nToo few runs were measured for a correlation.")
+    usable = measured(found.runs)
+    settled = sum(run.sampled is not None and run.sampled.collected_weights == "stationary" for run in usable)
+    yield text(
+        f"\nThe status is that of the loss. The collected weights pass the same test in {settled} of {len(usable)} "
+        "measured runs.\nThe control is the dimension of a random walk with the same step lengths."
+    )
+
+
+def _question(relation: Relation) -> str:
+    x, y, *given = (_WORDS.get(name, name) for name in (relation.x, relation.y, *relation.given))
+    return f"{x} and {y}" + (f", given {' and '.join(given)}" if given else "")
+
+
+def _coefficient(found: Coefficient) -> str:
+    return f"{found.value:+.2f} " + ("(no interval)" if found.p is None else f"[{found.low:+.2f}, {found.high:+.2f}]")
+
+
+def _windows(run: Run) -> Iterator[RenderableType]:
+    represented = any(window.representation_dimension is not None for window in run.windows)
+    headings = ["last step", *_SCORES, "representations"][: None if represented else -1]
+    rows = (
+        [f"{window.step:,}", *_scores(window), _number(window.representation_dimension, ".2f")][: len(headings)]
+        for window in run.windows
+    )
+    yield text(f"{_title(run)}: {run.status}", "bold")
+    yield table(headings, rows, headings)
+    yield ""
