@@ -1,0 +1,5 @@
+"""The persistent-homology dimension of a cloud, from the edges of its minimum spanning trees."""
+
+from boundcheck.stats.dimension.estimate import Dimension, fit_dimension, ph_dimension
+
+__all__ = ["Dimension", "fit_dimension", "ph_dimension"]

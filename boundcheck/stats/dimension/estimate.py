@@ -1,0 +1,114 @@
+"""The dimension of a cloud, and its interval."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boundcheck.errors import BoundcheckError
+from boundcheck.stats.dimension.cloud import Cloud
+from boundcheck.stats.dimension.fits import LogFit, PublishedFit, slopes
+from boundcheck.stats.dimension.plan import plan_for
+from boundcheck.stats.dimension.trees import Trees
+from boundcheck.stats.rows import Floats
+
+FREEDOM = 20
+QUANTILE = 2.086  # Student's, at 97.5%, for that many degrees of freedom
+LARGEST_PART = 512
+SMALL_TREES, BOUNDARY = 2, 0.5  # measured on the Cantor set, and on cubes
+BEND = 1.3
+RELIABLE = 3.5  # the dimension up to which the bias stays under 5% at a few thousand points
+
+
+@dataclass(frozen=True)
+class Dimension:
+    value: float
+    low: float  # a 95% interval, with no guarantee
+    high: float
+    standard_error: float  # of sampling alone
+    points: int
+    duplicates: int  # rows that equal an earlier one
+    sizes: tuple[int, ...]  # of the trees; none for a cloud of atoms
+    log_lengths: tuple[float, ...]  # of their typical edge
+    slope: float  # of those against log size: -1/value, unless the ambient dimension caps the value
+    notes: tuple[str, ...]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "dimension": {"value": self.value, "low": self.low, "high": self.high},
+            "evidence": "estimate",
+            "standard_error": self.standard_error,
+            "points": self.points,
+            "duplicates": self.duplicates,
+            "curve": {"sizes": list(self.sizes), "log_lengths": list(self.log_lengths), "slope": self.slope},
+            "notes": list(self.notes),
+        }
+
+
+def ph_dimension(points: ArrayLike, *, seed: int = 0, published: bool = False) -> Dimension:
+    """The persistent-homology dimension of a cloud with a point in each row, between 0 and the number of columns.
+
+    Repeated points count once, and a cloud that only repeats a few points has dimension 0. `published` fits the
+    trees' total length instead, as Birdal et al. (2021) do: that cannot read below 1, and is not capped.
+
+    Example:
+        ph_dimension(np.random.default_rng(0).random((4000, 2))).value
+    """
+    cloud = Cloud.of(points)
+    plan = plan_for(cloud, _generator(seed), published)
+    counts = len(cloud.points), cloud.duplicates
+    if plan.fit is None:
+        return Dimension(0.0, 0.0, 0.0, 0.0, *counts, (), (), 0.0, tuple(plan.notes))
+    sizes, log_lengths = plan.fit.curve(plan.trees)
+    slope, error = float(slopes(sizes, log_lengths)[0]), _slope_error(plan.trees, plan.fit)
+    most = max(cloud.points.shape) if published else cloud.points.shape[1]
+    low, value, high = (_dimension(slope + side * QUANTILE * error, most) for side in (-1, 0, 1))
+    # Two biases widen it: the smallest trees read high, and the share n^(-1/D) of points at the boundary reads low.
+    low *= 1 - SMALL_TREES / (sizes[0] * (len(sizes) - 1))
+    high = min(most, high * (1 + BOUNDARY * sizes[-1] ** (-1 / value)))
+    notes = plan.notes + _cautions(sizes, log_lengths[0], value, error)
+    curve = tuple(sizes), tuple((log_lengths[0] + cloud.log_unit).tolist()), slope
+    return Dimension(value, low, float(high), error * value**2, *counts, *curve, tuple(notes))
+
+
+def fit_dimension(points: ArrayLike, *, seed: int = 0) -> float:
+    """The value of `ph_dimension`, without the work of its interval."""
+    cloud = Cloud.of(points)
+    plan = plan_for(cloud, _generator(seed), published=False)
+    return _dimension(float(slopes(*plan.fit.curve(plan.trees))[0]), cloud.points.shape[1]) if plan.fit else 0.0
+
+
+def _generator(seed: int) -> np.random.Generator:
+    if seed < 0:
+        raise BoundcheckError(f"the seed must be 0 or more, not {seed}")
+    return np.random.default_rng(seed)
+
+
+def _dimension(slope: float, most: int) -> float:
+    return float(most) if -slope * most <= 1 else -1 / slope
+
+
+def _cautions(sizes: list[int], log_lengths: Floats, value: float, error: float) -> list[str]:
+    notes = []
+    middle = len(sizes) // 2
+    if middle > 1:
+        coarse, fine = (-float(slopes(sizes[half], log_lengths[half])) for half in np.s_[: middle + 1, -middle - 1 :])
+        if abs(coarse - fine) > max(12 * error, (BEND - 1) * min(coarse, fine)):
+            notes.append(f"The curve bends: the dimension is {'higher' if fine < coarse else 'lower'} at finer scales.")
+    if value > RELIABLE:
+        notes.append("Above about 3 the dimension reads low, by less with more points. Compare clouds of one size.")
+    return notes
+
+
+def _slope_error(trees: Trees, fit: LogFit | PublishedFit) -> float:
+    """The same fit on disjoint parts of the cloud. Its variance falls in proportion to the number of points.
+
+    A bootstrap would draw points twice, and so make edges of length 0.
+    """
+    size = min(max(fit.smallest_pool, min(trees.size // 8, LARGEST_PART)), trees.size // 2)
+    parts = min(trees.size // size, FREEDOM + 1)
+    splits = -(-FREEDOM // (parts - 1))
+    pools = np.concatenate([trees.samples(size)[:parts] for _ in range(splits)])
+    variance = slopes(*fit.curve(trees.of(pools))).reshape(splits, parts).var(axis=1, ddof=1).mean()
+    return float(np.sqrt(variance * size / trees.size))
