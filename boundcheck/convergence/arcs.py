@@ -6,7 +6,7 @@ by a step of Newton and Puiseux towards a curve on which a partial derivative va
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any
@@ -17,8 +17,8 @@ from boundcheck.convergence.series import Degree
 
 Arc = tuple[Any, ...]  # a polynomial in t for each coordinate
 
-_PLANE = fmpq_mpoly_ctx.get(("t", "s"))
-_T, _S = _PLANE.gens()
+PLANE = fmpq_mpoly_ctx.get(("t", "s"))
+_T, _S = PLANE.gens()
 _MOST_ARCS = 400
 _MOST_WORK = 2e7
 _HIGHEST_DEGREE = 64  # of an arc
@@ -81,19 +81,23 @@ def _bent(partials: list[Any], arc: Arc) -> Iterator[Arc]:
 
 def _balances(polynomial: Any) -> Iterator[tuple[Fraction, Any]]:
     """Each s = c·t^power at which the lowest terms in t and s cancel, for rational c; and c = 1, where they may not."""
-    lowest: dict[int, tuple[int, Any]] = {}
-    for (i, j), coefficient in sorted(polynomial.to_dict().items(), reverse=True):
-        lowest[int(j)] = int(i), coefficient
+    terms = {(int(i), int(j)): coefficient for (i, j), coefficient in polynomial.to_dict().items()}
+    for power in balancing_powers(terms):
+        lowest = min(i + power * j for i, j in terms)
+        edge = {j: c for (i, j), c in terms.items() if i + power * j == lowest}
+        roots = fmpq_poly([edge.get(j, 0) for j in range(min(edge), max(edge) + 1)]).roots()
+        yield from ((power, root) for root in (*(root for root, _ in roots), fmpq(1)))
+
+
+def balancing_powers(monomials: Iterable[tuple[int, int]]) -> list[Fraction]:
+    """Newton's polygon: the positive q at which two of the t^i·s^j tie for the lowest order, on s = t^q."""
+    lowest = {j: i for i, j in sorted(monomials, reverse=True)}
     hull: list[tuple[int, int]] = []
-    for j, (i, _) in sorted(lowest.items()):
-        while hull[1:] and _slope(hull[-2], hull[-1]) >= _slope(hull[-1], (j, i)):
+    for point in sorted(lowest.items()):
+        while hull[1:] and _slope(hull[-2], hull[-1]) >= _slope(hull[-1], point):
             hull.pop()
-        hull.append((j, i))
-    for first, last in pairwise(hull):
-        if (power := -_slope(first, last)) > 0:
-            edge = {j: c for j, (i, c) in lowest.items() if i + power * j == first[1] + power * first[0]}
-            roots = fmpq_poly([edge.get(j, 0) for j in range(first[0], last[0] + 1)]).roots()
-            yield from ((power, root) for root in (*(root for root, _ in roots), fmpq(1)))
+        hull.append(point)
+    return [power for first, last in pairwise(hull) if (power := -_slope(first, last)) > 0]
 
 
 def _slope(left: tuple[int, int], right: tuple[int, int]) -> Fraction:

@@ -19,6 +19,7 @@ class Finding:
     is_exact: bool = True  # or else a lower limit
     order: int | None = None  # set if the derivative of this order governs F in every direction
     arc: tuple[Any, ...] = ()  # for each coordinate, its offset from the point as a polynomial in t > 0
+    is_arc_rounded: bool = False  # its true coefficients are irrational
 
 
 def of_order(order: Degree) -> Fraction:

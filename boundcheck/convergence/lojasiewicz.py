@@ -36,7 +36,7 @@ class Exponent:
     evidence: str
     reason: str
     fraction: str | None = None  # theta.value, exactly
-    arc: dict[str, str] | None = None  # offsets from the point, for t > 0, on which the lower limit is attained
+    arc: dict[str, str] | None = None  # offsets from the point, for t > 0, on which theta.value is attained
     constant: Constant | None = None
 
     def as_dict(self) -> dict[str, Any]:
@@ -74,7 +74,7 @@ def lojasiewicz(formula: str, at: Any = 0, *, radius: Any = "1/2") -> Exponent:
         "exact" if found.is_exact else "lower-limit",
         found.reason,
         str(found.theta),
-        dict(zip(names, map(str, found.arc), strict=True)) if found.arc else None,
+        dict(zip(names, map(str, found.arc), strict=True)) if found.arc and not found.is_arc_rounded else None,
         constant_for(tree, point, found, reach),
     )
 

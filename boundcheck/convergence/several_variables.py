@@ -1,6 +1,7 @@
 """The exponent of an analytic function of several variables: exact where its form is known, or else a lower limit."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from boundcheck.convergence.arcs import best_arc
 from boundcheck.convergence.coefficients import Exact, TooLarge
 from boundcheck.convergence.expansion import Point, expand
 from boundcheck.convergence.finding import CUTS, LEAST, STILL, Finding, of_order
+from boundcheck.convergence.plane import in_the_plane
 from boundcheck.convergence.series import Ring, Series
 from boundcheck.errors import Unknown
 
@@ -82,7 +84,10 @@ def _degenerate(level: Any, rest: Series) -> Finding:
         reason = f"F is a sum of functions of one variable each, and the flattest has order {slowest}."
         return Finding(of_order(slowest), reason, level)
     cuts = [rest.error] if rest.error == math.inf else sorted({min(rest.error, order + n) for n in _DEGREES_SEARCHED})
-    parts = ((polynomial.context().from_dict({m: c for m, c in terms.items() if sum(m) < cut}), cut) for cut in cuts)
+    parts = [(polynomial.context().from_dict({m: c for m, c in terms.items() if sum(m) < cut}), cut) for cut in cuts]
+    for part in parts if rest.ring.d == 2 else ():
+        with suppress(Unknown):
+            return replace(in_the_plane(*part), level=level)
     ratio, arc = max((best_arc(*part) for part in parts), key=lambda found: found[0])
     if ratio <= of_order(order):
         return replace(on_rays, reason=f"{on_rays.reason} No curved arc that was tried gives more.")

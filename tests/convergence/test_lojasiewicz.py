@@ -1,13 +1,17 @@
+import math
 from fractions import Fraction
 
 import mpmath
 import numpy as np
 import pytest
 import sympy
+from flint import fmpq_mpoly_ctx
 
 import boundcheck as bc
+from boundcheck.convergence import arcs
 from boundcheck.convergence.coefficients import Exact
 from boundcheck.convergence.expansion import expand
+from boundcheck.convergence.plane import in_the_plane
 from boundcheck.convergence.series import Ring
 from boundcheck.formula.algebra import by_cases
 from boundcheck.formula.parser import parse
@@ -41,6 +45,13 @@ def tree_of(formula):
         ("x^2*y^3", 0, "4/5"),
         ("(x^2 + y^2 - 1)^2", [1, 0], "1/2"),
         ("x^2 - y^3 + z^6", 0, "5/6"),
+        ("(y^2 - 2*x^4)^2 + x^12", 0, "11/12"),  # in the valley y = 2^(1/2)·x², F is x^12
+        ("(y^2 + 2*x^4)^2 + x^12", 0, "7/8"),  # that valley is not real
+        ("(y^3 - 2*x^3)^2 + x^10", 0, "9/10"),
+        ("((y^2 - 2*x^2)^2 - 3*x^6)^2 + x^14", 0, "13/14"),  # the valley needs both 2^(1/2) and 3^(1/2)
+        ("(y^2 - x^3)^2", 0, "5/6"),  # on y = 0
+        ("(x^2 + y^2)^2", 0, "3/4"),
+        ("(y - sin(x))^2 + x^8", 0, "7/8"),
     ],
 )
 def test_exact_exponents(formula, at, theta):
@@ -54,7 +65,37 @@ def test_a_change_of_coordinates_keeps_the_exponent(seed):
     """u^a ± v^b has the exponent 1 − 1/max(a, b), and so has its image under a diffeomorphism."""
     a, b, c, e, f = np.random.default_rng(seed).integers([2, 5, -3, -3, 1], [4, 12, 4, 4, 4])
     found = bc.lojasiewicz(f"(y + {c}*x + {f}*x^2 + {e}*x^3)^{a} {'+-'[seed % 2]} x^{b}")
-    assert (Fraction(found.fraction), found.evidence, found.theta.high) == (1 - Fraction(1, int(b)), "lower-limit", 1)
+    assert (Fraction(found.fraction), found.evidence) == (1 - Fraction(1, int(b)), "exact")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_plane_agrees_with_itself_in_other_coordinates_and_with_the_search(seed, monkeypatch):
+    random, (x, y) = np.random.default_rng(seed), fmpq_mpoly_ctx.get(("x", 2)).gens()
+
+    def terms(lowest, highest, count):
+        degrees = random.integers(lowest, highest, count).tolist()
+        powers = [int(random.integers(degree + 1)) for degree in degrees]
+        return sum(int(random.choice([-2, 1, 3])) * x**i * y ** (n - i) for i, n in zip(powers, degrees, strict=True))
+
+    polynomial = terms(2, 5, 3) ** 2 + terms(7, 13, 2)
+    theta = in_the_plane(polynomial, math.inf).theta
+    assert in_the_plane(polynomial.compose(x + 2 * y + y**2, y - x), math.inf).theta == theta
+    monkeypatch.setattr(arcs, "_MOST_ARCS", 12)
+    assert arcs.best_arc(polynomial, math.inf)[0] <= theta
+
+
+@pytest.mark.parametrize(
+    ("formula", "low"), [("(y - sin(x))^2 + x^40", "1/2"), ("(y - x^2)^2 + (z - x*y)^2 + x^6", "5/6")]
+)
+def test_what_is_not_settled_stays_a_lower_limit(formula, low):
+    """The first is 39/40, which shows only beyond the degree at which the series is cut."""
+    found = bc.lojasiewicz(formula)
+    assert (found.evidence, found.fraction, found.theta.high) == ("lower-limit", low, 1)
+
+
+def test_the_constant_is_sampled_in_an_irrational_valley():
+    found = bc.lojasiewicz("(y^2 - 2*x^4)^2 + x^12")  # on the valley's floor |∇F| = 12·F^(11/12)
+    assert found.arc is None and found.constant.value <= 12 * (1 + 1e-9)
 
 
 def test_an_arc_bends_in_several_coordinates():
@@ -62,7 +103,7 @@ def test_an_arc_bends_in_several_coordinates():
 
 
 @pytest.mark.parametrize("formula", ["(y - x^2)^2 + x^6", "(y^2 - x^3)^2 + x^7", "(y - sin(x))^2 + x^8"])
-def test_the_arc_attains_the_lower_limit(formula):
+def test_the_arc_attains_the_exponent(formula):
     found, function = bc.lojasiewicz(formula), by_cases(tree_of(formula))
     names = Vocabulary({"t": NUMBER})
     t = sympy.Rational(1, 10**40)
