@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from boundcheck.cli.options import FILE, Status, assignments, json_option, load, seed_option, set_option
+from boundcheck.cli.options import FILE, Status, assignments, json_option, load, plot_option, seed_option, set_option
 from boundcheck.errors import BoundcheckError, suggestion
+from boundcheck.writing import check_picture
 
 _NAMES = ("gamma", "sigma", "p", "C", "age")
 
@@ -17,13 +18,21 @@ _NAMES = ("gamma", "sigma", "p", "C", "age")
 @set_option
 @click.option("--chains", default=256, help="How many chains to run.")
 @seed_option
+@plot_option
 @json_option
 def schedule(
-    given: tuple[str, ...], problem: Path | None, changes: tuple[str, ...], chains: int, seed: int, json: bool
+    given: tuple[str, ...],
+    problem: Path | None,
+    changes: tuple[str, ...],
+    chains: int,
+    seed: int,
+    plot: Path | None,
+    json: bool,
 ) -> None:
     """Decide whether decaying steps meet the convergence theorems' conditions.
 
     Step k has size C*k^-gamma, and the noise has size k^sigma and p moments. An age is a sum of step sizes.
+    Chains get such noise if sigma or p is given.
 
     Example: boundcheck schedule gamma=7/10 sigma=0 p=2
     """
@@ -40,7 +49,13 @@ def schedule(
         raise BoundcheckError("--set changes a problem, so it needs --problem")
     if "eta" in assignments(changes):
         raise BoundcheckError("the schedule takes the place of eta; give its first step as C=...")
+    if plot:
+        check_picture(plot, [problem] if problem else [])
     found = schedule(**named, problem=problem and load(problem, changes, eta=1), chains=chains, seed=seed)
+    if plot:
+        from boundcheck.report.figures import canvas, schedules
+
+        canvas.save(schedules.picture(found), plot)
     terminal.show_json(found.as_dict()) if json else terminal.show(convergence.schedule(found))
 
 

@@ -9,17 +9,19 @@ from numpy.typing import NDArray
 from boundcheck.arithmetic.arrays import floats
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.checks.result import finite
-from boundcheck.engine.chains import State, advance, start, step_cost
+from boundcheck.engine.chains import State, step_cost
+from boundcheck.engine.simulate import begin, carry_on
 from boundcheck.errors import BoundcheckError
+from boundcheck.estimators.dynamics.minima import kind_of_point
 from boundcheck.problems.losses import Losses
 from boundcheck.problems.problem import Problem
 
 MOST_ENTRIES = 1 << 22  # chains × d
 _USUAL_STEPS = 1 << 16
 _USUAL_WORK, _MOST_WORK = 1e9, 1e12  # nanoseconds, by step_cost
+_NOISE_COST = 10  # nanoseconds for one coordinate
 _HESSIAN_WORK, _LARGEST_HESSIAN = 2e9, 500
 _CHECKPOINTS, _FITTED = 10, 4
-_NEAR = 0.1  # a Newton step, as a share of 1 + |w|
 
 
 @dataclass(frozen=True)
@@ -44,18 +46,18 @@ class Runs:
     ends: dict[str, int]  # how many chains end near each kind of point
     iterate_rate: float | None
     averaged_rate: float | None
+    noise: str | None  # the scale of what is added to the gradient
+    noise_moments: float | None  # None for Gaussian noise
     evidence: str = "estimate"
 
 
 @np.errstate(all="ignore")
-def run_chains(problem: Problem, gamma: float, scale: float, chains: int, seed: int) -> Runs:
-    steps, losses = _length(problem, chains), problem.losses
-    state, checkpoints = start(floats(problem.w0.array), chains, average=True), []
+def run_chains(problem: Problem, chains: int, seed: int) -> Runs:
+    steps, losses, method = _length(problem, chains), problem.losses, problem.method
+    state, checkpoints = begin(problem, chains, seed=seed, average=True), []
 
     def advanced(old: State, k: int) -> State:
-        return advance(
-            losses.gradients, old, k - old.step, eta=lambda ks: scale * ks**-gamma, batch=problem.batch, seed=seed
-        )
+        return carry_on(problem, old, k - old.step, seed=seed)
 
     stops = sorted({steps >> halvings for halvings in range(_CHECKPOINTS)} - {0})
     state = advanced(state, stops[0] // 2)
@@ -71,17 +73,24 @@ def run_chains(problem: Problem, gamma: float, scale: float, chains: int, seed: 
         ends=_ends(losses, state.w[alive]),
         iterate_rate=_rate([each.gradient for each in last]),
         averaged_rate=_rate([each.averaged_gradient for each in last]),
+        noise=str(method.noise) if method.has_noise else None,
+        noise_moments=None if method.noise_moments is None else float(method.noise_moments),
     )
 
 
 def _length(problem: Problem, chains: int) -> int:
     if chains * problem.d > MOST_ENTRIES:
         raise BoundcheckError(f"chains × d is {chains * problem.d:,}, and the limit is {MOST_ENTRIES:,}")
-    cost = chains * step_cost(problem.losses.gradients, problem.batch)
-    if problem.settings.get("steps") is None:
-        return max(100, min(_USUAL_STEPS, int(_USUAL_WORK / cost)))
-    if problem.steps * cost > _MOST_WORK:
-        raise BoundcheckError(f"steps is {problem.steps:,}, and {chains:,} chains may take {int(_MOST_WORK / cost):,}")
+
+    def affordable(work: float, last: int) -> int:
+        cost = step_cost(problem.losses.gradients, problem.method.largest_batch(last))
+        return int(work / (chains * (cost + _NOISE_COST * problem.d * problem.method.has_noise)))
+
+    if problem.settings.get("steps") is None:  # a batch may grow, so that a shorter run has cheaper steps
+        lasts = (_USUAL_STEPS >> halvings for halvings in range(_CHECKPOINTS))
+        return max(100, *(min(last, affordable(_USUAL_WORK, last)) for last in lasts))
+    if problem.steps > (most := affordable(_MOST_WORK, problem.steps)):
+        raise BoundcheckError(f"steps is {problem.steps:,}, and {chains:,} chains may take {most:,}")
     return problem.steps
 
 
@@ -109,25 +118,5 @@ def _rate(sizes: list[float | None]) -> float | None:
 def _ends(losses: Losses, points: Floats) -> dict[str, int]:
     cost = 2 * losses.d * losses.n_data * losses.sample_cost + losses.d**3 + 1e6
     examined = points[: int(_HESSIAN_WORK / cost) if losses.d <= _LARGEST_HESSIAN else 0]
-    kinds = Counter(_nearby(losses, point) for point in examined)
+    kinds = Counter(kind_of_point(losses, point) for point in examined)
     return dict(kinds + Counter({"not examined": len(points) - len(examined)}))
-
-
-def _nearby(losses: Losses, point: Floats) -> str:
-    """The kind of critical point that a short Newton step leads to."""
-    size = 1 + float(np.linalg.norm(point))
-    offsets = 1e-5 * size * np.eye(losses.d)
-    slopes = floats(losses.gradient(np.vstack([point, point + offsets, point - offsets])))
-    slope, hessian = slopes[0], np.subtract(*np.split(slopes[1:], 2)) / (2e-5 * size)
-    if not np.isfinite(slopes).all():
-        return "no critical point"
-    bends, axes = np.linalg.eigh(hessian / 2 + hessian.T / 2)
-    curved = np.abs(bends) > 1e-7 * max(1, np.abs(bends).max())
-    step = axes[:, curved] @ (slope @ axes[:, curved] / bends[curved])
-    left = np.linalg.norm(floats(losses.gradient((point - step)[None])))
-    if not (np.linalg.norm(step) <= _NEAR * size and left <= np.linalg.norm(slope) / 2 + 1e-12):
-        return "no critical point"
-    if (bends[curved] < 0).any():
-        return "maximum" if (curved & (bends < 0)).all() else "saddle"
-    # At a degenerate point, such as that of x^3, Newton's step leaves a quarter of the gradient or more.
-    return "minimum" if curved.all() and left <= np.linalg.norm(slope) / 5 + 1e-12 else "degenerate point"

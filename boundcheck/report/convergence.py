@@ -56,6 +56,8 @@ def _steps(age: Age) -> str:
 
 def _runs(runs: Runs) -> Iterator[RenderableType]:
     yield text(f"\nEstimates: medians of {runs.chains:,} chains", "bold")
+    law = "Gaussian" if runs.noise_moments is None else f"with {runs.noise_moments:g} moments and no more"
+    yield text(f"Noise of scale {runs.noise}, {law}, is added." if runs.noise else "The only noise is the batches'.")
     headings = ["k", "F", "|grad F|", "moved since k/2", "|grad F| at the average"]
     yield table(headings, ([f"{at.k:,}", *map(short, astuple(at)[1:])] for at in runs.checkpoints), headings)
     if runs.ends:

@@ -57,12 +57,39 @@ def test_ages_that_tie_are_far_or_are_never_reached():
 
 def test_rates_at_a_minimum_are_those_of_the_central_limit_theorems():
     problem = bc.Quadratic(hessians=[1, 1], centers=[-1, 1], eta=1, steps=2**14)
-    found = bc.schedule(0.6, sigma="1/10", problem=problem, chains=1024)
+    found = bc.schedule(0.6, problem=problem, chains=1024)
     assert found.runs.evidence == "estimate"
     assert found.runs.ends["minimum"] > 1000  # the spread of w is still 0.04, so a few lie beyond 0.1
     assert found.runs.iterate_rate == pytest.approx(0.3, abs=0.06)
     assert found.runs.averaged_rate == pytest.approx(0.5, abs=0.06)
-    assert any("ran with sigma = 0" in note for note in found.notes)
+    assert found.runs.noise is None
+
+
+@pytest.mark.parametrize("sigma", [-0.25, 0, 0.2])
+def test_added_noise_has_the_variance_that_its_recursion_gives(sigma):
+    problem = bc.Quadratic(hessians=[1], centers=[0], eta=1, noise=3, steps=512)
+    runs, variances = bc.schedule(0.7, sigma, C=0.5, problem=problem, chains=8192).runs, [0]
+    for k in range(1, 513):
+        variances.append((1 - 0.5 * k**-0.7) ** 2 * variances[-1] + (0.5 * k**-0.7 * 3 * k**sigma) ** 2)
+    medians = [0.6745 * variances[at.k] ** 0.5 for at in runs.checkpoints]  # of |N(0, variance)|
+    assert [at.gradient for at in runs.checkpoints] == pytest.approx(medians, rel=0.05)
+
+
+def test_noise_with_p_moments_has_its_own_law():
+    """|ξ| = (u·(1 − ln u)²)^(−1/p) for a uniform u, and one step of size 1 leaves w = −ξ."""
+    problem = bc.Quadratic(hessians=[1], centers=[0], eta=1, steps=1)
+    runs = bc.schedule(0.6, p=1.5, problem=problem, chains=2**14).runs
+    assert (runs.noise, runs.noise_moments) == ("1", 1.5)
+    u = np.linspace(0, 1, 10**5)[1:]
+    assert runs.checkpoints[0].gradient == pytest.approx(np.median(u * (1 - np.log(u)) ** 2) ** (-1 / 1.5), rel=0.01)
+
+
+def test_runs_honour_the_keys_of_the_problem():
+    problem = bc.Quadratic([1, 1], [-1, 1], eta=1, steps=1024, batch="k^(1/2)", replacement=True, noise=0)
+    found = bc.schedule(0.6, "-1/4", problem=problem, chains=2048)
+    assert found.runs.noise is None and found.runs.iterate_rate == pytest.approx(0.3 + 0.25, abs=0.06)
+    assert not any("does not shrink" in note for note in found.notes)
+    assert any("does not shrink" in note for note in bc.schedule(0.6, -1, problem=problem.replace(batch=1)).notes)
 
 
 def test_a_run_without_noise_is_a_product():
