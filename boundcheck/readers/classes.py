@@ -1,5 +1,6 @@
 """Labels as class numbers."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -8,23 +9,53 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boundcheck.errors import BoundcheckError
+from boundcheck.readers.cells import MISSING_WORDS
+from boundcheck.readers.table import tidy
 
 MAX_FRACTIONAL_CLASSES = 10  # more are measurements
 
+Classes = tuple[NDArray[np.int64], tuple[str, ...]]  # each row's position among the sorted names, and those
 
-def number_classes(labels: Sequence[float | str], column: str) -> tuple[NDArray[np.int64], tuple[str, ...]]:
-    """Each label's position among the sorted classes, and their names. Labels are all numbers or all words."""
-    classes = sorted(set(labels))
-    names = tuple(label if isinstance(label, str) else repr(label + 0).removesuffix(".0") for label in classes)
-    if len(classes) == 1:
+
+class Words:
+    """The words of one column, numbered as they are met."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+
+    def codes(self, cells: Sequence[str]) -> NDArray[np.float64]:
+        """NaN where the word is missing."""
+        by_cell = {
+            cell: math.nan
+            if (word := tidy(cell)) in MISSING_WORDS
+            else self._numbers.setdefault(word, len(self._numbers))
+            for cell in dict.fromkeys(cells)
+        }
+        return np.fromiter(map(by_cell.__getitem__, cells), dtype=np.float64, count=len(cells))
+
+    def sorted(self, codes: NDArray[np.float64]) -> Classes:
+        """Only the words that these codes stand for."""
+        words, (used, positions) = list(self._numbers), np.unique(codes, return_inverse=True)
+        names = [words[int(code)] for code in used]
+        order = sorted(range(len(names)), key=names.__getitem__)
+        return np.argsort(order)[positions], tuple(names[i] for i in order)
+
+
+def number_classes(labels: NDArray[np.float64], words: Words | None, column: str) -> Classes:
+    """The labels are numbers, or the codes of `words`."""
+    if words:
+        positions, names = words.sorted(labels)
+    else:
+        values, positions = np.unique(labels, return_inverse=True)
+        if len(values) > MAX_FRACTIONAL_CLASSES and (values % 1).any():
+            raise BoundcheckError(
+                f"the target, {column!r}, holds measurements ({len(values)} different values), not classes. "
+                "Name the column of classes as `target`."
+            )
+        names = tuple(repr(value + 0).removesuffix(".0") for value in values.tolist())
+    if len(names) == 1:
         raise BoundcheckError(f"the target, {column!r}, has only one class, {names[0]!r}. Is it the right column?")
-    if len(classes) > MAX_FRACTIONAL_CLASSES and any(isinstance(label, float) and label % 1 for label in classes):
-        raise BoundcheckError(
-            f"the target, {column!r}, holds measurements ({len(classes)} different values), not classes. "
-            "Name the column of classes as `target`."
-        )
-    positions = {label: position for position, label in enumerate(classes)}
-    return np.array([positions[label] for label in labels], dtype=np.int64), names
+    return positions, names
 
 
 def lookalikes(classes: Sequence[str]) -> list[str]:

@@ -1,110 +1,123 @@
 """A data file as arrays: a row of features and a target for each sample."""
 
 from array import array
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from boundcheck.errors import BoundcheckError
-from boundcheck.readers.cells import MISSING_WORDS, Notation, find_notation, is_missing
-from boundcheck.readers.classes import lookalikes, number_classes
-from boundcheck.readers.columns import Columns, choose_columns
-from boundcheck.readers.delimited import read_delimited
-from boundcheck.readers.libsvm import is_libsvm, read_libsvm
-from boundcheck.readers.table import Table, tidy
-from boundcheck.readers.text import open_text
+from boundcheck.readers.array_table import labelled_table
+from boundcheck.readers.classes import Classes, Words, lookalikes, number_classes
+from boundcheck.readers.columns import Column, Columns, choose_columns
+from boundcheck.readers.formats import open_data
+from boundcheck.readers.remarks import Floats, dominant_column, likely_ids
+from boundcheck.readers.table import Table, check_size
+from boundcheck.readers.values import read_values
+
+MAX_CATEGORIES = 1000
 
 
 @dataclass(frozen=True)
 class Dataset:
-    features: NDArray[np.float64]  # (rows, features), C-contiguous and finite
-    targets: NDArray[np.float64] | NDArray[np.int64]  # values, or positions in `classes`
+    features: Floats  # (rows, features), C-contiguous and finite
+    targets: Floats | NDArray[np.int64]  # values, or positions in `classes`
     classes: tuple[str, ...]  # sorted; empty for a numeric target
     feature_names: tuple[str, ...]
     target_name: str
     notes: tuple[str, ...]  # what was left out, and why
 
+    def scale_notes(self) -> tuple[str, ...]:
+        """For features that are not to be standardized."""
+        return tuple(dominant_column(self.features, self.feature_names))
 
-def read_dataset(path: Path, *, target: str | int | None, drop: Sequence[str | int], numeric_target: bool) -> Dataset:
-    """Read a CSV, TSV, space-separated or LIBSVM file. Columns are given by name, or by number from 1."""
-    text = open_text(path)
-    try:
-        table = read_libsvm(text) if is_libsvm(text) else read_delimited(text)
-        return _convert(table, choose_columns(table, target, drop), numeric_target)
-    except BoundcheckError as error:
-        raise BoundcheckError(f"{path}: {error}") from None
+
+def read_dataset(
+    path: Path,
+    *,
+    target: Column | None,
+    drop: Sequence[Column],
+    numeric_target: bool,
+    one_hot: bool | Sequence[Column] = False,
+) -> Dataset:
+    """Read a table in any format. Columns are given by name, or by number from 1.
+
+    `one_hot` lists the columns to code as one indicator for each value. True means those of text that repeats.
+    """
+    with open_data(path) as data:
+        table = data if isinstance(data, Table) else labelled_table(data, target)
+        return _convert(table, choose_columns(table, target, drop, one_hot), numeric_target)
 
 
 def _convert(table: Table, columns: Columns, numeric_target: bool) -> Dataset:
     target_is_number = numeric_target or columns.target_holds_numbers
-    numeric = [*columns.features, columns.target] if target_is_number else columns.features
-    notation = find_notation(_marked_cells(table, numeric), table.delimiter)
+    words = {column: Words() for column in columns.coded + [columns.target] * (not target_is_number)}
+    matrix, others, left_out = _complete_rows(table, columns.features, [columns.target] * target_is_number, words)
+    names, target_name = [table.names[column] for column in columns.features], table.names[columns.target]
+    notes = [*dict.fromkeys(table.notes), *columns.notes, *left_out]
+    for column, why in likely_ids(matrix, names).items():
+        notes.append(f"Column {names[column]!r} {why}. If it is an id, add it to `drop`.")
 
-    features = array("d")  # grows in place, so that a large file needs little more memory than its result
-    labels: list[float | str] = []
-    incomplete = []
-    gaps: Counter[str] = Counter()
-    for line, cells in table.rows():
-        numbers = notation.plain_numbers([cells[i] for i in numeric]) or _numbers(table, line, cells, numeric, notation)
-        word = "" if target_is_number else tidy(cells[columns.target])
-        if numbers is None or (not target_is_number and word in MISSING_WORDS):
-            incomplete.append(line)
-            gaps.update([table.names[i] for i in numeric if is_missing(cells[i])] or [table.names[columns.target]])
-            continue
-        labels.append(numbers.pop() if target_is_number else word)
-        features.fromlist(numbers)
-    if not labels:
-        raise BoundcheckError(f"every row has a missing value, most often in {gaps.most_common(1)[0][0]!r}.")
+    coded = [(table.names[column], words[column].sorted(others[column])) for column in columns.coded]
+    for name, (_, values) in coded:
+        names += [f"{name}={value}" for value in values]
+        notes += [f"Column {name!r} is coded as {len(values)} indicators.", *lookalikes(values)]
+    matrix = _with_indicators(matrix, coded) if coded else matrix
 
-    matrix = np.frombuffer(features).reshape(len(labels), -1)
-    names, target_name = tuple(table.names[column] for column in columns.features), table.names[columns.target]
-    targets, classes = (
-        (np.array(labels, dtype=np.float64), ()) if numeric_target else number_classes(labels, target_name)
-    )
-    notes = [*dict.fromkeys(table.notes), *columns.notes, *_incomplete_rows(incomplete, gaps)]
-    notes += [*_row_counters(matrix, names), *lookalikes(classes)]
-    return Dataset(matrix, targets, classes, names, target_name, tuple(notes))
+    labels = others[columns.target]
+    if numeric_target:
+        return Dataset(matrix, labels.copy(), (), tuple(names), target_name, tuple(notes))
+    targets, classes = number_classes(labels, words.get(columns.target), target_name)
+    return Dataset(matrix, targets, classes, tuple(names), target_name, (*notes, *lookalikes(classes)))
 
 
-def _marked_cells(table: Table, columns: list[int]) -> Iterator[tuple[int, str]]:
-    """The cells with a point or a comma in them, and their lines."""
-    for line, cells in table.rows():
-        if "." in (joined := "".join(cells)) or "," in joined:
-            yield from ((line, cells[i]) for i in columns if "." in cells[i] or "," in cells[i])
+def _complete_rows(
+    table: Table, features: list[int], numbers: list[int], words: dict[int, Words]
+) -> tuple[Floats, dict[int, Floats], list[str]]:
+    """The matrix of the features, each further column of numbers or of words' codes, and a note on the other rows."""
+    names = [table.names[column] for column in (*features, *numbers, *words)]
+    # These grow in place, so that a large file needs little more memory than its result.
+    matrix, further, incomplete = array("d"), array("d"), array("q")
+    gaps, rows = np.zeros(len(names), dtype=np.int64), 0
+    for block in read_values(table, features + numbers, list(words)):
+        codes = [known.codes(cells) for known, cells in zip(words.values(), block.words, strict=True)]
+        values = np.column_stack([block.numbers, *codes])
+        if (missing := np.isnan(values)).any():
+            gaps += missing.sum(axis=0)
+            incomplete.extend(np.asarray(block.lines)[missing.any(axis=1)].tolist())
+            values = values[~missing.any(axis=1)]
+        matrix.frombytes(values[:, : len(features)].tobytes())
+        further.frombytes(values[:, len(features) :].tobytes())
+        rows += len(values)
+    if not rows:
+        raise BoundcheckError(f"every row has a missing value, most often in {names[gaps.argmax()]!r}.")
+    others = dict(zip([*numbers, *words], np.frombuffer(further).reshape(rows, -1).T, strict=True))
+    left_out = _incomplete_rows(incomplete, names[gaps.argmax()], table.unit)
+    return np.frombuffer(matrix).reshape(rows, len(features)), others, left_out
 
 
-def _numbers(table: Table, line: int, cells: list[str], columns: list[int], notation: Notation) -> list[float] | None:
-    """The numbers in these columns, or None if one is missing."""
-    numbers = []
-    for column in columns:
-        if (number := notation.number(cells[column])) is not None:
-            numbers.append(number)
-        elif not is_missing(cells[column]):
+def _with_indicators(matrix: Floats, coded: list[tuple[str, Classes]]) -> Floats:
+    for name, (_, values) in coded:
+        if len(values) > MAX_CATEGORIES:
             raise BoundcheckError(
-                f"{cells[column].strip()[:60]!r} in column {table.names[column]!r} on line {line} is not a finite "
-                f"number, written like 1234{notation.mark}5. Correct the cell, or do not use the column."
+                f"{name!r} has {len(values):,} values, and `one_hot` codes at most {MAX_CATEGORIES:,}."
             )
-    return numbers if len(numbers) == len(columns) else None
+    rows, start = matrix.shape
+    added = sum(len(values) for _, (_, values) in coded)
+    check_size(rows, start + added)
+    wider = np.pad(matrix, [(0, 0), (0, added)])
+    for _, (positions, values) in coded:
+        wider[np.arange(rows), start + positions] = 1
+        start += len(values)
+    return wider
 
 
-def _incomplete_rows(lines: list[int], gaps: Counter[str]) -> list[str]:
+def _incomplete_rows(lines: Sequence[int], column: str, unit: str) -> list[str]:
     if not lines:
         return []
-    column = gaps.most_common(1)[0][0]
+    first = f"{unit} {lines[0]}"
     if len(lines) == 1:
-        return [f"1 row is left out for a missing value: line {lines[0]}, in {column!r}."]
-    return [f"{len(lines)} rows are left out for missing values, most often in {column!r}, first on line {lines[0]}."]
-
-
-def _row_counters(features: NDArray[np.float64], names: tuple[str, ...]) -> list[str]:
-    if len(features) < 20:
-        return []
-    counts_up = (np.diff(features[:100], axis=0) == 1).all(axis=0)
-    return [
-        f"Column {name!r} counts the rows. If it is an id, add it to `drop`." for name in compress(names, counts_up)
-    ]
+        return [f"1 row is left out for a missing value: {first}, in {column!r}."]
+    return [f"{len(lines)} rows are left out for missing values, most often in {column!r}, first on {first}."]

@@ -1,8 +1,9 @@
 """Lines into cells: which delimiter a file uses, and its rows once that is known."""
 
 import csv
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from boundcheck.errors import BoundcheckError
@@ -12,26 +13,38 @@ from boundcheck.readers.text import Text
 
 # The earlier wins a tie. The comma is last, because it also occurs inside numbers.
 DELIMITERS = "\t;| ,"
+_LONE_NUMBER = re.compile(r"\s*[-+−]?\d+([,.]\d+)?([eE][-+]?\d+)?\s*")
 
 
-def split(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> Iterator[Row]:
-    """The rows that are not blank. A space as the delimiter stands for any run of white space."""
-    if delimiter == " ":
-        lines = (" ".join(line.split()) for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+def split(
+    lines: Iterable[str], delimiter: str, skipped: Callable[[], int] = lambda: 0, *, strict: bool = True
+) -> Iterator[Row]:
+    """The rows that are not blank. `skipped` tells how many lines have been taken from under it."""
+    reader = csv.reader(
+        map(squeezed, lines) if delimiter == " " else lines, delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
     line = 1
     try:
         for cells in reader:
             if any(map(str.strip, cells)):
-                yield line, cells
+                yield line + skipped(), cells
             line = reader.line_num + 1
     except csv.Error as error:
-        raise BoundcheckError(f"line {line} has a stray quotation mark or an overlong cell ({error}).") from None
+        cause = f"a stray quotation mark or an overlong cell ({error})"
+        raise BoundcheckError(f"line {line + skipped()} has {cause}.") from None
+
+
+def squeezed(line: str) -> str:
+    """A space as the delimiter stands for any run of white space."""
+    return " ".join(line.split())
 
 
 def find_delimiter(text: Text) -> str:
     """The delimiter that gives the most rows of one width with a number in them."""
-    lines = list(islice(filter(str.strip, text.lines()), 60))
+    lines = list(islice(filter(str.strip, text.lines()), 200))
+    if _is_one_column(lines):
+        return ";"
+    lines = lines[:60]
     lines = lines[len(lines) // 3 :]  # a title or a header says little
 
     def regular_rows(delimiter: str) -> int:
@@ -48,3 +61,14 @@ def find_delimiter(text: Text) -> str:
     if not any(scores.values()):  # no use as data, but the message should be about the right cells
         return max(",;\t", key="".join(lines).count)
     return max(scores, key=scores.__getitem__)
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """0,25 could be two whole numbers, but not beside 0,05 or 3, nor under a single name."""
+    start = next((i for i, line in enumerate(lines) if _LONE_NUMBER.fullmatch(line)), len(lines))
+    numbers = [line for line in lines[start:] if _LONE_NUMBER.fullmatch(line)]
+    if not numbers or len(numbers) < 0.9 * (len(lines) - min(start, 5)):
+        return False
+    if start and "," in lines[start - 1] and any("," in line for line in numbers):
+        return False
+    return start > 0 or any("," not in line or re.search(r",0\d|[eE]", line) for line in numbers)

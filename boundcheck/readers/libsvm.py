@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from boundcheck.errors import BoundcheckError
-from boundcheck.readers.table import Row, Table, check_size
+from boundcheck.readers.cells import POINT
+from boundcheck.readers.table import Request, Row, Table, check_size
 from boundcheck.readers.text import Text
 
 _ENTRY = re.compile(r"(\d{1,18}):([^:]+)")
@@ -27,14 +28,15 @@ def read_libsvm(text: Text) -> Table:
             first, last = min(first, *entries), max(last, *entries)
         check_size(count, last + 2 - first)
 
-    def rows() -> Iterator[Row]:
+    def rows(request: Request) -> Iterator[Row]:
         for line, words in _words(text):
             cells = [words[0]] + ["0"] * (last + 1 - first)
             for index, value in _entries(line, words).items():
                 cells[index + 1 - first] = value
             yield line, cells
 
-    return Table(("label", *(f"x{index}" for index in range(first, last + 1))), rows, notes=[], label=0)
+    names = ("label", *(f"x{index}" for index in range(first, last + 1)))
+    return Table(names, rows, notes=[], label=0, notation=POINT)
 
 
 def _words(text: Text) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """Problem and claim files, TOML or JSON, as plain dictionaries."""
 
 import json
+import re
 import tomllib
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
@@ -13,6 +14,25 @@ MAX_BYTES = 4_000_000
 MAX_DEPTH = 20
 MAX_EXPONENT = 1000  # as a fraction, 1e999999999 would fill the memory
 
+# Strings and comments, which stay as they are; then what a word processor or a PDF leaves outside them.
+_TOKEN = re.compile(
+    "|".join(
+        [
+            r'"""(?:[^\\]|\\.)*?(?:"{3,5}|\\?\Z)',
+            r"'''.*?(?:'{3,5}|\Z)",
+            r'"(?:[^"\\\n]|\\.)*+"',
+            r"'[^'\n]*+'",
+            r"#[^\n]*",
+            r'["“”„](?P<double>[^"“”\n]*+)["“”]',
+            r"['‘’](?P<single>[^'‘’\n]*+)['‘’]",
+            r"""["'“”„‘’][^\n]*""",
+            r"(?P<odd>[^\0-\x7f])",
+        ]
+    ),
+    re.DOTALL,
+)
+_PLAIN = {"−": "-", "–": "-", "\N{ZERO WIDTH SPACE}": "", "\N{ZERO WIDTH NO-BREAK SPACE}": ""}
+
 
 def read_settings(path: Path, *, is_json: bool = False) -> dict[str, Any]:
     """The file's top-level table. Floats are `Decimal`s, so that 0.1 is exactly 1/10."""
@@ -20,24 +40,60 @@ def read_settings(path: Path, *, is_json: bool = False) -> dict[str, Any]:
     if len(content) > MAX_BYTES:
         raise BoundcheckError(f"{path} is too large for a problem or a claim: the limit is {MAX_BYTES // 10**6} MB.")
     language = "JSON" if is_json or path.suffix.lower() == ".json" else "TOML"
+    text = ""
     try:
+        text = _with_plain_punctuation(_decoded(content))
         if language == "JSON":
-            settings = json.loads(content, parse_float=_exact, parse_constant=_exact, object_pairs_hook=_table)
+            settings = json.loads(text, parse_float=_exact, parse_constant=_exact, object_pairs_hook=_table)
         else:
-            settings = tomllib.loads(content.decode("utf-8-sig"), parse_float=_exact)
+            settings = tomllib.loads(text, parse_float=_exact)
         _check_depth(settings, MAX_DEPTH)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise BoundcheckError(f"{path} is not UTF-8 text (at line {line}). Save it as UTF-8.") from None
     except RecursionError:
         raise BoundcheckError(f"{path} is nested more than {MAX_DEPTH} levels deep.") from None
     except ValueError as error:
-        raise BoundcheckError(f"{path} is not valid {language}: {error}.") from None
+        raise BoundcheckError(f"{path} is not valid {language}: {error}.{_advice(text, error)}") from None
     except BoundcheckError as error:
         raise BoundcheckError(f"{path}: {error}") from None
     if not isinstance(settings, dict):
         raise BoundcheckError(f'{path} must hold one table of keys and values, such as {{"eta": 0.1}}.')
     return settings
+
+
+def _decoded(content: bytes) -> str:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        from boundcheck.readers.text import find_encoding  # a tenth of a second, which `list` must not pay
+
+        text = content.decode(find_encoding(content), errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _with_plain_punctuation(text: str) -> str:
+    """Outside strings and comments these characters have no meaning, so a valid file never changes."""
+
+    def plain(token: re.Match[str]) -> str:
+        if token["double"] is not None:
+            return f'"{token["double"]}"'
+        if token["single"] is not None:
+            return f"'{token['single']}'"
+        return " " if token[0].isspace() else _PLAIN.get(token[0], token[0])
+
+    return text if text.isascii() else _TOKEN.sub(plain, text)
+
+
+def _advice(text: str, error: ValueError) -> str:
+    place, lines = re.search(r"line (\d+),? column", str(error)), text.split("\n")
+    line = lines[int(place[1]) - 1].strip() if place else text.rstrip().rpartition("\n")[2].strip()
+    if not place and "end of document" not in str(error):
+        return ""
+    if "\\" in line:
+        return f" It reads: {line[:100]}\nWithin double quotes, write a backslash twice, or use / in a path."
+    if re.search(r"=\s*-?\d+,\d", line):
+        return f" It reads: {line[:100]}\nWrite a decimal point, not a comma."
+    return f" It reads: {line[:100]}"
 
 
 def _exact(text: str) -> Decimal:

@@ -1,10 +1,14 @@
-"""What every format is read into: named columns, and rows of cells that are still text."""
+"""What every format is read into: named columns, and rows of cells that are still text or, in bulk, numbers."""
 
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from boundcheck.errors import BoundcheckError, suggestion
+from boundcheck.readers.cells import Notation
 
 MAX_CELLS = 100_000_000
 MAX_COLUMNS = 100_000
@@ -13,13 +17,34 @@ Row = tuple[int, list[str]]  # the line's number, and its cells
 
 
 @dataclass(frozen=True)
+class Request:
+    """The columns that a reader wants, should they come in bulk."""
+
+    numbers: Sequence[int] = ()
+    words: Sequence[int] = ()
+    notation: Notation | None = None  # None takes whole numbers only
+    width: int = 0  # of the table, which fills it in
+
+
+@dataclass(frozen=True, eq=False)
+class Bulk:
+    """Many rows, with the columns of a request."""
+
+    lines: Sequence[int]
+    numbers: NDArray[np.float64]  # a row for each line; finite, or NaN where missing
+    words: list[list[str]]  # a list for each column
+
+
+@dataclass(frozen=True)
 class Table:
     names: tuple[str, ...]
-    rows: Callable[[], Iterator[Row]]  # each call starts again; every row has one cell for each name
+    pieces: Callable[[Request], Iterator[Row | Bulk]]  # each call starts again; a row has one cell for each name
     notes: list[str]  # complete once the rows have been read
     delimiter: str = " "
     label: int | None = None  # the target column, where the format has one
     index_columns: tuple[int, ...] = ()  # unnamed, as pandas and R write them
+    notation: Notation | None = None  # where the format fixes it
+    unit: str = "line"  # what a message calls the place of a row
 
     def find(self, column: str | int) -> int:
         """The position, from 0, of a column given by its name or by its number from 1."""

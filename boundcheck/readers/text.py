@@ -1,23 +1,21 @@
 """A data file as lines of text that can be read more than once."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 import chardet
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.files import read_start
+from boundcheck.readers.unpacking import MAX_BYTES, pieces
 
-MAX_BYTES = 2_000_000_000
 MAX_LINE = 5_000_000
+# Further Latin code pages would be guessed for Western names too, and so would other scripts for a few symbols.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-OTHER_FORMATS = {
-    "a spreadsheet. Save the sheet as CSV": (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"),
-    "compressed. Unpack it first": (".gz", ".bz2", ".xz", ".zip", ".zst", ".7z"),
-    "a NumPy file. Write it as CSV with numpy.savetxt": (".npy", ".npz"),
-    "not a table in plain text. Save it as CSV": (".json", ".jsonl", ".parquet", ".pkl", ".mat", ".xml", ".html"),
-}
+OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030")
 
 
 @dataclass(frozen=True)
@@ -25,26 +23,36 @@ class Text:
     path: Path
     encoding: str
 
-    def lines(self) -> Iterator[str]:
+    def open(self) -> TextIO:
         # Escaped, unlike replaced, bytes keep two labels apart.
-        with self.path.open(encoding=self.encoding, errors="backslashreplace") as file:
-            while line := file.readline(MAX_LINE):
-                if len(line) == MAX_LINE:
-                    raise BoundcheckError(f"a line is longer than the limit of {MAX_LINE:,} characters.")
+        return self.path.open(encoding=self.encoding, errors="backslashreplace")
+
+    def lines(self) -> Iterator[str]:
+        with self.open() as file:
+            while line := read_line(file):
                 yield line
 
     def count_lines(self) -> int:
-        return sum(not line.isspace() for line in self.lines())
+        """Quickly, and about right: blank ones count."""
+        with self.path.open("rb") as file:
+            return sum(piece.count(b"\n") or piece.count(b"\r") for piece in pieces(file))
+
+
+def read_line(file: TextIO) -> str:
+    if len(line := file.readline(MAX_LINE)) == MAX_LINE:
+        raise BoundcheckError(f"a line is longer than the limit of {MAX_LINE:,} characters.")
+    return line
 
 
 def open_text(path: Path) -> Text:
-    start = read_start(path, 100_000)
-    for advice, suffixes in OTHER_FORMATS.items():
-        if path.suffix.lower() in suffixes:
-            raise BoundcheckError(f"{path} is {advice}.")
     if path.stat().st_size > MAX_BYTES:
-        raise BoundcheckError(f"{path} is larger than the limit of {MAX_BYTES // 10**9} GB.")
-    encoding = chardet.detect(start, include_encodings=ENCODINGS)["encoding"]
+        raise BoundcheckError(f"it is larger than the limit of {MAX_BYTES // 10**9} GB.")
+    return Text(path, find_encoding(read_start(path, 100_000)))
+
+
+def find_encoding(start: bytes) -> str:
+    has_foreign_word = bool(re.search(rb"[\x80-\xff]{4}", start))
+    encoding = chardet.detect(start, include_encodings=ENCODINGS + OTHER_SCRIPTS * has_foreign_word)["encoding"]
     if encoding is None:
-        raise BoundcheckError(f"{path} is not a text file. Save the data as CSV.")
-    return Text(path, encoding)
+        raise BoundcheckError("it is not a text file.")
+    return encoding

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from boundcheck.stats.rows import Floats
 
 WINDOW_TIMES = 5
 
@@ -13,7 +12,6 @@ WINDOW_TIMES = 5
 @dataclass(frozen=True)
 class Memory:
     time: float  # at least 1. If the window does not close, the true time is probably longer
-    window: int  # the last lag that is summed
     fades: bool  # whether the window closes within a quarter of the series
     oscillates: bool
 
@@ -22,7 +20,7 @@ def memory_of(series: Floats) -> Memory:
     """τ = 1 + 2 Σ ρ(k), summed to the first lag M with M ≥ 5τ. The series must vary.
 
     Where ρ changes sign, that sum can be 0 or negative while rows still depend on each other. 1 + 4 Σ ρ(k)² cannot,
-    and is about the same for an exponential decay. So the window waits for both, and the second is an oscillation's time.
+    and is about the same for an exponential decay. So the window waits for both, and an oscillation gets the second.
     """
     count = len(series)
     rho = autocorrelation(series)[1 : max(2, count // 4)]
@@ -35,7 +33,7 @@ def memory_of(series: Floats) -> Memory:
     trough = int(rho[:window].argmin())
     swings_back = -rho[trough] > 0.3 and rho[trough:window].max() > -rho[trough] / 2
     time = float(squared[window - 1]) if cancels else max(1.0, time)
-    return Memory(time, window, bool(closed.any()), bool(cancels and swings_back))
+    return Memory(time, bool(closed.any()), bool(cancels and swings_back))
 
 
 def autocorrelation(series: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Arrays with a point in each row. They may be mapped from a file and larger than memory, so they are read in blocks."""
+"""Arrays with a point in each row. One that is mapped from a file may not fit in memory, so it is read in blocks."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -44,3 +44,9 @@ def finite_size(rows: Rows, what: str) -> float:
     if (bad := np.flatnonzero(~np.isfinite(sizes))).size:
         raise BoundcheckError(f"Row {bad[0] + 1} of the {what} is not finite ({bad.size} of {len(rows)} rows in all).")
     return float(sizes.max())
+
+
+def generator(seed: int) -> np.random.Generator:
+    if seed < 0:
+        raise BoundcheckError(f"the seed must be 0 or more, not {seed}")
+    return np.random.default_rng(seed)

@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtri, stdtr
+from numpy.typing import ArrayLike
 
 from boundcheck.errors import BoundcheckError
-from boundcheck.stats.autocorrelation import Floats, memory_of
+from boundcheck.stats.autocorrelation import memory_of
+from boundcheck.stats.rows import Floats, Indices, as_rows, blocks, finite_size, generator
 
 Status = Literal["stationary", "too-short", "drifting", "oscillating", "constant"]
 
@@ -18,6 +19,7 @@ MIN_TIMES = 50  # a chain must be this many autocorrelation times long for that 
 STARTS = 20  # the burn-ins tried are multiples of 1/20 of the chain, up to half of it
 LEVEL = 0.05
 DIRECTIONS = 8
+TIMES_PER_COSINE, FEWEST_COSINES, MOST_COSINES = 4, 4, 40
 ROUNDING = 4 * np.finfo(np.float64).eps
 
 
@@ -29,14 +31,18 @@ class Stationarity:
     reason: str  # one sentence for the user
     burn_in: int  # rows left out at the start
     autocorrelation_time: float  # in rows; finite, and at least 1
-    rows: NDArray[np.int64]  # from 0
+    rows: Indices  # from 0
 
     @property
     def stationary(self) -> bool:
         return self.status == "stationary"
 
+    @property
+    def stride(self) -> int:
+        return _stride(self.autocorrelation_time)
+
     def as_dict(self) -> dict[str, Any]:
-        names = ("status", "reason", "burn_in", "autocorrelation_time")
+        names = ("status", "reason", "burn_in", "autocorrelation_time", "stride")
         return {name: getattr(self, name) for name in names} | {"rows_kept": len(self.rows)}
 
 
@@ -54,18 +60,20 @@ def stationary_rows(series: ArrayLike, *, seed: int = 0) -> Stationarity:
     count = columns.shape[1]
 
     def answer(status: Status, reason: str, burn_in: int = 0, time: float = 1.0) -> Stationarity:
-        return Stationarity(status, reason, burn_in, time, np.arange(burn_in, count, math.ceil(time)))
+        return Stationarity(status, reason, burn_in, time, np.arange(burn_in, count, _stride(time)))
 
     if count < MIN_ROWS:
         return answer("too-short", f"The chain has {count} rows, and the test needs at least {MIN_ROWS}.")
     moves = np.abs(columns - columns[:, -1:]) > ROUNDING * np.abs(columns[:, -1:])
-    if not moves[:, 3 * count // 4 - 1 :].any():
-        still = int(np.flatnonzero(moves.any(axis=0)).max(initial=-1)) + 1
+    last_moves = (moves * np.arange(1, count + 1)).max(axis=1)
+    varies = last_moves > 3 * count // 4  # so every stretch that is tested does
+    still = int(last_moves[~varies].max(initial=0))
+    if not varies.any():
         return answer("constant", f"The chain is constant from row {still + 1:,} on.", still)
-    columns = columns[moves[:, 3 * count // 4 - 1 :].any(axis=1)]
+    columns = columns[varies]
 
-    critical = -ndtri(LEVEL / 2 / len(columns))
-    starts = (count * step // STARTS for step in range(STARTS // 2 + 1))
+    critical = -NormalDist().inv_cdf(LEVEL / 2 / len(columns))
+    starts = (start for step in range(STARTS // 2 + 1) if (start := count * step // STARTS) >= still)
     passed = next((s for s in starts if all(abs(geweke_score(x[s:])) < critical for x in columns)), None)
     burn_in = count // 2 if passed is None else passed
     memories = [memory_of(column[burn_in:]) for column in columns]
@@ -88,26 +96,35 @@ def stationary_rows(series: ArrayLike, *, seed: int = 0) -> Stationarity:
 def geweke_score(series: Floats) -> float:
     """The mean of the first tenth against that of the last half. Standard normal if the series is stationary.
 
-    Both variances come from the last half, so that a transient cannot hide behind its own spread.
+    The variance of such a mean comes from the last half alone, so that a transient cannot hide behind its own spread.
+    It is the spectral density at 0, read from the slowest cosines, which leaves a ratio with Student's law.
     """
+    from scipy.fft import dct
+    from scipy.special import ndtri, stdtr
+
     first, last = series[: len(series) // 10], series[len(series) // 2 :]
-    memory, centre, unit = memory_of(last), last.mean(), np.ptp(last)
-    error = np.std((last - centre) / unit) * math.sqrt(memory.time * (1 / len(first) + 1 / len(last)))
+    if not len(first) or not (unit := np.ptp(last)):
+        raise BoundcheckError("A Geweke score needs a series of 10 rows or more, whose last half varies.")
+    centre = last.mean()
+    freedom = int(np.clip(len(last) / (TIMES_PER_COSINE * memory_of(last).time), FEWEST_COSINES, MOST_COSINES))
+    density = np.mean(dct((last - centre) / unit, norm="ortho")[1 : freedom + 1] ** 2)
     with np.errstate(over="ignore"):
-        t = (first.mean() - centre) / unit / error
-    freedom = len(last) / (2 * memory.window + 1)  # of the estimated variance
-    return math.copysign(ndtri(max(stdtr(freedom, -abs(t)), 1e-300)), t)
+        ratio = (first.mean() - centre) / unit / np.sqrt((density + ROUNDING**2) * (1 / len(first) + 1 / len(last)))
+    return math.copysign(ndtri(max(stdtr(freedom, -abs(ratio)), 1e-300)), ratio)
+
+
+def _stride(time: float) -> int:
+    """Rounded up, but not for the noise in a time that is really 1."""
+    return math.ceil(time - 0.25)
 
 
 def _scalars(series: ArrayLike, seed: int) -> Floats:
-    """A row for each scalar that is tested."""
-    states = np.asarray(series, dtype=np.float64)
-    if states.ndim == 1:
-        states = states[:, None]
-    if states.ndim != 2 or not states.size:
-        raise BoundcheckError(f"A chain has one state in each row, but this array has shape {states.shape}.")
-    if (bad := np.flatnonzero(~np.isfinite(states).all(axis=1))).size:
-        raise BoundcheckError(f"Row {bad[0] + 1} of the chain is not finite.")
-    if states.shape[1] > DIRECTIONS:
-        states = (states - states[-1]) @ np.random.default_rng(seed).standard_normal((states.shape[1], DIRECTIONS))
-    return np.ascontiguousarray(states.T)
+    """A row for each scalar that is tested, in units that cannot overflow."""
+    states = as_rows(series, "chain")
+    if not len(states):
+        raise BoundcheckError("The chain has no rows.")
+    size = max(finite_size(states, "chain"), 1e-300)
+    if states.shape[1] <= DIRECTIONS:
+        return np.ldexp(states.T.astype(np.float64, order="C"), -np.frexp(size)[1])
+    directions, end = generator(seed).standard_normal((states.shape[1], DIRECTIONS)), states[-1].astype(float) / size
+    return np.hstack([directions.T @ (block / size - end).T for block in blocks(states)])

@@ -12,7 +12,10 @@ def test_columns_by_name_or_number(read, target, year):
     data = read(TABLE, target=target, drop=[year])
     assert data.features.tolist() == [[1.5, 10], [2.5, 20], [3.5, 2]]
     assert (data.feature_names, data.target_name, data.targets.tolist()) == (("length", "mass"), "species", [1, 0, 1])
-    assert data.notes == ("Column 'island' is left out: it holds text or dates, such as 'Dream'.",)
+    assert data.notes == (
+        "Column 'island' is left out: it holds text or dates, such as 'Dream'.",
+        "`one_hot = true` would make features of 'island'.",
+    )
 
 
 def test_the_default_target_is_the_last_column_kept(read):
@@ -51,6 +54,43 @@ def test_notes_on_likely_mistakes(read):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "why"),
+    [
+        ("year", lambda i: 1900 + 5 * i, "counts the rows"),
+        ("PatientID", lambda i: i * i // 50, "is named like an id"),
+        ("code", lambda i: 842_000 + 37 * i % 41, "has another whole number in every row"),
+        ("acid", lambda i: 37 * i % 23, None),
+        ("glycemic index", lambda i: 0.5 + i, None),
+    ],
+)
+def test_columns_that_look_like_ids(read, name, value, why):
+    data = read(f"{name},x,y\n" + "".join(f"{value(i)},0.5,{i % 2}\n" for i in range(40)))
+    assert data.notes == ((f"Column {name!r} {why}. If it is an id, add it to `drop`.",) if why else ())
+
+
+def test_a_column_that_dominates_x_max(read):
+    (note,) = read("a,mass,b,y\n3,1200,4,0\n5,-84,12,1\n").scale_notes()
+    assert note.startswith("Column 'mass' dominates x_max, which is 1200 with it and 13 without.")
+    assert read("a,mass,b,y\n3,40,4,0\n5,-8,12,1\n").scale_notes() == read("a,y\n3,0\n5,1\n").scale_notes() == ()
+
+
+@pytest.mark.parametrize("one_hot", [True, ["island", "species"], [1, 2]])
+def test_one_hot(read, one_hot):
+    data = read(TABLE + "c,,1,1,1\n", drop=["year"], numeric_target=True, one_hot=one_hot)
+    assert data.feature_names == ("length", "species=a", "species=b", "island=Biscoe", "island=Dream")
+    assert (data.features.tolist(), data.targets.tolist()) == ([[1.5, 0, 1, 0, 1], [2.5, 1, 0, 1, 0]], [10, 20])
+    assert "2 rows are left out for missing values, most often in 'island', first on line 4." in data.notes
+
+
+def test_one_hot_leaves_out_names_and_dates_and_codes_numbers_when_asked(read):
+    text = "name,day,colour,size,y\n" + "".join(
+        f"n{i},2024-01-0{i % 3 + 1},{'rg'[i % 2]},{i % 3},{i % 2}\n" for i in range(12)
+    )
+    assert read(text, one_hot=True).feature_names == ("size", "colour=g", "colour=r")
+    assert read(text, one_hot=["size"]).features[:3].tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1]]
+
+
 @pytest.mark.parametrize("cell", ["3.1x", "inf", "-Infinity", "1e999", "1_000", "12%", "#DIV/0!", "3,1"])
 @pytest.mark.parametrize("row", [0, 2])
 def test_stray_text_names_the_cell(read, cell, row):
@@ -70,6 +110,9 @@ def test_stray_text_names_the_cell(read, cell, row):
         (TABLE, {"target": "mass", "drop": [5]}, "'mass', is also in `drop`"),
         (TABLE, {"drop": ["length", "year"]}, "no column of numbers is left"),
         (TABLE, {"target": "species", "numeric_target": True}, "'b' in column 'species' on line 2"),
+        (TABLE, {"one_hot": ["mass"]}, "'mass' is in `one_hot`, but is the target"),
+        (TABLE, {"one_hot": ["iland"]}, "Did you mean 'island'"),
+        ("x,y\n" + "".join(f"{i},{i % 2}\n" for i in range(1001)), {"one_hot": ["x"]}, "'x' has 1,001 values"),
         ("x,x,y\n1,2,a\n3,4,b\n", {"drop": ["x"]}, "several columns are named 'x'"),
         ("3.1x,1,a\n2,3,b\n4,5,a\n", {}, "'3.1x' in column 'column 1' on line 1"),
         ("x,price,y\n1,$5,a\n2,$6,b\n", {}, r"'\$5' in column 'price'"),
@@ -79,6 +122,7 @@ def test_stray_text_names_the_cell(read, cell, row):
         ("x,y\n1,a\n2,a\n", {}, "only one class, 'a'"),
         ("x,y\n" + "".join(f"1,{i}.5\n" for i in range(20)), {}, "'y', holds measurements"),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_errors(read, text, options, cause):
     with pytest.raises(BoundcheckError, match=cause):

@@ -1,5 +1,6 @@
 """One table, saved in many ways, gives one result."""
 
+import gzip
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ def numbered(text, delimiter=","):
 
 SAVED_AS = {
     **{name: CLEAN.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
+    "gzip": gzip.compress(CLEAN.encode("utf-16")),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "tabs": CLEAN.replace(",", "\t"),
@@ -136,10 +138,11 @@ def test_unclear_files_are_refused(read, content, cause):
         read(content)
 
 
-@pytest.mark.parametrize(("name", "advice"), [("a.XLSX", "as CSV"), ("a.csv.gz", "Unpack"), ("a.npy", "savetxt")])
-def test_other_formats_say_what_to_do(read, name, advice):
-    with pytest.raises(BoundcheckError, match=advice):
-        read(b"", name=name)
+@pytest.mark.parametrize(
+    ("encoding", "name"), [("cp1251", "длина"), ("cp1253", "μήκος"), ("cp1252", "længde"), ("gb18030", "花瓣长度")]
+)
+def test_code_pages(read, encoding, name):
+    assert read(f"{name},{name}2,y\n1,2,a\n3,4,b\n".encode(encoding)).feature_names[0] == name
 
 
 def test_the_examples():

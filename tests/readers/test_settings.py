@@ -1,8 +1,11 @@
 import subprocess
 import sys
+import tomllib
 from decimal import Decimal
 
 import pytest
+from hypothesis import given, reject, settings
+from hypothesis import strategies as st
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.settings import MAX_BYTES, read_settings
@@ -12,7 +15,9 @@ JSON = '{"eta": 0.1,\n"batch": 4, "w0": [1e-3, "2/5"], "let": {"μ": true}}'
 
 
 @pytest.mark.parametrize(("name", "text"), [("p.toml", TOML), ("p", TOML), ("p.json", JSON), ("P.JSON", JSON)])
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-le", "\r")]
+)
 def test_floats_are_exact(tmp_path, name, text, encoding, newline):
     (tmp_path / name).write_text(text, encoding=encoding, newline=newline)
     settings = read_settings(tmp_path / name)
@@ -21,11 +26,41 @@ def test_floats_are_exact(tmp_path, name, text, encoding, newline):
 
 
 @pytest.mark.parametrize(
+    ("name", "text", "encoding"),
+    [
+        ("p.toml", 'title = "x² × é"\neta = -1', "cp1252"),
+        ("p.toml", "title\xa0=\xa0“x² × é”\r\neta = –1 # it’s “odd", "cp1252"),
+        ("p.toml", "title = ‘x² × é’\n\u200beta\u202f= −1", "utf-8"),
+        ("p.toml", 'title = "x² × é”\neta = -1', "utf-8"),
+        ("p.json", "{“title”: „x² × é“,\xa0“eta”: −1}", "utf-8"),
+    ],
+)
+def test_what_editors_and_word_processors_leave(tmp_path, name, text, encoding):
+    (tmp_path / name).write_bytes(text.encode(encoding))
+    assert read_settings(tmp_path / name) == {"title": "x² × é", "eta": -1}
+
+
+@given(st.text("“”‘’\"'\\\xa0−#\n a", max_size=8), st.sampled_from(['"', "'", '"""', "'''"]))
+@settings(max_examples=300)
+def test_a_valid_file_is_never_changed(tmp_path_factory, inside, quote):
+    text = f"a = {quote}{inside}{quote} # ’\nb = ['“', \"”\"]"
+    try:
+        expected = tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        reject()
+    (file := tmp_path_factory.getbasetemp() / "valid.toml").write_bytes(text.encode())
+    assert read_settings(file) == expected
+
+
+@pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
         ("p.toml", b"a = 1\nb = = 2", "not valid TOML.*line 2"),
         ("p.toml", b"a = 1\na = 2\n", "not valid TOML.*line 2"),
-        ("p.toml", b"a = 1\n# caf\xe9", "not UTF-8.*line 2"),
+        ("p.toml", bytes(range(256)), "not a text file"),
+        ("p.toml", b"a = 1\neta = 0,1\n", "line 2.*It reads: eta = 0,1\nWrite a decimal point"),
+        ("p.toml", b'data = "C:\\Users\\a.csv"', "\nWithin double quotes, write a backslash twice"),
+        ("p.toml", "a = “1\nb = 2”".encode(), "line 1.*It reads: a = “1"),
         ("p.toml", b"a = inf", "inf is not a finite number"),
         ("p.toml", b"a = 1e999999999", "exponent"),
         ("p.toml", b"a = 1e" + b"9" * 30, "exponent"),

@@ -26,7 +26,7 @@ class Boxes:
 
 
 def box_dimension(points: ArrayLike) -> Boxes | None:
-    """The slope of log count against log divisions, on the finest grids that the points fill. None if there are none."""
+    """The slope of log count against log divisions, on the finest grids that the points fill. None without any."""
     rows = as_rows(points, "cloud")
     if rows.shape[1] > MAX_COLUMNS or not len(rows) or not finite_size(rows, "cloud"):
         return None

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from boundcheck.errors import BoundcheckError
 from boundcheck.stats.dimension.cloud import Cloud
 from boundcheck.stats.dimension.fits import LogFit, PublishedFit, slopes
 from boundcheck.stats.dimension.plan import plan_for
 from boundcheck.stats.dimension.trees import Trees
-from boundcheck.stats.rows import Floats
+from boundcheck.stats.rows import Floats, generator
 
 FREEDOM = 20
 QUANTILE = 2.086  # Student's, at 97.5%, for that many degrees of freedom
@@ -56,33 +55,35 @@ def ph_dimension(points: ArrayLike, *, seed: int = 0, published: bool = False) -
         ph_dimension(np.random.default_rng(0).random((4000, 2))).value
     """
     cloud = Cloud.of(points)
-    plan = plan_for(cloud, _generator(seed), published)
-    counts = len(cloud.points), cloud.duplicates
+    plan = plan_for(cloud, generator(seed), published)
     if plan.fit is None:
-        return Dimension(0.0, 0.0, 0.0, 0.0, *counts, (), (), 0.0, tuple(plan.notes))
+        return Dimension(0.0, 0.0, 0.0, 0.0, len(cloud.points), cloud.duplicates, (), (), 0.0, tuple(plan.notes))
     sizes, log_lengths = plan.fit.curve(plan.trees)
     slope, error = float(slopes(sizes, log_lengths)[0]), _slope_error(plan.trees, plan.fit)
     most = max(cloud.points.shape) if published else cloud.points.shape[1]
     low, value, high = (_dimension(slope + side * QUANTILE * error, most) for side in (-1, 0, 1))
     # Two biases widen it: the smallest trees read high, and the share n^(-1/D) of points at the boundary reads low.
     low *= 1 - SMALL_TREES / (sizes[0] * (len(sizes) - 1))
-    high = min(most, high * (1 + BOUNDARY * sizes[-1] ** (-1 / value)))
-    notes = plan.notes + _cautions(sizes, log_lengths[0], value, error)
-    curve = tuple(sizes), tuple((log_lengths[0] + cloud.log_unit).tolist()), slope
-    return Dimension(value, low, float(high), error * value**2, *counts, *curve, tuple(notes))
+    high *= 1 + BOUNDARY * sizes[-1] ** (-1 / value)
+    return Dimension(
+        value=value,
+        low=low,
+        high=float(min(most, high)),
+        standard_error=error * value**2,
+        points=len(cloud.points),
+        duplicates=cloud.duplicates,
+        sizes=tuple(sizes),
+        log_lengths=tuple((log_lengths[0] + cloud.log_unit).tolist()),
+        slope=slope,
+        notes=(*plan.notes, *_cautions(sizes, log_lengths[0], value, error)),
+    )
 
 
 def fit_dimension(points: ArrayLike, *, seed: int = 0) -> float:
     """The value of `ph_dimension`, without the work of its interval."""
     cloud = Cloud.of(points)
-    plan = plan_for(cloud, _generator(seed), published=False)
+    plan = plan_for(cloud, generator(seed), published=False)
     return _dimension(float(slopes(*plan.fit.curve(plan.trees))[0]), cloud.points.shape[1]) if plan.fit else 0.0
-
-
-def _generator(seed: int) -> np.random.Generator:
-    if seed < 0:
-        raise BoundcheckError(f"the seed must be 0 or more, not {seed}")
-    return np.random.default_rng(seed)
 
 
 def _dimension(slope: float, most: int) -> float:

@@ -1,0 +1,54 @@
+"""The command on clouds of points."""
+
+from pathlib import Path
+
+import click
+
+from boundcheck.cli.options import FILE, json_option, plot_option, seed_option
+from boundcheck.errors import BoundcheckError
+from boundcheck.writing import check_picture
+
+
+@click.command
+@click.argument("file", type=FILE)
+@click.option("--array", metavar="NAME", help="Which array of an npz file to read.")
+@click.option("--drop", multiple=True, metavar="COLUMN", help="Leave out a column, by name or number. Repeatable.")
+@click.option("--trajectory", is_flag=True, help="The rows are steps of one chain: drop its burn-in, and thin it.")
+@click.option("--published", is_flag=True, help="Fit the trees' total length, as Birdal et al. do. It stops at 1.")
+@plot_option
+@seed_option
+@json_option
+def dimension(
+    file: Path,
+    array: str | None,
+    drop: tuple[str, ...],
+    trajectory: bool,
+    published: bool,
+    plot: Path | None,
+    seed: int,
+    json: bool,
+) -> None:
+    """Estimate the fractal dimension of a cloud of points.
+
+    FILE has a point in each row: a table, npy or npz.
+
+    Example: boundcheck dimension weights.npy --trajectory --plot fit.png
+    """
+    from boundcheck.readers.cloud import read_points
+    from boundcheck.report import terminal
+    from boundcheck.report.dimension import survey_parts
+    from boundcheck.stats.dimension.survey import survey
+
+    if plot:
+        check_picture(plot, [file])
+    points = read_points(file, name=array, drop=drop)
+    try:
+        found = survey(points.values, trajectory=trajectory, published=published, seed=seed, notes=points.notes)
+    except BoundcheckError as error:
+        raise BoundcheckError(f"{file}: {error}") from None
+    if plot:
+        from boundcheck.report.figures.canvas import save
+        from boundcheck.report.figures.dimension import survey_figure
+
+        save(survey_figure(found), plot)
+    terminal.show_json(found.as_dict()) if json else terminal.show(survey_parts(found))

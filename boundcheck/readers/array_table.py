@@ -1,0 +1,87 @@
+"""Arrays as a table: the columns of one array, or of features and then their labels."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from boundcheck.errors import BoundcheckError
+from boundcheck.readers.arrays import Array, Arrays
+from boundcheck.readers.cells import POINT
+from boundcheck.readers.table import Bulk, Request, Row, Table, check_size, tidy
+
+BLOCK_CELLS = 1 << 20
+
+
+def labelled_table(arrays: Arrays, target: str | int | None) -> Table:
+    """Of several arrays, the target is the one named, or the only one with a single column."""
+    shapes = {name: stored.shape for name, stored in arrays.by_name.items() if stored.shape}
+    if len(shapes) <= 1:
+        return array_table(arrays.load(next(iter(shapes or arrays.by_name))))
+    pairs = [
+        (features, labels)
+        for labels in ([target] if isinstance(target, str) and target in shapes else shapes)
+        for features in shapes
+        if features != labels and shapes[labels] in (shapes[features][:1], (shapes[features][0], 1))
+        if len(shapes[features]) > 1 or labels == target
+    ]
+    if len(pairs) != 1:
+        raise BoundcheckError(
+            f"it holds the arrays {arrays.listing()}. Name the labels as `target`, and keep one other of their length."
+        )
+    ((features, labels),) = pairs
+    note = f"The features are the array {features!r}, and the labels {labels!r}."
+    columns = _columns(arrays.load(features), flatten=True)
+    return _table([*columns, (labels, _columns(arrays.load(labels))[0][1])], [note], label=len(columns))
+
+
+def array_table(array: Array) -> Table:
+    return _table(_columns(array), [], label=None)
+
+
+def _columns(array: Array, flatten: bool = False) -> list[tuple[str, Array]]:
+    if array.ndim > 2 and not flatten:
+        raise BoundcheckError(f"a table has two axes, but the array has shape {array.shape}.")
+    check_size(len(array), len(array.dtype.names or ()) or array.size // len(array))
+    if array.dtype.names:
+        columns = [(tidy(name), array[name]) for name in array.dtype.names]
+    else:
+        columns = [(f"column {number}", column) for number, column in enumerate(array.reshape(len(array), -1).T, 1)]
+    for name, column in columns:
+        if column.ndim > 1 or column.dtype.kind not in "fiubUSMm":
+            raise BoundcheckError(f"{name!r} holds {column.dtype} of shape {column.shape}, not one number in each row.")
+    return columns
+
+
+def _table(named: list[tuple[str, Array]], notes: list[str], label: int | None) -> Table:
+    names, columns = zip(*named, strict=True)
+    height = max(1, BLOCK_CELLS // len(columns))
+
+    def pieces(request: Request) -> Iterator[Row | Bulk]:
+        for start in range(0, len(columns[0]), height):
+            block = [column[start : start + height] for column in columns]
+            if bulk := _bulk(start + 1, block, request):
+                yield bulk
+            else:
+                yield from enumerate(map(list, zip(*map(_cells, block), strict=True)), start + 1)
+
+    return Table(names, pieces, notes, label=label, notation=POINT, unit="row")
+
+
+def _bulk(row: int, block: list[Array], request: Request) -> Bulk | None:
+    if any(block[column].dtype.kind not in "fiub" for column in request.numbers):
+        return None
+    with np.errstate(all="ignore"):
+        numbers = np.array([block[column] for column in request.numbers], dtype=np.float64).reshape(-1, len(block[0]))
+    words = [_cells(block[column]) for column in request.words]
+    return None if np.isinf(numbers).any() else Bulk(range(row, row + len(block[0])), numbers.T, words)
+
+
+def _cells(column: Array) -> list[str]:
+    if column.dtype.kind == "S":
+        return [cell.decode(errors="backslashreplace") for cell in column.tolist()]
+    if column.dtype.kind == "U":  # the bytes may be no characters at all
+        text = column.astype(column.dtype.newbyteorder("<")).view(f"V{column.itemsize}")
+        return [cell.decode("utf-32-le", "backslashreplace").rstrip("\0") for cell in text.tolist()]
+    if column.dtype.kind in "Mm":
+        return [f"a time, {cell}" for cell in column.astype(np.int64).tolist()]
+    return list(map(str, (column.astype(np.uint8) if column.dtype.kind == "b" else column).tolist()))

@@ -1,0 +1,59 @@
+"""A table's cells as numbers and words, a block of rows at a time."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from boundcheck.errors import BoundcheckError
+from boundcheck.readers.cells import Notation, find_notation, is_missing
+from boundcheck.readers.table import Bulk, Request, Row, Table, check_size
+
+BLOCK_CELLS = 100_000
+
+
+def read_values(table: Table, numbers: Sequence[int], words: Sequence[int] = ()) -> Iterator[Bulk]:
+    notation = table.notation or find_notation(_marked_cells(table, numbers), table.delimiter)
+    request = Request(numbers, words, notation)
+    rows: list[Row] = []
+    count = 0
+    for piece in table.pieces(request):
+        count += len(piece.lines) if isinstance(piece, Bulk) else 1
+        check_size(count, len(numbers) + len(words))
+        if rows and (isinstance(piece, Bulk) or len(rows) * len(table.names) >= BLOCK_CELLS):
+            yield _converted(table, rows, request, notation)
+            rows = []
+        if isinstance(piece, Bulk):
+            yield piece
+        else:
+            rows.append(piece)
+    if rows:
+        yield _converted(table, rows, request, notation)
+
+
+def _marked_cells(table: Table, columns: Sequence[int]) -> Iterator[tuple[int, str]]:
+    """The cells with a point or a comma in them, and their lines. A bulk of whole numbers has none."""
+    for piece in table.pieces(Request(columns)):
+        if not isinstance(piece, Bulk) and ("." in (joined := "".join(piece[1])) or "," in joined):
+            line, cells = piece
+            yield from ((line, cells[i]) for i in columns if "." in cells[i] or "," in cells[i])
+
+
+def _converted(table: Table, rows: list[Row], request: Request, notation: Notation) -> Bulk:
+    def number(line: int, cell: str, column: int) -> float:
+        if (value := notation.number(cell)) is not None:
+            return value
+        if is_missing(cell):
+            return math.nan
+        raise BoundcheckError(
+            f"{cell.strip()[:60]!r} in column {table.names[column]!r} on {table.unit} {line} is not a finite "
+            f"number, written like 1234{notation.mark}5. Correct the cell, or do not use the column."
+        )
+
+    numbers = [
+        notation.plain_numbers([cells[i] for i in request.numbers])
+        or [number(line, cells[i], i) for i in request.numbers]
+        for line, cells in rows
+    ]
+    words = [[cells[column] for _, cells in rows] for column in request.words]
+    return Bulk([line for line, _ in rows], np.array(numbers, dtype=np.float64), words)

@@ -1,0 +1,30 @@
+"""A cloud's dimension in the terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+
+from boundcheck.report.terminal import indented, table, text
+from boundcheck.stats.dimension.survey import Survey
+
+
+def survey_parts(survey: Survey) -> Iterator[RenderableType]:
+    found = survey.dimension
+    interval = f", 95% interval {found.low:#.3g} to {found.high:#.3g}" if found.sizes else ""
+    yield text(f"Dimension {found.value:#.3g}{interval}" if found.sizes else "Dimension 0", "bold")
+
+    rows = []
+    if chain := survey.chain:
+        kept = "all are kept" if chain.stride == 1 else f"one row in {chain.stride:,} is kept"
+        rows.append(("trajectory", f"{chain.reason} From there, {kept}."))
+    repeats = f", of which {found.duplicates:,} repeat another" if found.duplicates else ""
+    rows.append(("points", f"{found.points:,} in {survey.columns:,} coordinate{'s' * (survey.columns > 1)}{repeats}"))
+    if found.sizes:
+        fit = "total length" if survey.published else "typical edge"
+        trees = f"spanning trees of {found.sizes[0]:,} to {found.sizes[-1]:,} points"
+        rows.append(("fit", f"the {fit} of {trees}; an estimate, with no guarantee"))
+    if survey.boxes:
+        rows.append(("box counting", f"{survey.boxes.value:#.3g}"))
+    yield indented(table(["", ""], rows))
+    for note in survey.notes:
+        yield indented(text(note, "dim"))

@@ -1,0 +1,59 @@
+"""All that is said of one cloud: its dimension, the count of boxes beside it, and how a trajectory was thinned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boundcheck.errors import BoundcheckError
+from boundcheck.stats.dimension.boxes import Boxes, box_dimension
+from boundcheck.stats.dimension.cloud import MIN_POINTS
+from boundcheck.stats.dimension.estimate import Dimension, ph_dimension
+from boundcheck.stats.rows import Rows, as_rows
+from boundcheck.stats.stationarity import Stationarity, stationary_rows
+
+DISAGREEMENT = 0.15
+
+
+@dataclass(frozen=True)
+class Survey:
+    dimension: Dimension
+    columns: int
+    published: bool
+    boxes: Boxes | None
+    chain: Stationarity | None
+    notes: tuple[str, ...]
+
+    def as_dict(self) -> dict[str, Any]:
+        return self.dimension.as_dict() | {
+            "columns": self.columns,
+            "fit": "published" if self.published else "default",
+            "box_counting": self.boxes and self.boxes.as_dict(),
+            "trajectory": self.chain and self.chain.as_dict(),
+            "notes": list(self.notes),
+        }
+
+
+def survey(points: ArrayLike, *, trajectory: bool, published: bool, seed: int, notes: Sequence[str] = ()) -> Survey:
+    rows = as_rows(points, "cloud")
+    chain = stationary_rows(rows, seed=seed) if trajectory else None
+    rows = _draws(rows, chain) if chain else rows
+    found = ph_dimension(rows, seed=seed, published=published)
+    boxes = box_dimension(rows) if found.sizes else None
+    said = [*notes, *found.notes]
+    if boxes and abs(boxes.value - found.value) > DISAGREEMENT * found.value:
+        said.append("Box counting disagrees. It sees coarser scales, and reads low on clusters and long tails.")
+    return Survey(found, rows.shape[1], published, boxes, chain, tuple(said))
+
+
+def _draws(rows: Rows, chain: Stationarity) -> Rows:
+    if chain.status not in ("stationary", "constant"):
+        raise BoundcheckError(f"{chain.reason} Without --trajectory, the path itself is measured.")
+    if chain.stationary and len(chain.rows) < MIN_POINTS:
+        raise BoundcheckError(
+            f"{chain.reason} That leaves {len(chain.rows)} independent draws, and a dimension needs {MIN_POINTS}."
+        )
+    kept = rows[chain.burn_in :: chain.stride]  # a view, so a mapped file stays mapped
+    return kept if chain.stationary else np.broadcast_to(rows[-1], kept.shape)
