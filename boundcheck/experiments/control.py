@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from boundcheck.errors import BoundcheckError
 from boundcheck.stats.dimension import ph_dimension
 
 WALKS = 4  # are averaged: a noisy control would correlate with nothing, and be too easy to beat
@@ -25,6 +26,10 @@ def random_walk(lengths: NDArray[np.float64], width: int, rng: np.random.Generat
     return np.vstack([np.zeros(steps.shape[1]), steps.cumsum(axis=0)])
 
 
-def control_dimension(trajectory: Iterable[NDArray[Any]], width: int, rng: np.random.Generator) -> float:
+def control_dimension(trajectory: Iterable[NDArray[Any]], width: int, seed: int, published: bool = False) -> float:
     lengths = np.array([np.sqrt(np.square(b - a, dtype=np.float64).sum()) for a, b in pairwise(trajectory)])
-    return float(np.mean([ph_dimension(random_walk(lengths, width, rng), seed=seed).value for seed in range(WALKS)]))
+    if not np.isfinite(lengths).all():
+        raise BoundcheckError("the weights are not finite, so the training has diverged")
+    rng = np.random.default_rng(seed)
+    walks = ((random_walk(lengths, width, rng), int(rng.integers(2**31))) for _ in range(WALKS))
+    return float(np.mean([ph_dimension(walk, seed=own, published=published).value for walk, own in walks]))

@@ -21,13 +21,16 @@ def measure(trainer: Trainer, cloud: Singles, scored: Singles) -> dict[str, Any]
     scores = trainer.scores(scored)
     if not (all(map(math.isfinite, scores.values())) and np.isfinite(cloud[-1]).all()):
         return None
-    found = ph_dimension(cloud, seed=estimator_seed(trainer))
-    control = control_dimension(cloud, cloud.shape[1], trainer.task.rng("control", trainer.step))
+    seed = estimator_seed(trainer)
+    found = ph_dimension(cloud, seed=seed)
     return scores | {
         "dimension": found.value,
         "dimension_low": found.low,
         "dimension_high": found.high,
-        "control": control,
+        "control": control_dimension(cloud, cloud.shape[1], seed),
+        "published_dimension": ph_dimension(cloud, seed=seed, published=True).value,
+        "published_control": control_dimension(cloud, cloud.shape[1], seed, published=True),
+        "notes": " ".join(found.notes),
     }
 
 

@@ -79,13 +79,13 @@ class Recorder:
             self._file.write(piece.data)
         self._recorded += 1
 
-    def dimension(self, **options: Any) -> Dimension:
-        """Of the window as it now is. The options are those of `ph_dimension`."""
-        return ph_dimension(self._stored(), **{"seed": self._seed, **options})
+    def dimension(self, published: bool = False) -> Dimension:
+        """Of the window as it now is. See `ph_dimension`."""
+        return ph_dimension(self._stored(), seed=self._seed, published=published)
 
-    def control(self) -> float:
+    def control(self, published: bool = False) -> float:
         """The dimension of a random walk with the window's step lengths: what they alone would give."""
-        return control_dimension(self._in_order(), self._count, np.random.default_rng(self._seed))
+        return control_dimension(self._in_order(), self._count, self._seed, published)
 
     def save(self, path: str | Path) -> None:
         """Write the window as a .npy file, with the oldest weights in its first row."""

@@ -18,6 +18,9 @@ class Measured:
     dimension_low: float | None = None
     dimension_high: float | None = None
     control: float | None = None  # the dimension of a random walk with the same step lengths
+    published_dimension: float | None = None  # these two by the estimator of Birdal et al., which the thesis uses
+    published_control: float | None = None
+    notes: str | None = None  # the default estimator's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +32,6 @@ class Window(Measured):
 @dataclass(frozen=True, kw_only=True)
 class Sampled(Measured):
     gap: float | None = None
-    published_dimension: float | None = None  # by the thesis's estimator
     warmup: int | None = None
     autocorrelation_time: float | None = None  # in snapshots, as is the thinning
     thinning: int | None = None

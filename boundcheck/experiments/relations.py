@@ -8,6 +8,10 @@ import numpy as np
 from boundcheck.experiments.correlation import Coefficient, correlate
 from boundcheck.experiments.records import Run
 
+ESTIMATORS = {
+    "default": {"dimension": "dimension", "control": "control"},
+    "published": {"dimension": "published_dimension", "control": "published_control"},
+}
 _SIZES = ("step_size", "batch_size")
 _QUESTIONS: list[tuple[str, str, tuple[str, ...]]] = [
     ("dimension", "gap", ()),
@@ -16,8 +20,6 @@ _QUESTIONS: list[tuple[str, str, tuple[str, ...]]] = [
     ("dimension", "gap", ("setting", "warmup")),
     ("dimension", "gap", ("control",)),
     ("control", "gap", ()),
-    ("published_dimension", "gap", ()),
-    ("published_dimension", "gap", _SIZES),
     ("step_size", "dimension", ()),
     ("step_size", "control", ()),
     ("step_size", "gap", ()),
@@ -29,6 +31,7 @@ _QUESTIONS: list[tuple[str, str, tuple[str, ...]]] = [
 @dataclass(frozen=True)
 class Relation:
     among: str  # "measured" or "stationary"
+    estimator: str  # "default" or "published"
     runs: int
     x: str
     y: str
@@ -45,26 +48,27 @@ def measured(runs: Sequence[Run]) -> list[Run]:
 def relations(runs: Sequence[Run]) -> list[Relation]:
     usable = measured(runs)
     stationary = [run for run in usable if run.status == "stationary"]
-    return _among("measured", usable) + (_among("stationary", stationary) if stationary != usable else [])
+    groups = {"measured": usable, "stationary": stationary if stationary != usable else []}
+    return [
+        relation
+        for among, group in groups.items()
+        for estimator in (ESTIMATORS if group else ())
+        for relation in _among(among, group, estimator)
+    ]
 
 
-def _among(among: str, runs: list[Run]) -> list[Relation]:
-    if not runs:
-        return []
+def _among(among: str, runs: list[Run], estimator: str) -> list[Relation]:
     sizes = np.log([(run.step_size, run.batch_size) for run in runs])
     settings, setting = np.unique(sizes, axis=0, return_inverse=True)
     columns = dict(zip(_SIZES, sizes.T, strict=True)) | {"setting": np.eye(len(settings))[setting]}
-    for name in ("dimension", "published_dimension", "control", "gap", "warmup"):
-        columns[name] = np.array([getattr(run.sampled, name) for run in runs], dtype=np.float64)
+    for name, field in (ESTIMATORS[estimator] | {"gap": "gap", "warmup": "warmup"}).items():
+        columns[name] = np.array([getattr(run.sampled, field) for run in runs], dtype=np.float64)
     clusters = setting if len(settings) > 1 else np.arange(len(runs))
 
     found: dict[tuple[str, str, tuple[str, ...]], Relation] = {}
     for x, y, asked in _QUESTIONS:
         given = tuple(name for name in asked if np.ptp(columns[name], axis=0).any())  # a constant explains nothing
         held = np.column_stack([np.empty((len(runs), 0)), *(columns[name] for name in given)])
-        rows = ~np.isnan(columns[x])
-        if (x, y, given) not in found and (
-            pair := correlate(columns[x][rows], columns[y][rows], held[rows], clusters[rows])
-        ):
-            found[x, y, given] = Relation(among, int(rows.sum()), x, y, given, *pair)
+        if (x, y, given) not in found and (pair := correlate(columns[x], columns[y], held, clusters)):
+            found[x, y, given] = Relation(among, estimator, len(runs), x, y, given, *pair)
     return list(found.values())

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from boundcheck.experiments.checkpoint import Checkpoint
-from boundcheck.experiments.measuring import Protocol, diverged, ended, estimator_seed, measure
+from boundcheck.experiments.measuring import Protocol, diverged, ended, measure
 from boundcheck.experiments.records import Run, Sampled
 from boundcheck.experiments.settings import SNAPSHOT_EVERY, STRETCH, Stationary
 from boundcheck.experiments.trainer import Trainer
-from boundcheck.stats.dimension import ph_dimension
-from boundcheck.stats.stationarity import DIRECTIONS, stationary_rows
+from boundcheck.stats.stationarity import stationary_rows
 
 SLIDES = 4  # Geweke's test is made this often while its window moves on by its own length
 PATH_GROWTH = 1.2  # the path keeps the weights at steps that grow by this factor
@@ -49,7 +48,7 @@ def _warmed_up(losses: list[float], step: int, settings: Stationary) -> dict[str
     if not (found.stationary or is_last):
         return {}
     snapshots = settings.collection // SNAPSHOT_EVERY
-    wanted = max(math.ceil(found.autocorrelation_time), math.ceil(snapshots / settings.most_points))
+    wanted = max(found.stride, math.ceil(snapshots / settings.most_points))
     return {
         "warmup": step,
         "verdict": found.status,
@@ -63,7 +62,6 @@ def _measured(trainer: Trainer, settings: Stationary, kept: Checkpoint) -> Run:
     found = measure(trainer, cloud, cloud)
     if found is None:
         return diverged(trainer)
-    directions = trainer.task.rng("directions").standard_normal((cloud.shape[1], DIRECTIONS))
     gaps = {
         "accuracy": found["train_accuracy"] - found["test_accuracy"],
         "loss": abs(found["train_loss"] - found["test_loss"]),
@@ -71,13 +69,12 @@ def _measured(trainer: Trainer, settings: Stationary, kept: Checkpoint) -> Run:
     sampled = Sampled(
         **found,
         gap=gaps[settings.gap],
-        published_dimension=ph_dimension(cloud, seed=estimator_seed(trainer), published=True).value,
         warmup=notes["warmup"],
         autocorrelation_time=notes["time"],
         thinning=notes["thinning"],
         points=len(cloud),
         collected_loss=stationary_rows(notes["losses"][-settings.collection // SNAPSHOT_EVERY :]).status,
-        collected_weights=stationary_rows([(point - cloud[0]) @ directions for point in cloud]).status,
+        collected_weights=stationary_rows(cloud).status,
     )
     passed = notes["verdict"] == "stationary"
     reason = f"After {notes['warmup']:,} steps, the test of the loss says: {notes['verdict']}."

@@ -62,10 +62,9 @@ class Trainer:
                     del trainer._replay
 
     def advance(self) -> None:
-        """Take a stretch of steps. Each batch is drawn afresh, without replacement, as in the thesis's chain."""
-        rng, count = self.task.rng("batches", self.step), len(self.train[1])
-        batches = [rng.choice(count, self.task.batch_size, replace=False, shuffle=False) for _ in range(STRETCH)]
-        self._batches.copy_(torch.from_numpy(np.array(batches)))
+        """Take a stretch of steps."""
+        batches = draw_batches(len(self.train[1]), self.task.batch_size, self.task.rng("batches", self.step))
+        self._batches.copy_(torch.from_numpy(batches))
         self._replay()
         self.step += STRETCH
 
@@ -132,6 +131,19 @@ class Trainer:
 
     def _on_device(self, split: Split) -> tuple[torch.Tensor, torch.Tensor]:
         return torch.tensor(split.pixels, device=self.device), torch.tensor(split.labels, device=self.device).long()
+
+
+def draw_batches(count: int, size: int, rng: np.random.Generator) -> NDArray[np.int64]:
+    """A stretch of them, each drawn afresh and without replacement, as in the thesis's Markov chain."""
+    if 4 * size > count:
+        return rng.permuted(np.tile(np.arange(count), (STRETCH, 1)), axis=1)[:, :size]
+    batches = rng.integers(count, size=(STRETCH, size))
+    while True:  # drawing the repeats again treats all images alike, so every set of them is as likely
+        batches.sort()
+        repeats = batches[:, 1:] == batches[:, :-1]
+        if not repeats.any():
+            return batches
+        batches[:, 1:][repeats] = rng.integers(count, size=repeats.sum())
 
 
 def _in_parts(images: torch.Tensor) -> tuple[torch.Tensor, ...]:

@@ -16,10 +16,9 @@ from boundcheck.report.terminal import complain, table, text
 _WORDS = {
     "step_size": "log step",
     "batch_size": "log batch",
-    "published_dimension": "published dimension",
     "warmup": "warm-up",
 }
-_SCORES = ("train", "test", "dimension", "control")
+_SCORES = ("train", "test", "dimension", "control", "published")
 
 
 def announce(run: Run | None, done: int, total: int) -> None:
@@ -54,7 +53,8 @@ def _number(value: float | None, form: str) -> str:
 
 
 def _scores(found: Measured) -> list[str]:
-    accuracies, dimensions = (found.train_accuracy, found.test_accuracy), (found.dimension, found.control)
+    accuracies = found.train_accuracy, found.test_accuracy
+    dimensions = found.dimension, found.control, found.published_dimension
     return [*(_number(value, ".2%") for value in accuracies), *(_number(value, ".2f") for value in dimensions)]
 
 
@@ -74,9 +74,11 @@ def _sampled(runs: Sequence[Run], settings: Stationary) -> RenderableType:
 
 
 def _relations(found: Outcome) -> Iterator[RenderableType]:
-    for among, relations in groupby(found.relations, lambda relation: relation.among):
+    for (among, estimator), relations in groupby(found.relations, lambda one: (one.among, one.estimator)):
         listed = list(relations)
-        yield text(f"\nAmong the {listed[0].runs} {among} runs, with {LEVEL:.0%} intervals", "bold")
+        yield text(
+            f"\nThe {listed[0].runs} {among} runs by the {estimator} estimator, with {LEVEL:.0%} intervals", "bold"
+        )
         rows = (
             [_question(one), _coefficient(one.pearson), _number(one.pearson.p, ".2g"), _coefficient(one.kendall)]
             for one in listed

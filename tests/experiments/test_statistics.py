@@ -57,10 +57,14 @@ def test_a_confounded_correlation_is_told_from_a_real_one(is_cause):
     for step, batch, repeat in np.ndindex(5, 3, 3):
         noise, which = rng.normal(0, 0.3, 3), {"step_size": 2.0**step, "batch_size": 2**batch, "repeat": repeat}
         dimension, gap = step + noise[0], step + noise[1] + 3 * is_cause * noise[0]
-        sampled = Sampled(dimension=dimension, gap=gap, control=noise[2], warmup=500)
+        published = {"published_dimension": -dimension, "published_control": gap + noise[2]}
+        sampled = Sampled(dimension=dimension, gap=gap, control=noise[2], warmup=500, **published)
         runs.append(Run(**which, status="stationary", reason="", steps=1000, sampled=sampled))
     dead = Run(**which, status="collapsed", reason="", steps=1000, sampled=Sampled(dimension=99.0, gap=-99.0))
-    found = {(r.x, r.y, r.given): r for r in relations([*runs, dead])}
+    every = relations([*runs, dead])
+    found, other = ({(r.x, r.y, r.given): r for r in every if r.estimator == e} for e in ("default", "published"))
+    assert other["dimension", "gap", ()].pearson.high < -0.7
+    assert found["control", "gap", ()].pearson.low < 0 < 0.7 < other["control", "gap", ()].pearson.low
     assert found["dimension", "gap", ()].pearson.low > 0.7
     assert found["dimension", "gap", ()].runs == 45
     for given in [("step_size", "batch_size"), ("setting",)]:
@@ -79,12 +83,15 @@ def test_the_walk_has_the_law_of_one_taken_step_by_step(width):
     assert stats.ks_2samp(*reaches, method="asymp").pvalue > 0.01
 
 
-def test_the_control_matches_a_walk_and_not_a_line_with_the_same_steps():
+@pytest.mark.parametrize("published", [False, True])
+def test_the_control_matches_a_walk_and_not_a_line_with_the_same_steps(published):
     rng = np.random.default_rng(0)
     walk = rng.normal(size=(400, 1000)).cumsum(axis=0)
     line = np.linalg.norm(np.diff(walk, axis=0), axis=1).cumsum()[:, None] * np.eye(1000)[0]
-    assert control_dimension(line, 1000, rng) == pytest.approx(ph_dimension(walk).value, rel=0.15)
-    assert control_dimension(line, 1000, rng) > 1.5 * ph_dimension(line).value
+    assert control_dimension(line, 1000, 0, published) == pytest.approx(
+        ph_dimension(walk, published=published).value, rel=0.15
+    )
+    assert control_dimension(line, 1000, 0, published) > 1.5 * ph_dimension(line, published=published).value
 
 
 def test_principal_components_match_the_singular_values():

@@ -1,8 +1,10 @@
+import math
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from scipy.stats import chisquare
 from torch import nn
 
 from boundcheck.errors import BoundcheckError
@@ -12,7 +14,7 @@ from boundcheck.experiments.networks import Network
 from boundcheck.experiments.settings import FULL, settings_of
 from boundcheck.experiments.sliding import window_ends
 from boundcheck.experiments.task import Task
-from boundcheck.experiments.trainer import Trainer
+from boundcheck.experiments.trainer import Trainer, draw_batches
 
 
 def modules(channels, pools, widths):
@@ -90,6 +92,15 @@ def test_a_stretch_of_full_batches_matches_a_plain_loop(data, name):
             assert (scores["train_loss"], scores["train_accuracy"]) == pytest.approx((loss().item(), accuracy), 1e-5)
         if is_sgd:
             assert trainer.probe_losses()[-1] == pytest.approx(loss(slice(256)).item(), rel=1e-4)
+
+
+@pytest.mark.parametrize(("count", "size"), [(12, 3), (6, 4)])
+def test_every_batch_is_as_likely(count, size):
+    rng = np.random.default_rng(0)
+    batches = np.sort(np.vstack([draw_batches(count, size, rng) for _ in range(200)]))
+    distinct, times = np.unique(batches, axis=0, return_counts=True)
+    assert (np.diff(batches).min(), len(distinct)) == (1, math.comb(count, size))
+    assert chisquare(times).pvalue > 0.01
 
 
 def test_windows_slide_from_the_start_to_the_end():

@@ -1,7 +1,7 @@
 """The experiments on networks: the thesis's Figures 5-1 to 5-5, each with its control."""
 
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import cycle, product
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 
 from boundcheck.experiments.outcome import Outcome, Paths
 from boundcheck.experiments.records import Run
-from boundcheck.experiments.relations import measured
+from boundcheck.experiments.relations import ESTIMATORS, measured
 from boundcheck.experiments.settings import Sliding, Stationary
 from boundcheck.report.figures.canvas import BLUE, COLOURS, GREEN, GREY, ORANGE, RED, panels, save
 
@@ -39,19 +39,21 @@ def save_figures(found: Outcome) -> list[Path]:
 
 
 def _against_gap(found: Outcome, settings: Stationary, gap: str) -> Figure:
-    figure, made = panels(2)
+    figure, made = panels(4)
     shades = colormaps["viridis"](np.linspace(0, 0.9, len(settings.step_sizes)))
     colours = dict(zip(settings.step_sizes, map(tuple, shades), strict=True))
     markers = dict(zip(settings.batch_sizes, cycle(_MARKERS)))
     usable = measured(found.runs)
-    labels = {"dimension": _DIMENSION, "control": "control: dimension of a random walk with their step lengths"}
-    for axes, (name, label) in zip(made, labels.items(), strict=True):
+    labels = {"dimension": _DIMENSION, "control": "dimension of a random walk"}
+    for axes, (estimator, name) in zip(made, product(ESTIMATORS, labels), strict=True):
         for run in usable:
             colour = colours[run.step_size]
             filling = colour if run.status == "stationary" else "none"
-            axes.plot(*_values([run], name, "gap"), markers[run.batch_size], color=colour, mfc=filling)
-        axes.set(xlabel=label, ylabel=gap)
-        axes.set_title(_coefficients(found, name), fontsize="medium")
+            axes.plot(
+                *_values([run], ESTIMATORS[estimator][name], "gap"), markers[run.batch_size], color=colour, mfc=filling
+            )
+        axes.set(xlabel=f"{labels[name]}, {estimator} estimator", ylabel=gap)
+        axes.set_title(_coefficients(found, estimator, name), fontsize="medium")
 
     def key(label: str, marker: str = "o", **style: Any) -> Line2D:
         return Line2D([], [], marker=marker, linestyle="", label=label, **{"color": GREY, **style})
@@ -69,10 +71,10 @@ def _values(runs: Sequence[Run], *names: str) -> list[list[float]]:
     return [[getattr(run.sampled, name) for run in runs] for name in names]
 
 
-def _coefficients(found: Outcome, x: str) -> str:
-    for relation in found.relations:
-        if (relation.among, relation.x, relation.y, relation.given) == ("measured", x, "gap", ()):
-            r, tau = relation.pearson, relation.kendall
+def _coefficients(found: Outcome, estimator: str, x: str) -> str:
+    for one in found.relations:
+        if (one.among, one.estimator, one.x, one.y, one.given) == ("measured", estimator, x, "gap", ()):
+            r, tau = one.pearson, one.kendall
             return ", ".join(
                 f"{name} = {c.value:.2f} [{c.low:.2f}, {c.high:.2f}]" for name, c in (("r", r), ("τ", tau))
             )
@@ -117,11 +119,13 @@ def _windows(runs: Sequence[Run], settings: Sliding) -> Figure:
     """A line for each run."""
     rows = {
         "accuracy": [("train_accuracy", "training", GREEN), ("test_accuracy", "test", ORANGE)],
-        "dimension of the window": [("dimension", "weights", BLUE), ("control", "random walk", GREY)],
     }
+    for estimator, names in ESTIMATORS.items():
+        curves = [(names["dimension"], "weights", BLUE), (names["control"], "random walk", GREY)]
+        rows[f"dimension of the window, {estimator} estimator"] = curves
     if settings.representations:
         rows["dimension of the last hidden layer"] = [("representation_dimension", "test images", RED)]
-    figure, made = panels(len(rows), columns=len(rows))
+    figure, made = panels(len(rows), columns=2 if settings.representations else 3)
     for axes, (label, curves) in zip(made, rows.items(), strict=True):
         for name, legend, colour in curves:
             _curves(axes, runs, name, legend, colour)
