@@ -1,6 +1,8 @@
 """Many plain lines at once, through Arrow's parser. Anything unusual is declined, and left to be read cell by cell."""
 
 import re
+from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -11,7 +13,7 @@ _MISSING = [space + word for word in MISSING_NUMBERS | MISSING_WORDS for space i
 
 
 def parse_bulk(chunk: str, first_line: int, delimiter: str, cells: int, request: Request) -> Bulk | None:
-    """Each line must be one row of `cells` cells, of which only the table's own are filled."""
+    """Each line must be empty or one row of `cells` cells, of which only the table's own are filled."""
     import pyarrow as pa
     from pyarrow import csv
 
@@ -34,7 +36,10 @@ def parse_bulk(chunk: str, first_line: int, delimiter: str, cells: int, request:
         )
     except pa.ArrowInvalid:
         return None
-    if len(table) != chunk.count("\n") or any(any(table[str(column)].to_pylist()) for column in spare):
+    lines: Sequence[int] = range(first_line, first_line + chunk.count("\n"))
+    if len(table) < len(lines):
+        lines = list(compress(lines, chunk.split("\n")))  # those that are not empty
+    if len(table) != len(lines) or any(any(table[str(column)].to_pylist()) for column in spare):
         return None
 
     columns = [table[str(column)] for column in request.numbers]
@@ -45,7 +50,7 @@ def parse_bulk(chunk: str, first_line: int, delimiter: str, cells: int, request:
     if unread.sum() > sum(column.null_count for column in columns) or (columns and unread.all(axis=0).any()):
         return None  # an infinity, or what may be an empty row
     words = [table[str(column)].to_pylist() for column in request.words]
-    return Bulk(range(first_line, first_line + len(table)), numbers.T, words)
+    return Bulk(lines, numbers.T, words)
 
 
 def _is_plain(chunk: str, delimiter: str) -> bool:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import filterfalse, islice
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.cells import is_missing, mostly_numeric
-from boundcheck.readers.table import Bulk, Request, Table, tidy
+from boundcheck.readers.table import Bulk, Request, Table
 
 SAMPLE_CELLS = 20_000  # in all, though at least 20 of each column
 MOST_USUAL_CATEGORIES = 100
@@ -79,10 +79,13 @@ def sample_columns(table: Table, columns: list[int]) -> Samples:
     samples: Samples = {column: [] for column in columns}
     wanted = list(columns)  # shrinks in place, so that a bulk brings only what still lacks cells
     for piece in table.pieces(Request(words=wanted)):
-        found = piece.words if isinstance(piece, Bulk) else ([piece[1][column]] for column in wanted)
-        for column, cells in zip(wanted, found, strict=True):
-            filled = (cell for cell in cells if cell and not is_missing(cell))
-            samples[column] += islice(filled, enough - len(samples[column]))
+        if isinstance(piece, Bulk):
+            for column, cells in zip(wanted, piece.words, strict=True):
+                samples[column] += islice(filterfalse(is_missing, filter(None, cells)), enough - len(samples[column]))
+        else:
+            for column in wanted:
+                if not is_missing(cell := piece[1][column]):
+                    samples[column].append(cell)
         wanted[:] = [column for column in wanted if len(samples[column]) < enough]
         if not wanted:
             break
@@ -97,6 +100,6 @@ def _why_unusable(sample: list[str]) -> str | None:
 
 def _holds_categories(sample: list[str]) -> bool:
     """Text that repeats itself: not names, remarks or dates."""
-    if not sample or mostly_numeric(sample) or _DATE_OR_TIME.search(sample[0]):
+    if not sample or _DATE_OR_TIME.search(sample[0]):
         return False
-    return len(set(map(tidy, sample))) <= min(MOST_USUAL_CATEGORIES, max(5, len(sample) // 2))
+    return len(set(sample)) <= min(MOST_USUAL_CATEGORIES, max(5, len(sample) // 2)) and not mostly_numeric(sample)

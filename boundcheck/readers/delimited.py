@@ -2,11 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from io import StringIO
 from itertools import takewhile
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.bulk import parse_bulk
+from boundcheck.readers.cells import POINT
 from boundcheck.readers.dialect import find_delimiter, split, squeezed
 from boundcheck.readers.layout import SAMPLE_ROWS, find_table, may_be_footer
 from boundcheck.readers.table import MAX_CELLS, Bulk, Request, Row, Table, check_size
@@ -14,7 +16,7 @@ from boundcheck.readers.text import Text, read_line
 
 CHUNK = 4_000_000  # characters
 SMALLEST_BULK = 200_000  # characters: fewer are read before Arrow would be imported
-FEWEST_BULK_LINES = 20  # Arrow is slow to set up a column
+CHARACTERS_PER_COLUMN = 400  # fewer are read before Arrow would set the column up
 
 
 def read_delimited(text: Text) -> Table:
@@ -24,7 +26,8 @@ def read_delimited(text: Text) -> Table:
     table = find_table(lambda request: _pieces(text, delimiter, request), last_comment, delimiter)
     if text.path.stat().st_size > MAX_CELLS:
         check_size(text.count_lines() - 1, len(table.names))
-    return table
+    has_no_decimal_commas = delimiter == "," and not text.holds(b'"')  # which spares a search through whole numbers
+    return replace(table, notation=POINT) if has_no_decimal_commas else table
 
 
 def _is_comment(line: str) -> bool:
@@ -49,18 +52,18 @@ def _pieces(text: Text, delimiter: str, request: Request | None) -> Iterator[Row
             yield line, cells
             while request and count >= SAMPLE_ROWS and not waiting and (chunk := file.read(CHUNK) + read_line(file)):
                 if bulk := _bulk(chunk, last_line + in_bulk + 1, delimiter, len(cells), request):
-                    in_bulk += len(bulk.lines)
+                    in_bulk += chunk.count("\n")
                     yield bulk
                 else:
                     waiting.extend(StringIO(chunk))
 
 
 def _bulk(chunk: str, first_line: int, delimiter: str, cells: int, request: Request) -> Bulk | None:
-    if len(chunk) < SMALLEST_BULK or len(chunk) < FEWEST_BULK_LINES * (chunk.find("\n") + 1) or cells < request.width:
+    if len(chunk) < SMALLEST_BULK or len(chunk) < CHARACTERS_PER_COLUMN * cells or cells < request.width:
         return None
     chunk = chunk.removesuffix("\n") + "\n"
     try:  # the last line must close its quotation marks, and a footer is for the table to judge
-        last = [cells for _, cells in split([chunk[chunk.rfind("\n", 0, -1) + 1 :]], delimiter)]
+        last = [cells for _, cells in split(chunk.rstrip("\n").rsplit("\n", 1)[-1:], delimiter)]
     except BoundcheckError:
         return None
     if not last or may_be_footer(last[0], request.width):

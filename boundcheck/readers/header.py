@@ -1,11 +1,14 @@
 """Whether the first row of a table names its columns."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.cells import COMMA, POINT, is_missing, is_numeric, mostly_numeric
 from boundcheck.readers.table import Row
+
+_SLIP = re.compile(r"^\d|\s\d+[.,]\d+$|^#.*[!?]$")
 
 
 def is_header(first: Row, body: Sequence[Row]) -> bool:
@@ -20,7 +23,7 @@ def is_header(first: Row, body: Sequence[Row]) -> bool:
     if not numbers:
         return bool(words)
     # Numbers can be names too: years, or the 0, 1, 2 of pandas. And a word can be a slip, as in 3.1x.
-    names = sum(not word[0].isdigit() for word in words)
+    names = sum(map(is_name, words))
     counts_up = _counts_up([cell for cell, _ in numbers])
     if names >= len(numbers) or (counts_up and (names or _heads_an_index(cells[0], columns[0]))):
         return True
@@ -33,6 +36,11 @@ def is_header(first: Row, body: Sequence[Row]) -> bool:
     if stands_out or like_pandas:
         raise BoundcheckError(f"line {line} could be a header or data. Start the file with names that are not numbers.")
     return False
+
+
+def is_name(cell: str) -> bool:
+    """A word that is no slip among numbers, as 3.1x, about 0.5 and #DIV/0! are."""
+    return not (is_missing(cell) or is_numeric(cell) or _SLIP.search(cell.strip()))
 
 
 def _counts_up(cells: Sequence[str]) -> bool:

@@ -8,7 +8,7 @@ from statistics import median_high
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.cells import is_missing, is_numeric
-from boundcheck.readers.header import is_header
+from boundcheck.readers.header import is_header, is_name
 from boundcheck.readers.table import Bulk, Request, Row, Table, check_size, tidy
 
 SAMPLE_ROWS = 60
@@ -87,9 +87,7 @@ def _divide(rows: list[Row]) -> tuple[list[Row], list[str], list[Row]]:
 
 def _is_title(cells: list[str], following: list[str], length: int) -> bool:
     if length == 1:  # a title is as wide as the header
-        return all(
-            cell[:1].isalpha() and not is_missing(cell) and not is_numeric(cell) for cell in (cells[0], following[0])
-        )
+        return is_name(cells[0]) and is_name(following[0])
     words_follow = not any(map(is_numeric, following)) and sum(not is_missing(cell) for cell in following) >= length - 1
     return words_follow and (_filled(cells) != length == _filled(following) or _filled(cells) < _filled(following))
 

@@ -65,7 +65,7 @@ def _decoded(content: bytes) -> str:
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
-        from boundcheck.readers.text import find_encoding  # a tenth of a second, which `list` must not pay
+        from boundcheck.readers.text import find_encoding  # `list` must not pay for its imports
 
         text = content.decode(find_encoding(content), errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -87,7 +87,7 @@ def _with_plain_punctuation(text: str) -> str:
 def _advice(text: str, error: ValueError) -> str:
     place, lines = re.search(r"line (\d+),? column", str(error)), text.split("\n")
     line = lines[int(place[1]) - 1].strip() if place else text.rstrip().rpartition("\n")[2].strip()
-    if not place and "end of document" not in str(error):
+    if not line or not (place or "end of document" in str(error)):
         return ""
     if "\\" in line:
         return f" It reads: {line[:100]}\nWithin double quotes, write a backslash twice, or use / in a path."

@@ -24,12 +24,14 @@ DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError, Value
 @contextmanager
 def gunzipped(path: Path) -> Iterator[Path]:
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        target = Path(folder) / "unpacked"
+        target, whole = Path(folder) / "unpacked", path.stat().st_size
         try:
             with path.open("rb") as packed, gzip.open(packed) as stream, target.open("wb") as file:
                 for piece in pieces(stream):
-                    check_unpacked(file.tell() + len(piece), packed.tell())
                     file.write(piece)
+                    check_unpacked(file.tell(), packed.tell())
+                    if file.tell() > FREE_BYTES:  # at this rate, less a fifth for an uneven file
+                        check_unpacked(file.tell() * whole // packed.tell() * 4 // 5, whole)
         except DAMAGE as error:
             raise BoundcheckError(f"it cannot be unpacked ({error}).") from None
         yield target

@@ -127,4 +127,5 @@ def _scalars(series: ArrayLike, seed: int) -> Floats:
     if states.shape[1] <= DIRECTIONS:
         return np.ldexp(states.T.astype(np.float64, order="C"), -np.frexp(size)[1])
     directions, end = generator(seed).standard_normal((states.shape[1], DIRECTIONS)), states[-1].astype(float) / size
-    return np.hstack([directions.T @ (block / size - end).T for block in blocks(states)])
+    projected: Floats = np.hstack([directions.T @ (block / size - end).T for block in blocks(states)])
+    return projected

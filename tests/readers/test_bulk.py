@@ -33,7 +33,19 @@ ODD_CELLS = [
     ],
     *["é", "#", "# x", "Total", "\t", "\0", "1e", "true", "٣"],
 ]
-ODD_LINES = ["", "# remark", "|||", "Total|1|2|", "Source: a survey", "1|2", "a|1|2|b|", "a|1|2|b|c", "|NA|NA|"]
+ODD_LINES = [
+    "",
+    "\n",
+    " ",
+    "# remark",
+    "|||",
+    "Total|1|2|",
+    "Source: a survey",
+    "1|2",
+    "a|1|2|b|",
+    "a|1|2|b|c",
+    "|NA|NA|",
+]
 
 
 def outcome(file):
@@ -47,7 +59,7 @@ def outcome(file):
 @given(
     dialect=st.sampled_from([(",", ".5", ""), (";", ",5", ""), ("\t", "", ""), (" ", ".5", " "), (",", "", ",")]),
     cells=st.lists(st.tuples(st.integers(65, 119), st.integers(0, 3), st.sampled_from(ODD_CELLS)), max_size=2),
-    lines=st.lists(st.tuples(st.integers(65, 130), st.sampled_from(ODD_LINES)), max_size=1),
+    lines=st.lists(st.tuples(st.integers(65, 130), st.sampled_from(ODD_LINES)), max_size=2),
 )
 @settings(max_examples=2 * settings().max_examples)
 def test_bulk_changes_nothing(tmp_path_factory, dialect, cells, lines):
@@ -61,7 +73,7 @@ def test_bulk_changes_nothing(tmp_path_factory, dialect, cells, lines):
     file = tmp_path_factory.getbasetemp() / "bulk.csv"
     file.write_bytes("\n".join(text).replace("|", delimiter).encode())
     expected = outcome(file)
-    with patch.multiple(delimited, CHUNK=100, SMALLEST_BULK=0, FEWEST_BULK_LINES=1):
+    with patch.multiple(delimited, CHUNK=100, SMALLEST_BULK=0, CHARACTERS_PER_COLUMN=0):
         assert outcome(file) == expected
 
 

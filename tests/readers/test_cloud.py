@@ -62,3 +62,11 @@ def test_step_numbers_and_text_are_not_coordinates(points):
 def test_no_row_is_left_out(points, row):
     with pytest.raises(BoundcheckError, match="on line 32 is"):
         points("x,y\n" + lines("{x},{y}") + row)
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "about 0.5", "0.5x"])
+def test_a_slip_in_the_first_row_is_no_header(points, cell):
+    with pytest.raises(BoundcheckError, match=f"'{cell}' in column 'column 1' on line 1"):
+        points(f"{cell},0.5\n" + lines("{x},{y}"))
+    with pytest.raises(BoundcheckError, match=f"'{cell}' in column 'x' on line 2"):
+        points(f"x\n{cell}\n" + lines("{x}"))

@@ -145,6 +145,11 @@ def test_code_pages(read, encoding, name):
     assert read(f"{name},{name}2,y\n1,2,a\n3,4,b\n".encode(encoding)).feature_names[0] == name
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(read, encoding):
+    assert read(("1.2345678901234567,b\n" * 6000 + "2,Adélie\n").encode(encoding)).classes == ("Adélie", "b")
+
+
 def test_the_examples():
     iris = read_dataset(EXAMPLES / "iris.csv", target=None, drop=[], numeric_target=False)
     assert iris.features.sum(axis=0) == pytest.approx([876.5, 458.6, 563.7, 179.9])
