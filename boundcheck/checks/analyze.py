@@ -1,39 +1,29 @@
-"""What a problem is: its constants, its data and its absorbing sets."""
+"""What a problem is: its constants, its data, its absorbing sets, and how its chains move."""
+
+from __future__ import annotations
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from boundcheck.checks.absorbing import LandscapeSummary, SetSummary, summarise
 from boundcheck.checks.result import Estimate, plain_value
 from boundcheck.checks.verify import ProblemLike
 from boundcheck.claims.vocabulary import NAMES
 from boundcheck.errors import Unknown
-from boundcheck.estimators.basins import basin_probabilities
 from boundcheck.estimators.bench import Bench
+from boundcheck.estimators.dynamics.comparison import Comparison, compare
 from boundcheck.estimators.names import CONSTANTS
-from boundcheck.exact.splitting import splitting_length
-from boundcheck.exact.transfer import lyapunov, operators, square_growth, stationary_gap
-from boundcheck.formula.calculus import LINE
 from boundcheck.formula.sorts import Shape
-from boundcheck.problems.absorbing import AbsorbingSet, absorbing_sets
+from boundcheck.problems import values
+from boundcheck.problems.absorbing import Landscape
 from boundcheck.problems.design import DataProblem
 from boundcheck.problems.files import as_problem
+from boundcheck.problems.problem import Problem
+
+if TYPE_CHECKING:
+    from boundcheck.estimators.dynamics.explore import Dynamics
 
 _SLOW = ("inf_i", "delta_star")  # a minimisation for each batch
-
-
-@dataclass(frozen=True)
-class SetSummary:
-    box: list[list[float]]
-    w_star: list[float]
-    H: float
-    R: float
-    error: Estimate  # the stationary mean of F − F(w_star)
-    lyapunov: Estimate
-    spectrum: list[Estimate]  # each coordinate's exponent
-    second_moment_exponent: Estimate  # Λ(2), the growth rate of the logarithm of the derivative's mean square
-    splitting_length: int | None
-    probability: Estimate  # of ending here from w0
-    holds_global_minimum: bool | None
 
 
 @dataclass(frozen=True)
@@ -46,19 +36,27 @@ class Analysis:
     region: list[list[float]] | None  # a box round the region that the constants are taken on, if not all of space
     data: dict[str, int | None] | None
     absorbing_sets: list[SetSummary]
+    landscape: LandscapeSummary | None  # the sets as a whole, also where they are too many to list
+    diffusion: Comparison | None
+    dynamics: Dynamics | None  # simulated, where there are no absorbing sets to go by
+    seed: int
     notes: list[str]
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
-def analyze(problem: ProblemLike) -> Analysis:
+def analyze(problem: ProblemLike, *, seed: int = 0, simulate: bool = True) -> Analysis:
     """Describe a problem.
+
+    Args:
+        seed: fixes the past that the pullback attractor comes from, and the simulated chains.
+        simulate: where no absorbing sets are found, estimate the basins, Lyapunov spectra and synchronization.
 
     Example:
         analyze("examples/iris.toml").constants["sigma"]
     """
-    problem = as_problem(problem)
+    problem, seed = as_problem(problem), values.count(seed, "seed", least=0)
     bench, constants, reasons = Bench(problem), {}, dict[str, list[str]]()
     for name in NAMES:
         if name in CONSTANTS and name not in _SLOW and (name not in ("l2", "x_max") or name in problem.data_constants):
@@ -70,40 +68,29 @@ def analyze(problem: ProblemLike) -> Analysis:
     notes = [*problem.notes, *(f"No {', '.join(names)}: {reason}." for reason, names in reasons.items())]
     if problem.batches is None:
         notes.append("The batches are too many to list, so alpha_i and beta_i are one pair valid for all of them.")
-    sets = []
+    summary, sets, diffusion = None, list[SetSummary](), None
     if problem.losses.separable:
         try:
-            parts = absorbing_sets(problem)
-            chances = basin_probabilities(problem, parts)
-            sets = [_summary(part, Estimate.of(*chance)) for part, chance in zip(parts, chances, strict=True)]
+            summary, sets = summarise(landscape := Landscape(problem), seed, notes)
+            diffusion = compare(landscape, [[well.probability.value for well in row] for row in summary.wells])
         except Unknown as reason:
-            notes.append(f"No absorbing sets: {reason}.")
+            notes.append(f"No {'law for the diffusion approximation' if summary else 'absorbing sets'}: {reason}.")
+    is_enclosed = summary is not None and all(well.lyapunov != Estimate() for row in summary.wells for well in row)
+    dynamics = _simulated(problem, seed, notes) if simulate and not is_enclosed else None
     region = None if problem.box is None else [[float(low), float(high)] for low, high in problem.box]
     data = None
     if isinstance(problem, DataProblem):
         data = {"rows": problem.n_data, "features": problem.design.features, "classes": problem.classes}
-    return Analysis(problem.kind, constants, problem.steps, region, data, sets, notes)
-
-
-def _summary(part: AbsorbingSet, probability: Estimate) -> SetSummary:
-    try:
-        length = splitting_length(part)
-    except Unknown:
-        length = None
-    try:
-        is_global = all(any(x.meets(well.bottom) for x in well.mean.lowest_points(*LINE)) for well in part.wells)
-    except Unknown:
-        is_global = None
-    return SetSummary(
-        box=part.ends,
-        w_star=part.w_star.tolist(),
-        H=float(part.H),
-        R=float(part.R),
-        error=Estimate.of(stationary_gap(part)),
-        lyapunov=Estimate.of(lyapunov(part)),
-        spectrum=[Estimate.of(operator.lyapunov) for operator in operators(part)],
-        second_moment_exponent=Estimate.of(square_growth(part).at_least(0).log()),
-        splitting_length=length,
-        probability=probability,
-        holds_global_minimum=is_global,
+    return Analysis(
+        problem.kind, constants, problem.steps, region, data, sets, summary, diffusion, dynamics, seed, notes
     )
+
+
+def _simulated(problem: Problem, seed: int, notes: list[str]) -> Dynamics | None:
+    from boundcheck.estimators.dynamics.explore import explore  # Numba is slow to import
+
+    try:
+        return explore(problem, seed)
+    except Unknown as reason:
+        notes.append(f"No simulated dynamics: {reason}.")
+        return None

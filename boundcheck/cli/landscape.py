@@ -4,21 +4,31 @@ from pathlib import Path
 
 import click
 
-from boundcheck.cli.options import FILE, json_option, load, set_option
+from boundcheck.cli.options import FILE, json_option, load, plot_option, seed_option, set_option
+from boundcheck.writing import check_picture
 
 
 @click.command
 @click.argument("problem", type=FILE)
 @set_option
+@click.option("--simulate/--no-simulate", default=True, help="Run chains, where no absorbing sets are found.")
+@seed_option
+@plot_option
 @json_option
-def analyze(problem: Path, changes: tuple[str, ...], json: bool) -> None:
-    """Show a problem's constants, its data and its absorbing sets.
+def analyze(problem: Path, changes: tuple[str, ...], simulate: bool, seed: int, plot: Path | None, json: bool) -> None:
+    """Show a problem's constants, its data, its absorbing sets and how its chains move.
 
-    Example: boundcheck analyze examples/double-well.toml
+    Example: boundcheck analyze examples/double-well.toml --plot wells.png
     """
     from boundcheck.checks.analyze import analyze
-    from boundcheck.report import results, terminal
+    from boundcheck.report import analysis, terminal
 
+    if plot:
+        check_picture(plot, [problem])
     loaded = load(problem, changes)
-    found = analyze(loaded)
-    terminal.show_json(found.as_dict()) if json else terminal.show(results.analysis(loaded, found))
+    found = analyze(loaded, seed=seed, simulate=simulate)
+    if plot:
+        from boundcheck.report.figures import canvas, landscapes
+
+        canvas.save(landscapes.picture(loaded, found), plot)
+    terminal.show_json(found.as_dict()) if json else terminal.show(analysis.analysis(loaded, found))

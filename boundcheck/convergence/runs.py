@@ -83,7 +83,7 @@ def _length(problem: Problem, chains: int) -> int:
         raise BoundcheckError(f"chains × d is {chains * problem.d:,}, and the limit is {MOST_ENTRIES:,}")
 
     def affordable(work: float, last: int) -> int:
-        cost = step_cost(problem.losses.gradients, problem.method.largest_batch(last))
+        cost = step_cost(problem.losses.gradients, problem.replace(steps=last).largest_batch)
         return int(work / (chains * (cost + _NOISE_COST * problem.d * problem.method.has_noise)))
 
     if problem.settings.get("steps") is None:  # a batch may grow, so that a shorter run has cheaper steps

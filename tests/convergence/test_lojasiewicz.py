@@ -80,15 +80,16 @@ def test_the_plane_agrees_with_itself_in_other_coordinates_and_with_the_search(s
     polynomial = terms(2, 5, 3) ** 2 + terms(7, 13, 2)
     theta = in_the_plane(polynomial, math.inf).theta
     assert in_the_plane(polynomial.compose(x + 2 * y + y**2, y - x), math.inf).theta == theta
-    monkeypatch.setattr(arcs, "_MOST_ARCS", 12)
+    monkeypatch.setattr(arcs, "_MOST_WORK", 3e5)
     assert arcs.best_arc(polynomial, math.inf)[0] <= theta
 
 
 @pytest.mark.parametrize(
     ("formula", "low"), [("(y - sin(x))^2 + x^40", "1/2"), ("(y - x^2)^2 + (z - x*y)^2 + x^6", "5/6")]
 )
-def test_what_is_not_settled_stays_a_lower_limit(formula, low):
+def test_what_is_not_settled_stays_a_lower_limit(formula, low, monkeypatch):
     """The first is 39/40, which shows only beyond the degree at which the series is cut."""
+    monkeypatch.setattr(arcs, "_MOST_ARCS", 12)
     found = bc.lojasiewicz(formula)
     assert (found.evidence, found.fraction, found.theta.high) == ("lower-limit", low, 1)
 

@@ -14,13 +14,14 @@ import numpy as np
 
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.errors import Unknown
-from boundcheck.estimators.dynamics.slopes import batch_slopes
+from boundcheck.estimators.dynamics.slopes import slope_of
+from boundcheck.problems.coordinate import Coordinate
 from boundcheck.problems.problem import Problem
 
 _NODES = 2048  # between two landmarks
 _FARTHEST = 1e9  # in widths of the landscape
 _MOST_DIPS = 16
-_SILENT = 1e-13  # a spread of the slopes, as a share of their size, that may be rounding alone
+_SILENT = 1e-26  # a variance of the slopes, as a share of their square, that may be rounding alone
 
 
 @dataclass(frozen=True)
@@ -47,35 +48,33 @@ class Marginal:
 class Diffusion:
     """Of one coordinate."""
 
-    def __init__(self, problem: Problem, coordinate: int) -> None:
+    def __init__(self, problem: Problem, coordinate: Coordinate) -> None:
         self.eta, self._factor = float(problem.eta), float(problem.variance_factor)
-        self.start = problem.w0.tolist()[coordinate]
-        self._slopes = batch_slopes(problem.losses, coordinate, [[sample] for sample in range(problem.n_data)])
+        self._mean = slope_of(coordinate.mean)
+        self._slopes = [
+            (slope_of(curve), n / problem.n_data) for curve, n in zip(coordinate.curves, coordinate.counts, strict=True)
+        ]
 
-    def deviations(self, x: Floats) -> tuple[Floats, Floats]:
-        """F', and each sample's slope less that, a row for a sample."""
-        slopes = np.array([slope(x) for slope in self._slopes])
-        return slopes.mean(axis=0), slopes - slopes.mean(axis=0)
-
-    def variance(self, x: Floats, scale: float = 0) -> Floats:
-        """0 where rounding could account for it, in slopes at least of this scale."""
-        mean, deviations = self.deviations(x)
-        squares = (deviations**2).mean(axis=0)
-        return np.where(squares > (_SILENT * (np.abs(mean) + scale)) ** 2, self._factor * squares, 0)
+    def variance(self, x: Floats, floor: float = 0) -> Floats:
+        """0 where rounding could account for it, beside a variance of `floor` elsewhere."""
+        mean = self._mean(x)
+        found = self._factor * sum(share * (slope(x) - mean) ** 2 for slope, share in self._slopes)
+        return np.where(found > _SILENT * (self._factor * mean**2 + floor), found, 0)
 
     def drift(self, x: Floats, width: float) -> Floats:
         reach = 1e-5 * width + 1e-8 * np.abs(x)
-        behind, here, ahead = (self.deviations(x + shift)[0] for shift in (-reach, 0, reach))
-        return -here * (1 + self.eta * (ahead - behind) / (4 * reach))
+        behind, here, ahead = (self._mean(x + shift) for shift in (-reach, 0, reach))
+        return np.asarray(-here * (1 + self.eta * (ahead - behind) / (4 * reach)))
 
     @np.errstate(all="ignore")
-    def settled(self, landmarks: Sequence[float]) -> Marginal:
+    def settled(self, start: float, landmarks: Sequence[float]) -> Marginal:
         """The landmarks, such as the ends of the wells, become edges."""
-        width, marks = max(landmarks) - min(landmarks), np.unique([*landmarks, self.start])
-        scale = float(np.abs(self.deviations(np.array(landmarks))[1]).max())
-        edges = _grid(np.union1d(marks, self._dips(_grid(marks, width))), width)
+        width, marks = max(landmarks) - min(landmarks), np.unique([*landmarks, start])
+        floor = float(self.variance(np.array(landmarks)).max())
+        edges, beside = _grid(marks, width), width * np.geomspace(1e-7, 1, _NODES // 2)
+        edges = np.union1d(edges, np.add.outer(self._dips(edges), np.r_[-beside, 0, beside]))
         middles, lengths = (edges[:-1] + edges[1:]) / 2, np.diff(edges)
-        variances = self.variance(edges, scale), self.variance(middles, scale)
+        variances = self.variance(edges, floor), self.variance(middles, floor)
         drifts = self.drift(edges, width), self.drift(middles, width)
         at_edges, at_middles = (-2 * drift / (self.eta * v) for drift, v in zip(drifts, variances, strict=True))
         rises = lengths * (at_edges[:-1] + 4 * at_middles + at_edges[1:]) / 6  # of Φ, by Simpson's rule
@@ -88,7 +87,7 @@ class Diffusion:
         stretches = [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(lengths)])]
         line = _Line(edges, is_noisy, heading, rises, stretches)
         masses = np.zeros(len(lengths))
-        for cells, chance in line.ends_from(self.start):
+        for cells, chance in line.ends_from(start):
             potential = line.potential(cells)
             logs = -potential - np.log(variances[0][cells.start : cells.stop + 1])
             middle_logs = -potential[:-1] - half_rises[cells] - np.log(variances[1][cells])
@@ -177,12 +176,11 @@ def _shares(logs: Floats, middle_logs: Floats, lengths: Floats) -> Floats:
     return cells / float(cells.sum())
 
 
-def are_independent(diffusions: Sequence[Diffusion], spans: Sequence[Sequence[float]]) -> bool:
+def are_independent(problem: Problem, spans: Sequence[Sequence[float]]) -> bool:
     """Whether Σ is diagonal, as far as 16 points in each coordinate show. Then the joint law is the product."""
-    shares = np.sin(np.arange(1, 17) ** 2) * 1.5 + 0.5
-    columns = np.hstack(
-        [each.deviations(a + shares * (b - a))[1] for each, (a, b) in zip(diffusions, spans, strict=True)]
-    )
-    columns /= np.linalg.norm(columns, axis=0) + 1e-300
-    owner = np.repeat(np.arange(len(diffusions)), len(shares))
-    return not (np.abs(columns.T @ columns)[owner[:, None] != owner] > 1e-9).any()
+    shares = np.sin(np.arange(1, 17) ** 2) * 0.75 + 0.5
+    pairs = zip(problem.losses.curves(), spans, strict=True)
+    slopes = np.hstack([[slope_of(curve)(low + shares * (high - low)) for curve in row] for row, (low, high) in pairs])
+    deviations, owner = slopes - slopes.mean(axis=0), np.repeat(np.arange(problem.d), len(shares))
+    deviations /= np.linalg.norm(deviations, axis=0) + 1e-300
+    return not (np.abs(deviations.T @ deviations)[owner[:, None] != owner] > 1e-9).any()

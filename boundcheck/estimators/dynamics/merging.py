@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boundcheck.arithmetic.intervals import Floats
+from boundcheck.arithmetic.intervals import EPSILON, Floats
 from boundcheck.engine.state import State
 from boundcheck.estimators.dynamics.sampled import Sampled
 from boundcheck.estimators.dynamics.spectrum import Carry
 
-NEAR, MERGED = 1e-2, 1e-6  # shares of a pair's first distance
+NEAR, MERGED = 1e-4, 1e-8  # shares of a pair's first distance
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Synchronization:
     merged: int  # how many came within `MERGED` of their first distance
     median_steps: int | None  # that this took, if most pairs merged
     rate: Sampled  # the change in log distance a step
+    median_distances: list[tuple[int, float]]  # steps, and the share of its first distance that a pair has left
 
 
 @dataclass(frozen=True)
@@ -55,15 +56,19 @@ def synchronization(distances: Distances) -> Synchronization:
     """The rate is taken between the times at which a pair is first near and first merged.
 
     Those are stopping times, so the pooled ratio favours neither quick pairs nor slow ones. A pair that is never
-    seen in between counts from the start.
+    seen in between counts from halfway, when the quick directions have died down.
     """
     ks, logs = distances.ks, distances.logs
     near, merged = logs <= np.log(NEAR), logs <= np.log(MERGED)
     has_merged, pairs = merged.any(axis=0), np.arange(logs.shape[1])
     end = np.where(has_merged, merged.argmax(axis=0), len(ks) - 1)
-    begin = np.where(near.argmax(axis=0) < end, near.argmax(axis=0), 0)
+    halfway = np.searchsorted(ks, ks[end] / 2, side="right") - 1
+    begin = np.where(near.any(axis=0) & (near.argmax(axis=0) < end), near.argmax(axis=0), halfway)
     falls = logs[end, pairs] - logs[begin, pairs]
+    if np.isneginf(falls).mean() < 0.5:  # rounding has joined a few; if it is most, some map is constant
+        falls = np.maximum(falls, np.log(EPSILON))
     kept = falls < np.inf  # not those that overflowed
+    medians = np.exp(np.median(logs, axis=1))
     middle = np.sort(np.where(has_merged, ks[end], np.inf))[len(pairs) // 2]
     return Synchronization(
         len(pairs),
@@ -71,4 +76,9 @@ def synchronization(distances: Distances) -> Synchronization:
         int(has_merged.sum()),
         int(middle) if middle < np.inf else None,
         Sampled.of(falls[kept], (ks[end] - ks[begin])[kept]),
+        [
+            (int(k), float(x))
+            for k, x in zip(ks, medians, strict=True)
+            if k <= ks[end].max() and MERGED / 1e4 < x < np.inf
+        ],
     )

@@ -13,6 +13,8 @@ _DESCENT_WORK, _LONGEST_DESCENT = 2e8, 1 << 16
 _ALONG = np.array([1 / 256, 1 / 64, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8])
 _MOST_GROUPS = 32
 
+Indices = NDArray[np.intp]
+
 
 def hessians(losses: Losses, points: Floats) -> Floats:
     """Of F, by central differences."""
@@ -58,26 +60,36 @@ def descended(losses: Losses, points: Floats, eta: float) -> Floats:
     return state.w
 
 
-def groups(losses: Losses, points: Floats) -> tuple[NDArray[np.intp], bool]:
-    """For each point, the index of the lowest one that a straight line reaches without rising.
+def groups(losses: Losses, points: Floats, eta: float) -> tuple[Indices, bool]:
+    """For each point at which descent ended, the index of the lowest in its basin, or −1 where F is no number.
 
-    A curved valley of minima would fall into as many groups as it has points. Then all points with one value of F
-    form a group instead, and the second answer is true. A point in no group has −1.
+    A curved valley of minima would fall into many basins. Then all points with one value of F form a basin instead,
+    and the second answer is true.
     """
     heights = floats(losses.loss(points))
-    slack = 1e-9 * np.abs(heights) + 1e-14
-    leaders, left = np.full(len(points), -1), np.argsort(heights)[: np.isfinite(heights).sum()]
-    for _ in range(_MOST_GROUPS):
-        if not len(left):
-            break
-        lines = points[left, None] + _ALONG[:, None] * (points[left[0]] - points[left, None])
-        passes = floats(losses.loss(lines.reshape(-1, losses.d))).reshape(len(left), -1).max(axis=1)
-        joined = passes <= heights[left] + slack[left]
-        joined[0] = True
-        leaders[left[joined]], left = left[0], left[~joined]
-    if not len(left):
+    order = np.argsort(np.where(np.isfinite(heights), heights, np.inf))[: np.isfinite(heights).sum()]
+    leaders, left = np.full(len(points), -1), order
+    for _ in range(_MOST_GROUPS):  # each takes the points that reach its lowest in a straight line, without rising
+        if len(left):
+            lines = points[left, None] + _ALONG[:, None] * (points[left[0]] - points[left, None])
+            passes = floats(losses.loss(lines.reshape(-1, losses.d))).reshape(len(left), -1).max(axis=1)
+            joined = (passes <= heights[left] + 1e-9 * np.abs(heights[left]) + 1e-14) | (left == left[0])
+            leaders[left[joined]], left = left[0], left[~joined]
+    if not len(left) and not _share_a_valley(losses, points[order[leaders[order] == order][:2]], eta):
         return leaders, False
-    order = np.argsort(heights)[: np.isfinite(heights).sum()]
-    is_new = np.diff(heights[order], prepend=-np.inf) > 1e-6 * (1e-3 + np.abs(heights[order]))
+    is_new = ~_are_level(heights[order], np.r_[-np.inf, heights[order]][:-1])
     leaders[order] = order[is_new][np.cumsum(is_new) - 1]
     return leaders, True
+
+
+def _are_level(heights: Floats, others: Floats) -> NDArray[np.bool_]:
+    return np.isclose(heights, others, rtol=1e-6, atol=1e-9)
+
+
+def _share_a_valley(losses: Losses, pair: Floats, eta: float) -> bool:
+    """Whether descent from halfway between two flat minima ends at a third, as low."""
+    if len(pair) < 2 or any(kind_of_point(losses, point) != "degenerate point" for point in pair):
+        return False
+    between = descended(losses, pair.mean(axis=0)[None], eta)
+    is_new = np.linalg.norm(pair - between, axis=1).min() > np.linalg.norm(pair[0] - pair[1]) / 4
+    return bool(is_new and _are_level(floats(losses.loss(pair)), floats(losses.loss(between))).all())

@@ -1,15 +1,15 @@
-"""Separable losses along one coordinate, in plain floats: far quicker than intervals, and with no guarantee."""
+"""A curve's derivative in plain floats: far quicker than intervals, and with no guarantee."""
 
-from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sympy
 
+from boundcheck.formula.curve import Curve, X
 from boundcheck.formula.evaluator import OPERATIONS, evaluate, fold
-from boundcheck.problems.gradients import AffineGradients, FormulaGradients, PolynomialGradients, RidgeGradients
-from boundcheck.problems.losses import Losses
+from boundcheck.formula.polynomial import Polynomial
 
 Slope = Callable[[Any], Any]  # of a number or an array
 
@@ -35,33 +35,18 @@ _FLOATS = {
 }
 
 
-def batch_slopes(losses: Losses, coordinate: int, batches: Sequence[Sequence[int]]) -> list[Slope]:
-    """The derivative of each batch's mean loss."""
-    match gradients := losses.gradients:
-        case FormulaGradients():
-            x = gradients.variables[coordinate]
-            partials = [row[coordinate] for row in gradients.partials]
-            return [_of_formula(sympy.Add(*(partials[j] / len(batch) for j in batch)), x) for batch in batches]
-        case PolynomialGradients():
-            table = gradients.coefficients[:, coordinate, ::-1]
-        case AffineGradients():
-            table = np.column_stack([gradients.hessians[:, coordinate, coordinate], -gradients.offsets[:, coordinate]])
-        case RidgeGradients():
-            column = gradients.features[:, coordinate]
-            table = np.column_stack([column**2 + gradients.l2, -gradients.targets * column])
-        case _:
-            raise TypeError("these losses are never separable")
-    return [partial(_horner, table[list(batch)].mean(axis=0).tolist()) for batch in batches]
+@lru_cache(maxsize=4096)
+def slope_of(curve: Curve) -> Slope:
+    if isinstance(slope := curve.derivative, Polynomial):
+        coefficients = [float(coefficient) for coefficient in slope.coefficients]
 
+        def by_horner(x: Any) -> Any:
+            total = x * 0
+            for coefficient in coefficients:
+                total = total * x + coefficient
+            return total
 
-def _horner(coefficients: list[float], x: Any) -> Any:
-    return reduce(lambda total, coefficient: total * x + coefficient, coefficients, x * 0)
-
-
-def _of_formula(formula: sympy.Expr, variable: sympy.Symbol) -> Slope:
-    """Any other variable in it cancels, and is taken as 0."""
-    known: dict[sympy.Basic, Any] = {
-        number: float(number) for number in formula.atoms(sympy.Number, sympy.NumberSymbol)
-    }
-    known |= dict.fromkeys(formula.free_symbols, 0.0) | {sympy.true: True, sympy.false: False}
-    return lambda x: evaluate(formula, (known | {variable: x}).get, _FLOATS) + x * 0
+        return by_horner
+    known: dict[sympy.Basic, Any] = {n: float(n) for n in slope.expression.atoms(sympy.Number, sympy.NumberSymbol)}
+    known |= {sympy.true: True, sympy.false: False}
+    return lambda x: evaluate(slope.expression, (known | {X: x}).get, _FLOATS) + x * 0

@@ -10,22 +10,22 @@ from boundcheck.engine.state import State
 
 Carry = Callable[[State, int], State]  # takes chains so many steps further
 
-_MOST_CALLS = 1500  # of the engine, whose overhead outweighs short blocks
 _WIDEST, _STEEPEST = 20, 200  # logarithms of a block's condition number, and of its growth
 _CRUSHED = 1e-14  # what rounding leaves of a direction that one step sends to 0
 
 
 @np.errstate(all="ignore")
-def exponents(carry: Carry, state: State, count: int, steps: int, seed: int) -> Floats:
-    """The `count` highest exponents of each chain, a row for each, over at most so many steps.
+def exponents(carry: Carry, state: State, count: int, steps: int, calls: int, seed: int) -> tuple[Floats, int]:
+    """The `count` highest exponents of each chain, a row for each, and for how many of the steps they were followed.
 
-    A chain that overflows gives NaN. The first third of the run only turns the frame into place.
+    A chain that overflows gives NaN. The first third of the run only turns the frame into place. The engine is called
+    about `calls` times at most, since its overhead outweighs the short blocks that a wide spectrum needs.
     """
     chains, size = len(state.w), dimension(state)
     frame = np.linalg.qr(np.random.default_rng(seed).normal(size=(chains, size, count))).Q
     lost, length = np.zeros(chains, bool), 1
     lengths, logs = list[int](), list[Floats]()
-    for _ in range(max(24, _MOST_CALLS // count)):
+    for _ in range(max(24, calls // count)):
         later, images = _pushed(carry, state, frame, length)
         broken = lost | ~np.isfinite(images).all(axis=(1, 2))
         images[broken] = frame[broken]
@@ -46,7 +46,7 @@ def exponents(carry: Carry, state: State, count: int, steps: int, seed: int) -> 
         if strain < 0.6:
             length = max(1, min(int(length * 0.7 / max(strain, 0.1)), steps // 6))
     first = min(int(np.searchsorted(np.cumsum(lengths), sum(lengths) / 3)) + 1, len(lengths) - 1)
-    return np.where(lost[:, None], np.nan, np.sum(logs[first:], axis=0) / sum(lengths[first:]))
+    return np.where(lost[:, None], np.nan, np.sum(logs[first:], axis=0) / sum(lengths[first:])), sum(lengths)
 
 
 def dimension(state: State) -> int:
