@@ -41,6 +41,17 @@ def test_the_double_well(run, variance):
     assert left == pytest.approx(right)
 
 
+def test_losses_that_are_no_polynomials():
+    x = np.linspace(-4, 4, 80_001)
+    slopes = np.tanh([x - 1, x + 1])
+    slope, variance = slopes.mean(axis=0), slopes.var(axis=0)
+    drift = slope * (1 + (1 - slopes**2).mean(axis=0) / 4)
+    potential = integrate.cumulative_trapezoid(4 * drift / variance, x, initial=0)
+    below = integrate.cumulative_trapezoid(np.exp(potential.min() - potential) / variance, x, initial=0)
+    found = bc.analyze(bc.Symbolic(["x"], ["log(cosh(x - 1))", "log(cosh(x + 1))"], eta="1/2"))
+    assert found.diffusion.mass_outside == pytest.approx(2 * np.interp(-1, x, below) / below[-1], rel=1e-5)
+
+
 def test_in_example_4_1_the_coordinates_are_independent():
     found, each = compared(bc.load_problem(EXAMPLES / "four-wells.toml")), outside_the_double_well(0.25, 0.02)
     assert found.independent and found.mass_outside == pytest.approx(1 - (1 - each) ** 2, rel=1e-6)
