@@ -11,6 +11,7 @@ os.environ.setdefault("XLA_FLAGS", "--xla_cpu_prefer_vector_width=512")
 import jax
 import jax.numpy as jnp
 import numpy as np
+import sympy
 
 from boundcheck.executor import available_workers
 
@@ -41,27 +42,31 @@ def draw_batches(keys, counter, n_data, batch):
     return jax.lax.fori_loop(0, batch, settle, jnp.full_like(tries, -1), unroll=batch <= 4)
 
 
-def on_all_cores(chains, rounds, initial, update, answer):
-    """Loops `update(state, keys, counter)` from `initial(chains)`; `answer` is a mean over chains."""
+def on_all_cores(chains, rounds, initial, update, answer, large=()):
+    """Loops `update(state, keys, counter)` from `initial(chains)`; `answer` is a mean over chains.
+
+    `update` also gets the arrays `large`, which are put on each device once. As constants, each run would copy them.
+    """
     devices = np.gcd(chains, jax.device_count())
+    large = [jax.pmap(lambda x: x)(np.broadcast_to(array, (devices, *array.shape))) for array in large]
 
     @jax.pmap
-    def simulate(keys):
+    def simulate(keys, *arrays):
         counters = jnp.arange(rounds, dtype=jnp.uint64)
-        state, _ = jax.lax.scan(lambda s, counter: (update(s, keys, counter), None), initial(len(keys)), counters)
+        state, _ = jax.lax.scan(lambda s, k: (update(s, keys, k, *arrays), None), initial(len(keys)), counters)
         return answer(state)
 
     def run(seed):
         keys = np.random.default_rng(seed).integers(2**64, size=(devices, chains // devices), dtype=np.uint64)
-        return float(np.mean(np.asarray(simulate(keys))))
+        return float(np.mean(np.asarray(simulate(keys, *large))))
 
     return run
 
 
 def wells(d, tilt, *, eta, w0, chains, steps):
     """Σ (1 − w²)²/4 ± tilt·w, with a random bit for each sign. Answers the mean Lyapunov exponent of a coordinate."""
-    per_log, fused, per_word = 64, 4, 32 // d
-    assert steps % per_log == 0 and per_word % fused == 0 and per_log % per_word == 0
+    per_log, fused, per_word = 64, 4, 32 >> (d - 1).bit_length()
+    assert steps % per_log == 0 and per_word % fused == 0
 
     def update(state, keys, counter):
         words = random_words(keys, counter, per_log // per_word)
@@ -103,19 +108,34 @@ def quadratics(gradients, *, eta, batch, chains, steps, form):
     return on_all_cores(chains, steps, lambda count: np.zeros((count, d)), update, lambda w: (w**2).sum(axis=1).mean())
 
 
+def formulas(variables, constants, partials, table, *, eta, batch, chains, steps):
+    """Sample j has the gradient `partials` with table[j] for `constants`. Answers the mean of |w|²."""
+    gradient, columns = sympy.lambdify([variables, constants], partials, "jax", cse=True), jnp.asarray(table.T)
+
+    def update(w, keys, counter):
+        picks = draw_batches(keys, counter, len(table), batch)
+        return w - eta / batch * sum(jnp.stack(gradient(w, columns[:, row])) for row in picks)
+
+    def initial(count):
+        return np.zeros((len(variables), count))
+
+    return on_all_cores(chains, steps, initial, update, lambda w: (w**2).sum(axis=0).mean())
+
+
 def linear(features, targets, link, l2, *, eta, batch, chains, steps, form):
     """The gradient is (link(W·x) − target) ⊗ x + l2·W, with `targets` indexed [sample, output]. Answers mean |W|²."""
     (n_data, d), outputs = features.shape, targets.shape[1]
+    large = (features, targets) if features.size > 2**20 else ()
     features, targets = jnp.asarray(features), jnp.asarray(targets)
     decay, rate = 1 - eta * l2, eta / batch
 
-    def chains_first(w, keys, counter):
+    def chains_first(w, keys, counter, features=features, targets=targets):
         picks = draw_batches(keys, counter, n_data, batch).T
         x = features[picks]
         residuals = link(jnp.einsum("cof,csf->cos", w, x), axis=1) - targets[picks].swapaxes(1, 2)
         return decay * w - jnp.einsum("cos,csf->cof", rate * residuals, x)
 
-    def chains_last(w, keys, counter):
+    def chains_last(w, keys, counter, features=features, targets=targets):
         picks = draw_batches(keys, counter, n_data, batch)
         x = features.T[:, picks]
         residuals = link(sum(w[:, f, None] * x[f] for f in range(d)), axis=0) - targets.T[:, picks]
@@ -125,7 +145,7 @@ def linear(features, targets, link, l2, *, eta, batch, chains, steps, form):
         return np.zeros((count, outputs, d) if form == "products" else (outputs, d, count))
 
     update = {"products": chains_first, "sums": chains_last}[form]
-    return on_all_cores(chains, steps, initial, update, lambda w: (w**2).mean() * outputs * d)
+    return on_all_cores(chains, steps, initial, update, lambda w: (w**2).mean() * outputs * d, large)
 
 
 def softmax(gradients, **options):

@@ -2,12 +2,13 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
 
 Task = TypeVar("Task")
+_DONE = object()
 
 
 def available_workers() -> int:
@@ -16,29 +17,43 @@ def available_workers() -> int:
 
 
 def for_each(action: Callable[[Task], object], tasks: Iterable[Task], workers: int) -> None:
-    """Call `action` on every task, on up to `workers` threads.
+    """Call `action` on every task, on up to `workers` threads."""
+    in_turns([map(action, [task]) for task in tasks], workers)
 
-    The calling thread is one of them, so it sees Ctrl-C between two tasks. After that, or any error, no task is begun.
+
+def in_turns(jobs: Iterable[Iterator[object]], workers: int) -> None:
+    """Exhaust the jobs on up to `workers` threads. A job runs to its next `yield`, and then queues again.
+
+    The calling thread is one of them, so it sees Ctrl-C between two turns. After that, or any error, no turn is begun.
     """
-    pending = deque(tasks)
+    pending, stopped = deque(jobs), False
 
     def drain() -> None:
+        nonlocal stopped
         try:
-            while True:
+            while not stopped:
                 try:
-                    task = pending.popleft()
+                    job = pending.popleft()
                 except IndexError:
                     return
-                action(task)
-        finally:
-            pending.clear()
+                if next(job, _DONE) is not _DONE:
+                    pending.append(job)
+        except BaseException:
+            stopped = True
+            raise
 
     helpers = [_pool().submit(drain) for _ in range(min(workers, len(pending)) - 1)]
+    if not helpers:
+        drain()
+        return
     try:
         drain()
     finally:
         begun = [helper for helper in helpers if not helper.cancel()]
-        wait(begun)
+        try:
+            wait(begun)
+        finally:
+            stopped = True  # Ctrl-C may come while a helper has the last job
     for helper in begun:
         helper.result()
 

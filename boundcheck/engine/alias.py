@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from boundcheck.engine.streams import Words
+from boundcheck.engine.simd import Words
 from boundcheck.errors import BoundcheckError
 
 

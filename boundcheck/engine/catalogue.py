@@ -3,13 +3,14 @@
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import sympy
 
 from boundcheck.engine.draws import SMALL_BATCH
 from boundcheck.engine.families import affine, formula, polynomial, ridge, softmax
 from boundcheck.engine.families.linear import is_narrow
-from boundcheck.engine.kernel import Kernel, round_up
-from boundcheck.engine.simd import SMALL_TABLE
+from boundcheck.engine.formulas.program import Op
+from boundcheck.engine.kernel import TILE, Kernel, round_up
+from boundcheck.engine.simd import LANES, SMALL_TABLE
+from boundcheck.engine.tables import side_by_side
 from boundcheck.problems.gradients import (
     AffineGradients,
     FormulaGradients,
@@ -19,7 +20,9 @@ from boundcheck.problems.gradients import (
     SoftmaxGradients,
 )
 
-_KERNELS: WeakKeyDictionary[Gradients, dict[bool, Kernel]] = WeakKeyDictionary()
+WORTH_COMPILING = 1e9  # nanoseconds, by step_cost; about what compiling takes
+
+_KERNELS: WeakKeyDictionary[Gradients, dict[tuple[int, bool], tuple[Kernel, float]]] = WeakKeyDictionary()
 _FORMULA_COSTS: WeakKeyDictionary[FormulaGradients, float] = WeakKeyDictionary()
 
 
@@ -38,29 +41,46 @@ def sizes(gradients: Gradients) -> tuple[int, int]:
             return len(gradients.partials), len(gradients.variables)
 
 
-def kernel_for(gradients: Gradients, tangent: bool) -> Kernel:
-    """Prepared once, and kept as long as `gradients` lives."""
+def kernel_for(gradients: Gradients, chains: int, tangent: bool = False, cost: float = 0) -> Kernel:
+    """Prepared once, and kept as long as `gradients` lives. `cost` is that of one chain in the work ahead."""
+    width = _width(gradients, chains)
     tangent = tangent and isinstance(gradients, FormulaGradients)  # the other kernels serve either way
     known = _KERNELS.setdefault(gradients, {})
-    if tangent not in known:
-        known[tangent] = _prepare(gradients, tangent)
-    return known[tangent]
+    kernel, spent = known.get((width, tangent)) or (_prepare(gradients, width, tangent), 0)
+    spent += cost * round_up(chains, width)
+    if kernel.faster and spent >= WORTH_COMPILING:
+        kernel = kernel.faster()
+    known[width, tangent] = kernel, spent
+    return kernel
 
 
-def _prepare(gradients: Gradients, tangent: bool) -> Kernel:
+def _width(gradients: Gradients, chains: int) -> int:
+    """How many chains lie side by side in the lanes. It changes the speed, and never a result."""
+    n_data, d = sizes(gradients)
+    match gradients:
+        case AffineGradients() if d > 1:
+            return TILE if (d <= 4 and chains > LANES) or (side_by_side(n_data) and chains >= 2 * TILE) else 1
+        case PolynomialGradients() if chains * round_up(d) < LANES * d:
+            return 1
+        case RidgeGradients() | SoftmaxGradients() if not is_narrow(*gradients.features.shape):
+            return 1
+    return LANES if chains <= 2 * LANES else TILE
+
+
+def _prepare(gradients: Gradients, width: int, tangent: bool) -> Kernel:
     match gradients:
         case AffineGradients() if sizes(gradients)[1] == 1:
-            return polynomial.prepare(np.stack([-gradients.offsets, gradients.hessians[:, 0]], axis=2))
+            return polynomial.prepare(np.stack([-gradients.offsets, gradients.hessians[:, 0]], axis=2), width)
         case AffineGradients():
-            return affine.prepare(gradients)
+            return affine.prepare(gradients, width)
         case RidgeGradients():
-            return ridge.prepare(gradients)
+            return ridge.prepare(gradients, width)
         case SoftmaxGradients():
-            return softmax.prepare(gradients)
+            return softmax.prepare(gradients, width)
         case PolynomialGradients():
-            return polynomial.prepare(gradients.coefficients)
+            return polynomial.prepare(gradients.coefficients, width)
         case FormulaGradients():
-            return formula.prepare(gradients, tangent)
+            return formula.prepare(gradients, width, tangent)
 
 
 def step_cost(gradients: Gradients, batch: int) -> float:
@@ -88,9 +108,6 @@ def _linear_cost(n_data: int, features: int, outputs: int) -> float:
 
 def _formula_cost(gradients: FormulaGradients) -> float:
     if gradients not in _FORMULA_COSTS:
-        n_data, d = sizes(gradients)
-        nodes = [node for row in gradients.partials for p in row for node in sympy.preorder_traversal(p)]
-        calls = sum(node.is_Function or (node.is_Pow and not node.exp.is_Integer) for node in nodes)
-        interpreting = 0.1 + min(1, n_data / formula.TILE)
-        _FORMULA_COSTS[gradients] = 3 + 2 * d + (interpreting * len(nodes) + 12 * calls) / n_data
+        ops = [op for op, *_ in formula.program_of(gradients, tangent=False).pruned()]
+        _FORMULA_COSTS[gradients] = sum(15 if op >= Op.POW else 1.5 if op >= Op.EXP else 0.3 for op in ops)
     return _FORMULA_COSTS[gradients]

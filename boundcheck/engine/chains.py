@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 
 from boundcheck.engine.catalogue import kernel_for, sizes, step_cost
 from boundcheck.engine.draws import batch_sizes, batches, sampling_of
-from boundcheck.engine.driver import FIELDS, VELOCITY, Fields, Plan, run
-from boundcheck.engine.kernel import Integers, Kernel, round_up
-from boundcheck.engine.noise import moment_count, noises
+from boundcheck.engine.driver import FIELDS, RUN, VELOCITY, Fields, Plan
+from boundcheck.engine.noise import moment_count, noises, perturbation
+from boundcheck.engine.routines import Routine
+from boundcheck.engine.simd import Integers
 from boundcheck.engine.state import State, start
 from boundcheck.engine.streams import sources
+from boundcheck.engine.tasks import LONGEST_STRETCH, run
 from boundcheck.errors import BoundcheckError
 from boundcheck.executor import available_workers
 from boundcheck.problems.gradients import Floats, Gradients
@@ -22,10 +24,7 @@ __all__ = ["State", "advance", "batches", "noises", "start", "step_cost"]
 
 Schedule = Callable[[Integers], ArrayLike]  # from the numbers of some steps to a value for each
 
-_LONGEST_STRETCH = 8192  # steps whose schedule is held at once
-_LONGEST_TASK = 1e7  # nanoseconds, by step_cost; Ctrl-C acts between tasks
-_USUAL_TASK = 2e6  # short, so that a worker on a busy core does not keep the others waiting
-_SHORTEST_TASK = 1e5  # less is not worth waking a thread for
+_SCHEDULED_STEPS = 2**16  # whose values are held at once
 _NOISE_COST = 3  # nanoseconds for one coordinate
 
 
@@ -55,38 +54,33 @@ def advance(
     workers = available_workers() if workers is None else workers
     if steps < 0 or workers < 1:
         raise BoundcheckError(f"Cannot take steps={steps} with workers={workers}.")
-    kernel = kernel_for(gradients, state.tangent is not None)
-    old = _fields(state, d, heavy=momentum != 0 or state.velocity is not None)
-    new = tuple(np.empty_like(field) if steps else field.copy() for field in old)
+    fields = _fields(state, d, heavy=momentum != 0 or state.velocity is not None)
     source, sampling = sources(seed), sampling_of(n_data, replacement, probabilities)
-    moments, first = moment_count(noise_moments), int(state.first)
-    taken, stop = int(state.step), int(state.step + steps)
+    moments, noisy = moment_count(noise_moments), callable(noise) or noise != 0
+    perturb = perturbation(source, moments) if noisy else Routine(0, source)
+    settings = perturb, float(momentum), sampling, source, int(state.first)
+    scheduled = callable(eta) or callable(batch) or callable(noise)
+    taken, stop, separable = int(state.step), int(state.step + steps), state.separable
     while taken < stop:
-        numbers = np.arange(taken + 1, min(stop, taken + _LONGEST_STRETCH) + 1)
-        counts = batch_sizes(sampling, _values(batch, numbers))
-        length = _stretch(gradients, kernel, counts)
-        numbers, counts = numbers[:length], counts[:length]
-        etas = _values(eta, numbers)
-        scales = -etas * _values(noise, numbers) if callable(noise) or noise else etas[:0]
-        plan = Plan(taken, etas, counts, float(momentum), scales, moments, sampling, source, first)
+        length = min(stop - taken, _SCHEDULED_STEPS) if scheduled else stop - taken
+        counts = batch_sizes(sampling, _values(batch, taken, length))
         largest = int(counts.max())
-        tile, cost = kernel.tile(largest), step_cost(gradients, largest) * counts.sum() / largest
-        blocks = _blocks(len(state.w), tile.lanes, cost + d * (1 + _NOISE_COST * len(scales)), workers)
-        run(kernel, tile, plan, old, new, blocks, workers)
-        old, taken = new, taken + length
-    arrays: dict[str, Any] = {name: field for name, field in zip(FIELDS, new, strict=True) if len(field)}
-    return replace(state, step=stop, separable=kernel.separable, **arrays)
-
-
-def _stretch(gradients: Gradients, kernel: Kernel, counts: Integers) -> int:
-    """How many of the steps with these batch sizes one tile can take in one task."""
-    largest = int(counts.max())
-    per_sample = step_cost(gradients, largest) / largest * kernel.tile(largest).lanes
-    return max(1, int(np.searchsorted(np.cumsum(counts), _LONGEST_TASK / per_sample)))
+        cost = step_cost(gradients, largest) + noisy * _NOISE_COST * d
+        kernel = kernel_for(gradients, len(state.w), state.tangent is not None, cost * length)
+        tile, separable = kernel.tile(largest), kernel.separable
+        length = min(length, int(LONGEST_STRETCH / (cost * len(state.w))) + 1)
+        etas = _values(eta, taken, length)
+        scales = _values(noise, taken, length) if noisy else etas
+        plan = Plan(taken, etas, counts, scales, kernel.descend, separable, *settings)
+        run(plan, length, fields, tile, cost / largest, workers)
+        taken += length
+    slots = zip(FIELDS, fields.slots.tolist(), strict=True)
+    arrays: dict[str, Any] = {name: fields.values[slot] for name, slot in slots if slot >= 0}
+    return replace(state, step=stop, separable=separable, **arrays)
 
 
 def _fields(state: State, d: int, heavy: bool) -> Fields:
-    """The state's arrays as the driver takes them. It checks no index, so their shapes are checked here."""
+    """A copy of the state's arrays, as the driver takes them. It checks no index, so their shapes are checked here."""
     arrays = [getattr(state, name) for name in FIELDS]
     for moving in range(VELOCITY):
         if heavy and arrays[moving] is not None and arrays[VELOCITY + moving] is None:
@@ -94,17 +88,16 @@ def _fields(state: State, d: int, heavy: bool) -> Fields:
     for name, array in zip(FIELDS, arrays, strict=True):
         if array is not None and array.shape != (len(state.w), d):
             raise BoundcheckError(f"{name} has the shape {array.shape}, but (chains, d) is {len(state.w), d}.")
-    unused = np.empty((0, d))
-    return tuple(unused if array is None else np.require(array, np.float64, ("C", "A", "W")) for array in arrays)
+    used = np.array([array is not None for array in arrays])
+    values = np.array([array for array in arrays if array is not None], np.float64, order="C")
+    return Fields(values, np.where(used, used.cumsum() - 1, -1))
 
 
-def _values(schedule: float | Schedule, numbers: Integers) -> Floats:
-    return np.full(len(numbers), schedule(numbers) if callable(schedule) else schedule, np.float64)
-
-
-def _blocks(chains: int, lanes: int, chain_cost: float, workers: int) -> list[range]:
-    """Whole tiles of chains, in tasks that are short and give every worker as many."""
-    work = chains * chain_cost
-    tasks = min(round_up(int(work / _USUAL_TASK) + 1, workers), int(work / _SHORTEST_TASK) + 1)
-    size = round_up(-(-chains // tasks), lanes)
-    return [range(low, min(chains, low + size)) for low in range(0, chains, size)]
+def _values(schedule: float | Schedule, taken: int, length: int) -> Floats:
+    """For the next steps, as a `Plan` holds them."""
+    if not callable(schedule):
+        return np.full(RUN, schedule, np.float64)
+    values = np.empty(length + RUN)
+    values[:length] = schedule(np.arange(taken + 1, taken + length + 1))
+    values[length:] = values[length - 1]
+    return values

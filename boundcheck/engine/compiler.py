@@ -10,10 +10,18 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
+from boundcheck.engine.lowering import RolledLoops
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they can do without Numba's reference counts, which are atomic.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "pipeline_class": RolledLoops,
+}
+_IN_USE: list[Any] = []  # keeps code alive once its address is out
 
 
 def compiled(function: Function) -> Function:
@@ -22,30 +30,30 @@ def compiled(function: Function) -> Function:
     return callee
 
 
-def compiled_as(module: str, name: str) -> Callable[[Function], Function]:
-    """`compiled`, for a closure that is to be bound to `name` in `module`: the cache knows its callees by name."""
-
-    def rename(function: Function) -> Function:
-        function.__module__, function.__qualname__ = module, name
-        return compiled(function)
-
-    return rename
-
-
 def inlined(function: Function) -> Function:
     """A function that kernels may call, merged into its callers so that vectors stay in registers."""
     callee: Function = register_jitable(forceinline=True, **_OPTIONS)(function)
     return callee
 
 
-def entry_point(function: Function, name: str) -> Function:
+def entry_point(function: Function, name: str, **options: Any) -> Function:
     """A kernel that Python may call. It releases the GIL, and is cached on disk under `name`."""
     # Numba names its files after the function, and would miss an edit to a callee in another file.
     function.__qualname__ = f"{name}_{_source_digest()}"
     try:
-        return cast("Function", numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        return cast("Function", numba.njit(cache=True, nogil=True, **_OPTIONS, **options)(function))
     except RuntimeError:  # no cache folder is writable
-        return cast("Function", numba.njit(nogil=True, **_OPTIONS)(function))
+        return cast("Function", numba.njit(nogil=True, **_OPTIONS, **options)(function))
+
+
+def machine_code(function: Callable[..., Any], name: str, signature: tuple[Any, ...]) -> int:
+    """The address of a function that only compiled code calls."""
+    dispatcher: Any = entry_point(function, name, no_cpython_wrapper=True)
+    dispatcher.compile(signature)
+    result = dispatcher.overloads[signature]
+    _IN_USE.append(result)
+    address: int = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+    return address
 
 
 @cache
@@ -54,6 +62,6 @@ def _source_digest() -> str:
     folder = Path(__file__).parent
     texts = {path: path.read_bytes() for path in sorted(folder.rglob("*.py"))}
     imports = {path: re.findall(rb"^from boundcheck\.engine\.([\w.]+) ", text, re.M) for path, text in texts.items()}
-    holders = {path for path, modules in imports.items() if b"compiler" in modules}
+    holders = {path for path, modules in imports.items() if b"compiler" in modules} | {Path(__file__)}
     imported = {folder / f"{module.decode().replace('.', '/')}.py" for path in holders for module in imports[path]}
     return sha256(b"".join(text for path, text in texts.items() if path in holders | imported)).hexdigest()[:12]

@@ -12,9 +12,8 @@ from numpy.typing import ArrayLike
 
 from boundcheck.engine.alias import alias_table
 from boundcheck.engine.compiler import compiled, entry_point, inlined
-from boundcheck.engine.kernel import Integers
-from boundcheck.engine.simd import LANES, Vector, gather, item, items, load, splat, store, where
-from boundcheck.engine.streams import BATCH_CHAINS, BATCH_STEPS, DIGIT_STEPS, Words, mix, sources, word
+from boundcheck.engine.simd import LANES, Integers, Vector, Words, gather, item, items, load, splat, store, where
+from boundcheck.engine.streams import BATCH_CHAINS, BATCH_STEPS, DIGIT_STEPS, mix, sources, word
 from boundcheck.errors import BoundcheckError
 from boundcheck.problems.gradients import Floats
 

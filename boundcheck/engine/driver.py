@@ -1,145 +1,160 @@
 """The one loop over chains and steps. A family supplies plain SGD steps, and everything else is added here."""
 
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from boundcheck.engine.compiler import compiled, entry_point, inlined
+from boundcheck.engine.compiler import entry_point, inlined
 from boundcheck.engine.draws import Batches, Sampling, draw, key_chains
 from boundcheck.engine.elementary import as_float
-from boundcheck.engine.kernel import Integers, Kernel, Scratch, Tile, aligned_zeros, round_up
-from boundcheck.engine.noise import key_entries, perturb
-from boundcheck.engine.simd import LANES, fma, item, load, reinterpret, store, where
-from boundcheck.engine.streams import Words
-from boundcheck.executor import for_each
+from boundcheck.engine.kernel import Tile, aligned_zeros, round_up
+from boundcheck.engine.noise import key_entries
+from boundcheck.engine.routines import Routine, call
+from boundcheck.engine.simd import LANES, Integers, Words, fma, item, load, part, reinterpret, splat, store, where
 from boundcheck.problems.gradients import Floats
 
 # The arrays of a state. The first three move by SGD steps, and the next three are their velocities.
 FIELDS = ("w", "v", "tangent", "velocity", "v_velocity", "tangent_velocity", "total", "doublings")
 W, V, TANGENT, VELOCITY, _, TANGENT_VELOCITY, TOTAL, DOUBLINGS = range(len(FIELDS))
-Fields = tuple[Floats, ...]  # each (chains, d), or without rows where it is not in use
+_SPARE = len(FIELDS)  # a tile has one more array for each velocity, to work in
 
 RUN = 32  # the most steps between two rescalings of the tangent
 _PICKS = 4096  # drawn ahead, unless one step needs more
 
 
 class Plan(NamedTuple):
-    """A stretch of steps."""
+    """A stretch of steps. Each array of values for them ends with RUN equal ones, which hold from there on."""
 
     taken: int  # the steps before it
     etas: Floats
     sizes: Integers
+    noises: Floats
+    descend: Routine
+    separable: bool
+    perturb: Routine  # at the address 0 where there is no noise
     momentum: float
-    noises: Floats  # the factor of ξ in each step, or empty
-    moments: float
     sampling: Sampling
     source: Words  # the seed's key for each purpose
     first: int  # the global index of the chain in row 0
 
 
+class Fields(NamedTuple):
+    """The arrays of a state that are in use."""
+
+    values: Floats  # indexed [slot, chain, coordinate]
+    slots: Integers  # for each of FIELDS, or −1
+
+
 class Workspace(NamedTuple):
     """The memory of one thread."""
 
-    fields: Floats  # one row for each field of the tile, then one for each velocity to work in
+    fields: Floats  # of one tile, end to end
+    scratch: Floats
+    indices: Integers
+    picks: Words
     keys: Words
     noise_keys: Words
-    picks: Words
     taken: Words
-    scratch: Scratch
 
 
-def run(kernel: Kernel, tile: Tile, plan: Plan, old: Fields, new: Fields, blocks: list[range], workers: int) -> None:
-    """Take blocks of the chains in `old` through `plan`, and write them to `new`, which may be `old`."""
-    run_block = partial(_run_block, kernel, tile, plan, old, new)
-    if not _driver(kernel.descend).signatures:
-        run_block(range(0))  # compile in this thread, where Ctrl-C can stop it
-    for_each(run_block, blocks, workers)
-
-
-def _run_block(kernel: Kernel, tile: Tile, plan: Plan, old: Fields, new: Fields, chains: range) -> None:
+def workspace(tile: Tile, plan: Plan) -> Workspace:
     lanes = round_up(tile.lanes)
-    work = Workspace(
-        aligned_zeros(len(FIELDS) + VELOCITY, tile.size),
-        np.zeros(lanes, np.uint64),
-        aligned_zeros(tile.size if len(plan.noises) else 0, dtype=np.uint64),
-        aligned_zeros(max(_PICKS, lanes * int(plan.sizes.max())), dtype=np.uint64),
-        np.zeros(plan.sampling.n_data // 64 + 1, np.uint64),
-        Scratch(aligned_zeros(tile.scratch), np.zeros(tile.index_scratch, np.int64)),
+    return Workspace(
+        fields=aligned_zeros((_SPARE + VELOCITY) * tile.size),
+        scratch=aligned_zeros(tile.scratch),
+        indices=np.zeros(tile.indices, np.int64),
+        picks=aligned_zeros(max(_PICKS, lanes * int(plan.sizes.max())), dtype=np.uint64),
+        keys=np.zeros(lanes, np.uint64),
+        noise_keys=np.zeros(tile.size, np.uint64),
+        taken=np.zeros(plan.sampling.n_data // 64 + 1, np.uint64),
     )
-    _driver(kernel.descend)(kernel.data, tile, kernel.separable, plan, old, new, chains.start, chains.stop, work)
+
+
+def _drive(plan: Plan, begin: int, end: int, state: Fields, low: int, high: int, tile: Tile, work: Workspace) -> None:
+    """Take the chains from `low` to `high` through the steps of `plan` from `begin` to `end`, in place."""
+    slots, fields, size, lanes = state.slots, work.fields, tile.size, len(work.keys)
+    w, v = part(fields, W * size, size), part(fields, V * size, size * (slots[V] >= 0))
+    tangent = part(fields, TANGENT * size, size * (slots[TANGENT] >= 0))
+    heavy, average, noisy = slots[VELOCITY] >= 0, slots[TOTAL] >= 0, plan.perturb.address != 0
+    for chain in range(low, high, tile.lanes):
+        chains = min(tile.lanes, high - chain)
+        _transfer(state, chain, chains, tile, fields, True)
+        key_chains(work.keys, plan.source, plan.first + chain)
+        if noisy:
+            key_entries(work.noise_keys, plan.source, plan.first + chain, chains, tile)
+        done = begin
+        while done < end:
+            batch = item(plan.sizes, _place(plan.sizes, done))
+            steps = _run_length(plan, done, end, len(work.picks) // lanes)
+            drawn = Batches(work.picks, steps, batch, lanes, chains)
+            draw(drawn, work.keys, plan.source, plan.taken + done + 1, plan.sampling, work.taken)
+            stride = 1 if heavy or average or noisy else steps
+            for step in range(0, steps, stride):
+                picks = part(work.picks, step * batch * lanes, stride * batch * lanes)
+                batches, etas = (
+                    Batches(picks, stride, batch, lanes, chains),
+                    part(plan.etas, _place(plan.etas, done), stride),
+                )
+                if average:
+                    _accumulate(part(fields, TOTAL * size, size), w)
+                if heavy:
+                    _remember(slots, fields, size)
+                for field in range(2 if len(v) else 1):  # W, with the tangent, and then V
+                    moving, along = part(fields, field * size, size), part(tangent, 0, len(tangent) * (field == W))
+                    arguments = plan.descend.packed, batches, etas, moving, along, work.scratch, work.indices
+                    call(plan.descend.address, arguments)
+                if noisy:
+                    number, scale = plan.taken + done + 1, -etas[0] * item(plan.noises, _place(plan.noises, done))
+                    call(plan.perturb.address, (plan.perturb.packed, work.noise_keys, number, scale, w, v))
+                if heavy:
+                    _coast(slots, fields, size, plan.momentum)
+                done += stride
+            if len(tangent) and (plan.taken + done) % RUN == 0:
+                _rescale(fields, tile, chains, plan.separable)
+        _transfer(state, chain, chains, tile, fields, False)
 
 
 @cache
-def _driver(descend: Callable[..., None]) -> Any:
-    def drive(
-        data: Any, tile: Tile, separable: bool, plan: Plan, old: Fields, new: Fields, low: int, high: int, work: Any
-    ) -> None:
-        fields, noisy = work.fields, len(plan.noises) > 0
-        heavy, average, lyapunov = len(old[VELOCITY]) > 0, len(old[TOTAL]) > 0, len(old[TANGENT]) > 0
-        for chain in range(low, high, tile.lanes):
-            chains = min(tile.lanes, high - chain)
-            _read(old, chain, chains, tile, fields)
-            key_chains(work.keys, plan.source, plan.first + chain)
-            if noisy:
-                key_entries(work.noise_keys, plan.source, plan.first + chain, chains, tile)
-            done = 0
-            while done < len(plan.etas):
-                steps = 1 if heavy or average or noisy else _run_length(plan, done, len(work.picks) // len(work.keys))
-                batches = Batches(work.picks, steps, plan.sizes[done], len(work.keys), chains)
-                draw(batches, work.keys, plan.source, plan.taken + done + 1, plan.sampling, work.taken)
-                if average:
-                    _accumulate(fields[TOTAL], fields[W])
-                if heavy:
-                    _remember(old, fields)
-                for field in range(2 if len(old[V]) else 1):  # W, with the tangent, and then V
-                    tangent = fields[TANGENT][: tile.size if lyapunov and field == W else 0]
-                    descend(data, batches, plan.etas[done:], fields[field], tangent, work.scratch)
-                if noisy:
-                    v, step = fields[V][: tile.size if len(old[V]) else 0], plan.taken + done + 1
-                    perturb(fields[W], v, work.noise_keys, plan.source, step, plan.noises[done], plan.moments)
-                if heavy:
-                    _coast(old, fields, plan.momentum)
-                done += steps
-                if lyapunov and (plan.taken + done) % RUN == 0:
-                    _rescale(fields, tile, chains, separable)
-            _write(new, chain, chains, tile, fields)
-
-    return entry_point(drive, f"{descend.__module__.rpartition('.')[2]}_{descend.__qualname__}")
+def driver() -> Any:
+    return entry_point(_drive, "drive")
 
 
 @inlined
-def _run_length(plan: Plan, done: int, room: int) -> int:
+def _place(values: Any, done: int) -> int:
+    """Where the values for the next RUN steps begin."""
+    return min(done, len(values) - RUN)
+
+
+@inlined
+def _run_length(plan: Plan, done: int, end: int, room: int) -> int:
     """How many steps can be drawn at once: they share a batch size, and end at the next rescaling."""
-    size = plan.sizes[done]
-    limit = min(RUN - (plan.taken + done) % RUN, len(plan.sizes) - done)
-    steps = 1
-    while steps < limit and item(plan.sizes, done + steps) == size and (steps + 1) * size <= room:
+    sizes = part(plan.sizes, _place(plan.sizes, done), RUN)
+    limit: int = min(RUN - (plan.taken + done) % RUN, end - done, room // sizes[0])
+    steps = 1 if len(plan.sizes) > RUN else limit
+    while steps < limit and item(sizes, steps) == sizes[0]:
         steps += 1
     return steps
 
 
-@compiled
-def _read(state: Fields, chain: int, chains: int, tile: Tile, fields: Floats) -> None:
-    for field in range(len(state)):
-        source = state[field]
-        if len(source):
-            for at in range(tile.size):  # a diverged chain leaves NaN in the padding
-                fields[field, at] = 0.0
-            for c in range(len(tile.columns)):
-                for lane in range(chains):
-                    store(fields[field], lane * tile.lane_stride + tile.columns[c], load(source[chain + lane], c, 1))
-
-
-@compiled
-def _write(state: Fields, chain: int, chains: int, tile: Tile, fields: Floats) -> None:
-    for field in range(len(state)):
-        target = state[field]
-        if len(target):
-            for c in range(len(tile.columns)):
-                for lane in range(chains):
-                    store(target[chain + lane], c, load(fields[field], lane * tile.lane_stride + tile.columns[c], 1))
+@inlined
+def _transfer(state: Fields, chain: int, chains: int, tile: Tile, fields: Floats, inwards: bool) -> None:
+    """Copy some chains into the tile's layout, or back."""
+    _, rows, d = state.values.shape
+    for field in range(len(state.slots)):
+        slot, tiled = item(state.slots, field), part(fields, field * tile.size, tile.size)
+        if slot < 0:
+            continue
+        plain = part(state.values, (slot * rows + chain) * d, chains * d)
+        for at in range(0, tile.size * inwards, LANES):  # a diverged chain leaves NaN in the padding
+            store(tiled, at, splat(0.0, LANES))
+        for c in range(d):
+            for lane in range(chains):
+                at = lane * tile.lane_stride + item(tile.columns, c)
+                if inwards:
+                    store(tiled, at, load(plain, lane * d + c, 1))
+                else:
+                    store(plain, lane * d + c, load(tiled, at, 1))
 
 
 @inlined
@@ -149,41 +164,44 @@ def _accumulate(total: Floats, w: Floats) -> None:
 
 
 @inlined
-def _remember(state: Fields, fields: Floats) -> None:
+def _remember(slots: Integers, fields: Floats, size: int) -> None:
     for field in range(VELOCITY):
-        if len(state[field]):
-            for at in range(0, fields.shape[1], LANES):
-                store(fields[len(state) + field], at, load(fields[field], at, LANES))
+        if item(slots, field) >= 0:
+            for at in range(field * size, (field + 1) * size, LANES):
+                store(fields, _SPARE * size + at, load(fields, at, LANES))
 
 
 @inlined
-def _coast(state: Fields, fields: Floats, momentum: float) -> None:
+def _coast(slots: Integers, fields: Floats, size: int, momentum: float) -> None:
     """Turn the plain step just taken into a heavy-ball step, by adding a share of the move before it."""
     for field in range(VELOCITY):
-        if len(state[field]):
-            position, velocity, before = fields[field], fields[VELOCITY + field], fields[len(state) + field]
-            for at in range(0, len(position), LANES):
-                after = fma(momentum, load(velocity, at, LANES), load(position, at, LANES))
-                store(position, at, after)
-                store(velocity, at, after - load(before, at, LANES))
+        if item(slots, field) >= 0:
+            for at in range(field * size, (field + 1) * size, LANES):
+                after = fma(momentum, load(fields, VELOCITY * size + at, LANES), load(fields, at, LANES))
+                store(fields, at, after)
+                store(fields, VELOCITY * size + at, after - load(fields, _SPARE * size + at, LANES))
 
 
-@compiled
+@inlined
 def _rescale(fields: Floats, tile: Tile, chains: int, separable: bool) -> None:
     """Bring each tangent back near 1 by a power of two, which is exact, and count the doublings."""
-    tangent, velocity, doublings, peaks = fields[TANGENT], fields[TANGENT_VELOCITY], fields[DOUBLINGS], fields[-1]
+    tangent, velocity = (
+        part(fields, TANGENT * tile.size, tile.size),
+        part(fields, TANGENT_VELOCITY * tile.size, tile.size),
+    )
+    doublings, peaks = part(fields, DOUBLINGS * tile.size, tile.size), part(fields, _SPARE * tile.size, tile.size)
     exponent_bits = 0x7FF << 52
     for at in range(0, tile.size, LANES):
         a = reinterpret(load(tangent, at, LANES)) & exponent_bits
         b = reinterpret(load(velocity, at, LANES)) & exponent_bits
         store(peaks, at, reinterpret(where(a < b, b, a)))
-    if not separable:
-        for lane in range(chains):
-            peak = 0.0
-            for column in tile.columns:
-                peak = max(peak, item(peaks, lane * tile.lane_stride + column))
-            for column in tile.columns:
-                peaks[lane * tile.lane_stride + column] = peak
+    for lane in range(0 if separable else chains):
+        peak = splat(0.0, 1)
+        for column in tile.columns:
+            candidate = load(peaks, lane * tile.lane_stride + column, 1)
+            peak = where(peak < candidate, candidate, peak)
+        for column in tile.columns:
+            store(peaks, lane * tile.lane_stride + column, peak)
     for at in range(0, tile.size, LANES):
         exponent = reinterpret(load(peaks, at, LANES)) >> 52
         exponent = where(exponent < 2046, exponent, 2045)  # keeps the scale a normal number

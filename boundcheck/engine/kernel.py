@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boundcheck.engine.simd import LANES
-from boundcheck.problems.gradients import Floats
+from boundcheck.engine.routines import Routine, pack
+from boundcheck.engine.simd import LANES, Integers
 
-Integers = NDArray[np.int64]
+TILE = 4 * LANES  # chains side by side; enough independent work to hide latencies and the cost of short loops
 
 
 class Tile(NamedTuple):
@@ -22,26 +23,26 @@ class Tile(NamedTuple):
     columns: Integers
     size: int  # of one array, with its padding; a multiple of LANES
     scratch: int = 0  # the floats that a step may overwrite
-    index_scratch: int = 0  # and the integers
-
-
-class Scratch(NamedTuple):
-    floats: Floats
-    integers: Integers
+    indices: int = 0  # and the integers
 
 
 @dataclass(frozen=True)
 class Kernel:
     """A problem, ready to run.
 
-    The compiled `descend(data, batches, etas, w, tangent, scratch)` takes the plain SGD steps `etas` on a tile, in
-    place, and multiplies `tangent` by their Jacobians unless it is empty.
+    The routine `descend(packed data, batches, etas, w, tangent, scratch, indices)` takes the plain SGD steps `etas` on
+    a tile, in place, and multiplies `tangent` by their Jacobians unless it is empty.
     """
 
-    descend: Callable[..., None]
+    address: int  # of `descend`
     data: tuple[Any, ...]
     tile: Callable[[int], Tile]  # for a batch size
     separable: bool = False  # the Jacobians are diagonal, so each coordinate has an exponent of its own
+    faster: "Callable[[], Kernel] | None" = None  # compiles a kernel for this problem alone, with the same results
+
+    @cached_property
+    def descend(self) -> Routine:
+        return Routine(self.address, pack(self.data))
 
 
 def round_up(count: int, multiple: int = LANES) -> int:

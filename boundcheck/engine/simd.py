@@ -2,7 +2,7 @@
 
 They are LLVM's generic vectors, which it splits into whatever registers the CPU has, so a vector of 32 numbers is also
 a loop unrolled. Operators go lane by lane and broadcast scalars. Arrays are indexed flat, and nothing is checked.
-A *block* is a vector read as LANES rows of LANES numbers.
+A width is a constant, or any vector that has it. A *block* is a vector read as LANES rows of LANES numbers.
 """
 
 import inspect
@@ -11,10 +11,12 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
 
 LANES = 8  # one cache line
 BLOCK = LANES * LANES
@@ -24,6 +26,8 @@ SMALL_TABLE = 2 * LANES
 _EVEN_AND_ODD = [0, 8, 2, 10, 4, 12, 6, 14], [1, 9, 3, 11, 5, 13, 7, 15]
 _EVEN_AND_ODD_PAIRS = [0, 1, 4, 5, 8, 9, 12, 13], [2, 3, 6, 7, 10, 11, 14, 15]
 
+Integers = NDArray[np.int64]
+Words = NDArray[np.uint64]
 Vector = Any  # exists only in compiled code
 
 
@@ -86,9 +90,9 @@ class _Code:
     def load(self, array: Any, *offsets: Any, width: int = 0) -> Any:
         return self.ir.load(self.address(array, *offsets, width=width), align=8)
 
-    def call(self, name: str, *values: Any) -> Any:
-        """An LLVM intrinsic whose result has the type of its first argument."""
-        signature = ir.FunctionType(values[0].type, [value.type for value in values])
+    def call(self, name: str, *values: Any, result: Any = None) -> Any:
+        """An LLVM intrinsic or a C function. By default its result has the type of its first argument."""
+        signature = ir.FunctionType(result or values[0].type, [value.type for value in values])
         return self.ir.call(cgutils.get_or_insert_function(self.ir.module, signature, name), values)
 
 
@@ -115,20 +119,36 @@ def _first_vector(*kinds: Any) -> Any:
     return next((kind for kind in kinds if isinstance(kind, VectorType)), None)
 
 
+def _width(kind: Any) -> Any:
+    return kind.width if isinstance(kind, VectorType) else kind.literal_value
+
+
+def flat_array(context: Any, builder: Any, kind: Any, start: Any, length: Any) -> Any:
+    array, eight = context.make_array(kind)(context, builder), length.type(8)
+    context.populate_array(array, data=start, shape=[length], strides=[eight], itemsize=eight, meminfo=None)
+    return array._getvalue()
+
+
+@_primitive(lambda array, at, length: array.dtype[::1])
+def part(code: _Code, array: Any, at: Any, length: Any) -> Any:
+    """array[at : at + length], without the tests of a slice."""
+    return flat_array(code.context, code.ir, code.result, code.address(array, at), length)
+
+
 @_primitive(lambda array, at: array.dtype)
 def item(code: _Code, array: Any, at: Any) -> Any:
     """array[at], without the test for a negative index."""
     return code.load(array, at)
 
 
-@_primitive(lambda array, at, count: types.UniTuple(array.dtype, count.literal_value))
+@_primitive(lambda array, at, count: types.UniTuple(array.dtype, _width(count)))
 def items(code: _Code, array: Any, at: Any, count: Any) -> Any:
     """array[at : at + count] as a tuple, which can stay in registers."""
     scalars = [code.load(array, at, at.type(i)) for i in range(len(code.result))]
     return code.context.make_tuple(code.ir, code.result, scalars)
 
 
-@_primitive(lambda array, at, width: VectorType(array.dtype, width.literal_value))
+@_primitive(lambda array, at, width: VectorType(array.dtype, _width(width)))
 def load(code: _Code, array: Any, at: Any, width: Any) -> Any:
     return code.load(array, at, width=code.result.width)
 
@@ -139,7 +159,15 @@ def store(code: _Code, array: Any, at: Any, vector: Any) -> Any:
     return code.context.get_dummy_value()
 
 
-@_primitive(lambda scalar, width: VectorType(types.unliteral(scalar), width.literal_value))
+@_primitive(lambda array, at: types.none)
+def prefetch(code: _Code, array: Any, at: Any) -> Any:
+    """Begin to bring array[at] into the second-level cache."""
+    values = [code.ir.bitcast(code.address(array, at), cgutils.voidptr_t), *map(ir.IntType(32), (0, 2, 1))]
+    code.call("llvm.prefetch.p0", *values, result=ir.VoidType())
+    return code.context.get_dummy_value()
+
+
+@_primitive(lambda scalar, width: VectorType(types.unliteral(scalar), _width(width)))
 def splat(code: _Code, scalar: Any, width: Any) -> Any:
     return code.splat(scalar, code.result.width)
 
@@ -154,6 +182,15 @@ def join(code: _Code, parts: Any) -> Any:
 def gather(code: _Code, array: Any, at: Any, stride: Any, rows: Any) -> Any:
     """array[at + stride * row] for a tuple of rows."""
     return code.pack([code.load(array, at, code.ir.mul(row, stride)) for row in cgutils.unpack_tuple(code.ir, rows)])
+
+
+@_primitive(lambda array, at, stride, rows: types.UniTuple(VectorType(array.dtype, len(rows)), 2))
+def gather_two(code: _Code, array: Any, at: Any, stride: Any, rows: Any) -> Any:
+    """The gathers at `at` and `at + 1`, by loading two numbers of each row and transposing."""
+    twos = [code.load(array, at, code.ir.mul(row, stride), width=2) for row in cgutils.unpack_tuple(code.ir, rows)]
+    groups = [[code.join(twos[low + i : low + LANES : 2]) for i in (0, 1)] for low in range(0, len(twos), LANES)]
+    columns = [code.join([code.shuffle(a, b, half) for a, b in groups]) for half in _EVEN_AND_ODD]
+    return code.context.make_tuple(code.ir, code.result, columns)
 
 
 @_primitive(lambda array, at, stride, rows: VectorType(array.dtype, 4 * len(rows)))
@@ -184,9 +221,9 @@ def load_rows(code: _Code, array: Any, starts: Any, shift: Any) -> Any:
     return code.join([code.load(array, at, shift, width=LANES) for at in cgutils.unpack_tuple(code.ir, starts)])
 
 
-@_primitive(lambda row: VectorType(row.dtype, BLOCK))
-def repeat_row(code: _Code, row: Any) -> Any:
-    return code.join([row] * LANES)
+@_primitive(lambda vector, width: VectorType(vector.dtype, _width(width)))
+def repeat(code: _Code, vector: Any, width: Any) -> Any:
+    return code.shuffle(vector, vector, [lane % vector.type.count for lane in range(code.result.width)])
 
 
 @_primitive(lambda block: VectorType(block.dtype, LANES))
@@ -206,8 +243,23 @@ def fma(code: _Code, a: Any, b: Any, c: Any) -> Any:
 
 
 @_primitive(_first_vector)
-def sqrt(code: _Code, vector: Any) -> Any:
-    return code.call(f"llvm.sqrt.v{code.result.width}f64", vector)
+def native(code: _Code, name: Any, vector: Any) -> Any:
+    """A function that CPUs have an instruction for: sqrt, fabs, floor or ceil."""
+    return code.call(f"llvm.{code.types[0].literal_value}.v{code.result.width}f64", vector)
+
+
+@_primitive(lambda name, arguments, known, values: values)
+def in_c(code: _Code, name: Any, arguments: Any, known: Any, values: Any) -> Any:
+    """`values` in the lanes where they are `known`, and a function of the C library in the others."""
+    width, result = code.result.width, cgutils.alloca_once_value(code.ir, values)
+    mask = code.ir.bitcast(known, ir.IntType(width))
+    with code.ir.if_then(code.ir.icmp_signed("!=", mask, mask.type(-1)), likely=False):
+        with cgutils.for_range(code.ir, cgutils.intp_t(width)) as lane:
+            scalars = [code.ir.extract_element(v, lane.index) for v in cgutils.unpack_tuple(code.ir, arguments)]
+            value = code.call(code.types[0].literal_value, *scalars)
+            code.ir.store(code.ir.insert_element(code.ir.load(result), value, lane.index), result)
+        code.ir.store(code.ir.select(known, values, code.ir.load(result)), result)
+    return code.ir.load(result)
 
 
 @_primitive(lambda mask, yes, no: _first_vector(yes, no))
@@ -236,6 +288,9 @@ def _define_operator(function: Any, on_floats: str, on_integers: str, comparison
         lower_builtin(function, *kinds)(lower)
 
 
+type_callable(len)(lambda _: lambda vector: types.int64 if isinstance(vector, VectorType) else None)
+lower_builtin(len, VectorType)(lambda context, builder, signature, _: cgutils.intp_t(signature.args[0].width))
+
 _define_operator(operator.add, "fadd", "add")
 _define_operator(operator.sub, "fsub", "sub")
 _define_operator(operator.mul, "fmul", "mul")
@@ -247,3 +302,4 @@ _define_operator(operator.lshift, "", "shl")
 _define_operator(operator.rshift, "", "lshr")
 _define_operator(operator.eq, "fcmp_ordered", "icmp_unsigned", "==")
 _define_operator(operator.lt, "fcmp_ordered", "icmp_unsigned", "<")
+_define_operator(operator.gt, "fcmp_ordered", "icmp_unsigned", ">")

@@ -4,14 +4,13 @@ Every counter (a chain, a step, a coordinate) hashes to a key, and keys together
 The functions work on a word or a vector of words in compiled code, and on arrays of words in Python.
 """
 
+from functools import lru_cache
+
 import numpy as np
-from numpy.typing import NDArray
 
 from boundcheck.engine.compiler import inlined
-from boundcheck.engine.simd import Vector
+from boundcheck.engine.simd import Vector, Words
 from boundcheck.errors import BoundcheckError
-
-Words = NDArray[np.uint64]
 
 BATCH_CHAINS, BATCH_STEPS, DIGIT_STEPS, NOISE_CHAINS, NOISE_STEPS, START_CHAINS = range(1, 7)  # the purposes
 
@@ -32,6 +31,7 @@ def word(key: Vector, position: Vector) -> Vector:
     return mix(key + np.uint64(position) * _GOLDEN)
 
 
+@lru_cache(maxsize=64)
 def sources(seed: int) -> Words:
     """The key of each purpose."""
     if not 0 <= seed < 2**64:

@@ -1,25 +1,26 @@
-"""Numbers per sample, for kernels with a chain in each lane: every lane reads those of the sample that it drew."""
+"""Numbers per sample. With a chain in each lane, every lane reads an `entry` of the sample that it drew."""
 
 from typing import NamedTuple
+
+import numpy as np
 
 from boundcheck.engine.compiler import inlined
 from boundcheck.engine.kernel import aligned_zeros, round_up
 from boundcheck.engine.simd import (
-    LANES,
     SMALL_TABLE,
     Vector,
+    Words,
     gather,
     gather_four,
+    gather_two,
+    item,
     items,
     join,
     load,
     lookup,
     lookup_is_fast,
 )
-from boundcheck.engine.streams import Words
 from boundcheck.problems.gradients import Floats
-
-TILE = 4 * LANES  # chains; enough independent work to hide latencies and the cost of short loops
 
 
 class Table(NamedTuple):
@@ -29,29 +30,54 @@ class Table(NamedTuple):
     stride: int  # between rows, or 0 where the samples lie side by side
 
 
-def tabulate(rows: Floats) -> Table:
-    """The table whose sample j has the entries rows[j], and then zeros up to a multiple of four."""
-    n_data, count = rows.shape
-    width, few = round_up(count, 4), n_data <= SMALL_TABLE and lookup_is_fast()
+def side_by_side(n_data: int) -> bool:
+    return n_data <= SMALL_TABLE and lookup_is_fast()
+
+
+def tabulate(entries: Floats, rows: bool = False) -> Table:
+    """The table whose sample j has entries[j], and then zeros up to a multiple of four. `rows` insists on rows."""
+    n_data, count = entries.shape
+    width, few = round_up(count, 4), side_by_side(n_data) and not rows
     numbers = aligned_zeros(width, SMALL_TABLE) if few else aligned_zeros(n_data, width)
-    (numbers.T if few else numbers)[:n_data, :count] = rows
+    (numbers.T if few else numbers)[:n_data, :count] = entries
     return Table(numbers, 0 if few else width)
 
 
 @inlined
-def entry(table: Table, index: int, picks: Words, at: int) -> Vector:
-    """One entry of each of the samples picks[at : at + TILE]."""
-    if table.stride:
-        return gather(table.numbers, index, table.stride, items(picks, at, TILE))
-    return lookup(table.numbers, index * SMALL_TABLE, load(picks, at, TILE))
+def stretch(table: Table, index: int, picks: Words, at: int, like: Vector) -> Vector:
+    """Vector number `index` in the row of the one sample picks[at]."""
+    return load(table.numbers, np.int64(item(picks, at)) * table.stride + index * len(like), like)
 
 
 @inlined
-def four_entries(table: Table, index: int, picks: Words, at: int) -> Vector:
-    """Four entries from `index` on, end to end. From rows, they cost little more than one."""
+def two_stretches(table: Table, index: int, picks: Words, at: int, like: Vector) -> tuple[Vector, Vector]:
+    return stretch(table, index, picks, at, like), stretch(table, index + 1, picks, at, like)
+
+
+@inlined
+def entry(table: Table, index: int, picks: Words, at: int, like: Vector) -> Vector:
+    """One entry of each of the samples picks[at : at + len(like)]."""
     if table.stride:
-        return gather_four(table.numbers, index, table.stride, items(picks, at, TILE))
-    samples, start = load(picks, at, TILE), index * SMALL_TABLE
+        return gather(table.numbers, index, table.stride, items(picks, at, like))
+    return lookup(table.numbers, index * SMALL_TABLE, load(picks, at, like))
+
+
+@inlined
+def two_entries(table: Table, index: int, picks: Words, at: int, like: Vector) -> tuple[Vector, Vector]:
+    """From rows, neighbouring entries cost little more than one."""
+    if table.stride:
+        first, second = gather_two(table.numbers, index, table.stride, items(picks, at, like))
+        return first, second
+    samples, start = load(picks, at, like), index * SMALL_TABLE
+    return lookup(table.numbers, start, samples), lookup(table.numbers, start + SMALL_TABLE, samples)
+
+
+@inlined
+def four_entries(table: Table, index: int, picks: Words, at: int, like: Vector) -> Vector:
+    """End to end."""
+    if table.stride:
+        return gather_four(table.numbers, index, table.stride, items(picks, at, like))
+    samples, start = load(picks, at, like), index * SMALL_TABLE
     first, second = lookup(table.numbers, start, samples), lookup(table.numbers, start + SMALL_TABLE, samples)
     start += 2 * SMALL_TABLE
     third, fourth = lookup(table.numbers, start, samples), lookup(table.numbers, start + SMALL_TABLE, samples)

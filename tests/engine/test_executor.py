@@ -2,7 +2,7 @@
 
 import pytest
 
-from boundcheck.executor import available_workers, for_each
+from boundcheck.executor import available_workers, for_each, in_turns
 
 
 @pytest.mark.parametrize("workers", [1, 2, available_workers() + 3])
@@ -10,6 +10,14 @@ def test_every_task_is_done_once(workers):
     done = []
     for_each(done.append, range(500), workers)
     assert sorted(done) == list(range(500))
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_jobs_take_turns_in_their_own_order(workers):
+    done = []
+    in_turns([map(done.append, [(job, turn) for turn in range(50)]) for job in range(4)], workers)
+    assert all([turn for owner, turn in done if owner == job] == list(range(50)) for job in range(4))
+    assert workers > 1 or done[:5] == [(0, 0), (1, 0), (2, 0), (3, 0), (0, 1)]
 
 
 def test_tasks_may_use_the_pool_themselves():

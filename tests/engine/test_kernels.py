@@ -4,6 +4,7 @@ import gc
 import tracemalloc
 import weakref
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -70,8 +71,11 @@ def formula(rng, n):
 
 CASES = [
     (affine, (2, 1), 1),
+    (affine, (100, 1), 2),
     (affine, (3, 2), 2),
+    (affine, (30, 4), 3),
     (affine, (16, 8), 1),
+    (affine, (5, 37), 2),
     (affine, (40, 19), 35),
     (ridge, (50, 12), 8),
     (ridge, (7, 1), 1),
@@ -82,12 +86,14 @@ CASES = [
     (logistic, (60, 3, 4), 41),
     (logistic, (30, 17, 10), 13),
     (logistic, (40, 33, 2), 40),
+    (logistic, (20, 300, 3), 9),
+    (polynomial, (3, 11, 4), 2),
     (polynomial, (4, 2, 4), 1),
     (polynomial, (16, 1, 1), 3),
     (polynomial, (5, 3, 4), 1),
     (polynomial, (17, 3, 6), 2),
     (formula, (3,), 1),
-    (formula, (9,), 4),
+    (formula, (19,), 4),
 ]
 
 
@@ -167,10 +173,22 @@ def test_workers_blocks_and_resumption_change_no_bit(case, name, momentum):
             state = advance(gradients, state, steps, eta=0.01, batch=size, workers=workers, **options)
         return np.column_stack([state.w, state.v, state.lyapunov])
 
-    whole = run(700, [70])
-    np.testing.assert_array_equal(run(700, [70], workers=3), whole)
-    np.testing.assert_array_equal(run(700, [1, 0, 20, 33, 16]), whole)
-    np.testing.assert_array_equal(np.vstack([run(1, [70]), run(290, [70], 1), run(409, [70], 291)]), whole)
+    whole = run(150, [70])
+    np.testing.assert_array_equal(run(150, [70], workers=3), whole)
+    np.testing.assert_array_equal(run(150, [1, 0, 20, 33, 16]), whole)
+    blocks = [run(high - low, [70], low) for low, high in pairwise([0, 1, 4, 15, 50, 150])]  # in every layout
+    np.testing.assert_array_equal(np.vstack(blocks), whole)
+
+
+@pytest.mark.parametrize("batch", [2, lambda k: 1 + k // 30_000])
+def test_a_long_run_in_turns_equals_short_calls(batch):
+    gradients, *_ = affine(np.random.default_rng(0), 5, 3)
+    options = {"eta": lambda k: 1 / (k + 9), "batch": batch, "noise": 0.1}
+    whole = cut = start(np.zeros(3), 70, lyapunov=True, average=True)
+    whole = advance(gradients, whole, 70_000, workers=2, **options)
+    for _ in range(70):
+        cut = advance(gradients, cut, 1000, workers=1, **options)
+    np.testing.assert_array_equal([whole.w, whole.total, whole.tangent], [cut.w, cut.total, cut.tangent])
 
 
 def test_tracking_more_does_not_change_w(case):
@@ -183,10 +201,10 @@ def test_tracking_more_does_not_change_w(case):
 
 def test_a_diverged_chain_harms_no_other(case):
     gradients, _, d, _, batch = case
-    w0 = np.zeros((600, d))
-    healthy = advance(gradients, start(w0, 600, lyapunov=True), 40, eta=0.01, batch=batch)
+    w0 = np.zeros((100, d))
+    healthy = advance(gradients, start(w0, 100, lyapunov=True), 40, eta=0.01, batch=batch)
     w0[0], w0[3] = np.nan, np.inf
-    state = advance(gradients, start(w0, 600, lyapunov=True), 40, eta=0.01, batch=batch)
+    state = advance(gradients, start(w0, 100, lyapunov=True), 40, eta=0.01, batch=batch)
     finite = np.isfinite(state.w).all(axis=1)
     assert list(np.flatnonzero(~finite)) == [0, 3]
     np.testing.assert_array_equal(state.w[finite], healthy.w[finite])
@@ -216,7 +234,7 @@ def test_softmax_is_accurate_at_every_scale_of_logits():
 def test_a_large_matrix_is_read_in_place():
     gradients, n, d, gradient = ridge(np.random.default_rng(0), 2**17, 32)
     tracemalloc.start()
-    kernel_for(gradients, tangent=False)
+    kernel_for(gradients, 1)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < gradients.features.nbytes / 4

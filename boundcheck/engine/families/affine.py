@@ -1,17 +1,22 @@
-"""Quadratics: a chain in each lane, and a strip of four coordinates of the gradient at a time."""
+"""Quadratics: the gradient is a sum of columns, taken a *strip* of rows at a time.
 
+Many chains lie side by side in the lanes, if the dimension or the number of samples is small. Otherwise the rows of one
+chain do. Both ways add in the same order.
+"""
+
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from boundcheck.engine.compiler import compiled, inlined
+from boundcheck.engine.compiler import inlined
 from boundcheck.engine.draws import Batches
-from boundcheck.engine.kernel import Kernel, Scratch, Tile, round_up
-from boundcheck.engine.simd import Vector, fma, item, join, load, splat, store
-from boundcheck.engine.tables import TILE, Table, four_entries, tabulate
+from boundcheck.engine.kernel import TILE, Kernel, Tile, round_up
+from boundcheck.engine.routines import address_of, unpack
+from boundcheck.engine.simd import LANES, Integers, Vector, Words, fma, item, join, load, part, repeat, splat, store
+from boundcheck.engine.tables import Table, four_entries, stretch, tabulate, two_entries
 from boundcheck.problems.gradients import AffineGradients, Floats
-
-STRIP = 4 * TILE
 
 
 class Affine(NamedTuple):
@@ -19,37 +24,61 @@ class Affine(NamedTuple):
     d: int
 
 
-def prepare(gradients: AffineGradients) -> Kernel:
+def prepare(gradients: AffineGradients, width: int) -> Kernel:
     n_data, d = gradients.offsets.shape
-    matrices = np.zeros((n_data, round_up(d, 4), d + 1))
+    across = width > 1
+    choices = (2, 4) if across else (4, 8, 16, 32)
+    rows = min(choices, key=lambda rows: round_up(d, rows) * (1 + choices[1] / rows))
+    height = round_up(d, rows)
+    matrices = np.zeros((n_data, height, d + 1))
     matrices[:, :d, :d], matrices[:, :d, d] = gradients.hessians, -gradients.offsets
-    table = tabulate(matrices.reshape(n_data, -1, 4, d + 1).swapaxes(2, 3).reshape(n_data, -1))
-    size = round_up(d, 4) * TILE
-    tile = Tile(TILE, 1, np.arange(d) * TILE, size, scratch=size)
-    return Kernel(descend, Affine(table, d), lambda _: tile)
+    numbers = matrices.reshape(n_data, -1, rows, d + 1).swapaxes(2, 3).reshape(n_data, -1)
+    data = Affine(tabulate(numbers, rows=not across), d)
+    if across:
+        tile = Tile(TILE, 1, np.arange(d) * TILE, height * TILE, scratch=height * TILE)
+    else:
+        tile = Tile(LANES, height, np.arange(d), LANES * height, scratch=height)
+    return Kernel(_descent(rows, across), data, lambda _: tile)
 
 
 @inlined
-def _gradient(data: Affine, batches: Batches, step: int, strip: int, x: Floats, offsets: bool) -> Vector:
-    """Summed over the batch. Without the offsets, it is the gradient's change along x."""
-    total = splat(0.0, STRIP)
-    for position in range(step * batches.size, (step + 1) * batches.size):
-        for c in range(data.d + offsets):
-            factor = load(x, c * TILE, TILE) if c < data.d else splat(1.0, TILE)
-            column = four_entries(data.table, 4 * (strip * (data.d + 1) + c), batches.picks, position * TILE)
-            total = fma(column, join((factor, factor, factor, factor)), total)
-    return total
+def _two_rows(table: Table, index: int, picks: Words, at: int, _: Vector) -> Vector:
+    return join(two_entries(table, 2 * index, picks, at, splat(0.0, TILE)))
 
 
-@compiled
-def descend(data: Affine, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Scratch) -> None:
-    last = len(w) // STRIP - 1
-    for turn in range(2 if len(tangent) else 1):
-        x = tangent if turn else w
-        for step in range(batches.steps):
-            rate = -item(etas, step) / batches.size
-            for strip in range(last + 1):
-                after = fma(rate, _gradient(data, batches, step, strip, x, turn == 0), load(x, strip * STRIP, STRIP))
-                store(x if strip == last else scratch.floats, strip * STRIP, after)  # later strips need the old x
-            for strip in range(last):
-                store(x, strip * STRIP, load(scratch.floats, strip * STRIP, STRIP))
+@inlined
+def _four_rows(table: Table, index: int, picks: Words, at: int, _: Vector) -> Vector:
+    return four_entries(table, 4 * index, picks, at, splat(0.0, TILE))
+
+
+@cache
+def _descent(rows: int, across: bool) -> int:
+    chains = TILE if across else 1
+    strip = rows * chains
+    column: Callable[..., Vector] = {2: _two_rows, 4: _four_rows}[rows] if across else stretch
+
+    def descend(
+        packed: Words, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Floats, _: Integers
+    ) -> None:
+        (table, d), picks, zero = unpack(packed, Affine), batches.picks, splat(0.0, strip)
+        last = (d - 1) // rows
+        for turn in range(2 if len(tangent) else 1):
+            for step in range(batches.steps):
+                rate = -item(etas, step) / batches.size
+                for lane in range(1 if across else batches.chains):
+                    x = part(tangent if turn else w, lane * (last + 1) * strip, d)
+                    for s in range(last + 1):
+                        total = zero
+                        for position in range(batches.size):
+                            at = (step * batches.size + position) * batches.lanes + lane
+                            for c in range(d):
+                                factor = repeat(load(x, c * chains, chains), zero)
+                                total = fma(column(table, s * (d + 1) + c, picks, at, zero), factor, total)
+                            if turn == 0:  # without the offsets, this is the gradient's change along x
+                                total = total + column(table, s * (d + 1) + d, picks, at, zero)
+                        after = fma(rate, total, load(x, s * strip, zero))
+                        store(x if s == last else scratch, s * strip, after)  # later strips need the old x
+                    for s in range(last):
+                        store(x, s * strip, load(scratch, s * strip, zero))
+
+    return address_of(descend, f"affine_{strip}")

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from boundcheck.engine.compiler import inlined
+from boundcheck.engine.simd import Vector, part
 from boundcheck.problems.gradients import Floats
 
 
@@ -21,7 +22,7 @@ class Scores(NamedTuple):
     stride: int
 
 
-Residuals = Callable[[Scores, int], None]  # handles the TILE pairs from the given one on
+Residuals = Callable[[Scores, int, Vector], None]  # handles a vector of pairs, from the given one on
 
 
 def is_narrow(n_data: int, features: int) -> bool:
@@ -33,4 +34,5 @@ def is_narrow(n_data: int, features: int) -> bool:
 def scores_in(floats: Floats, outputs: int, stride: int, tangent: bool) -> Scores:
     """Scores for `stride` pairs, in the first (2·outputs + 1)·stride floats."""
     size = outputs * stride
-    return Scores(floats[:size], floats[size : 2 * size if tangent else size], floats[2 * size :], outputs, stride)
+    of_tangent, targets = part(floats, size, size * tangent), part(floats, 2 * size, stride)
+    return Scores(part(floats, 0, size), of_tangent, targets, outputs, stride)

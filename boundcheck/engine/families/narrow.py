@@ -1,20 +1,20 @@
 """The products of a linear model with few features: a chain in each lane, and a few samples of the batch at a time."""
 
-from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from boundcheck.engine.compiler import compiled_as, inlined
+from boundcheck.engine.compiler import inlined
 from boundcheck.engine.draws import Batches
 from boundcheck.engine.families.linear import Residuals, scores_in
-from boundcheck.engine.kernel import Kernel, Scratch, Tile, round_up
-from boundcheck.engine.simd import fma, item, load, store
-from boundcheck.engine.tables import TILE, Table, entry, four_entries, tabulate
+from boundcheck.engine.kernel import Kernel, Tile, round_up
+from boundcheck.engine.routines import address_of, unpack
+from boundcheck.engine.simd import Integers, Vector, Words, fma, item, load, part, splat, store
+from boundcheck.engine.tables import Table, entry, four_entries, tabulate
 from boundcheck.problems.gradients import Floats
 
 CHUNK = 4  # samples at a time: their features stay in the first-level cache, and their residuals in registers
-PAIRS = CHUNK * TILE
 
 
 class Narrow(NamedTuple):
@@ -24,71 +24,91 @@ class Narrow(NamedTuple):
     l2: float
 
 
-def prepare(descend: Callable[..., None], features: Floats, targets: Floats, outputs: int, l2: float) -> Kernel:
+def prepare(residuals: Residuals, features: Floats, targets: Floats, outputs: int, l2: float, width: int) -> Kernel:
     count = features.shape[1]
-    size = outputs * count * TILE
-    scratch = 2 * size + (round_up(count, 4) + 2 * outputs + 1) * PAIRS
-    tile = Tile(TILE, 1, np.arange(0, size, TILE), size, scratch)
-    data = Narrow(tabulate(np.column_stack([features, targets])), count, int(outputs), float(l2))
-    return Kernel(descend, data, lambda _: tile)
+    size = outputs * count * width
+    scratch = 2 * size + (round_up(count + 1, 4) + 2 * outputs + 1) * CHUNK * width
+    tile = Tile(width, 1, np.arange(0, size, width), size, scratch)
+    data = Narrow(tabulate(np.column_stack([features, targets])), count, outputs, l2)
+    return Kernel(_descent(residuals, width), data, lambda _: tile)
 
 
-def descent(residuals: Residuals) -> Callable[..., None]:
-    @compiled_as(residuals.__module__, "descend_narrow")
-    def descend(data: Narrow, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Scratch) -> None:
-        size, row = len(w), (data.features + 3) // 4 * 4 * TILE
-        x = scratch.floats[2 * size :]  # indexed [sample, feature, lane]
-        scores = scores_in(x[CHUNK * row :], data.outputs, PAIRS, len(tangent) > 0)
+@cache
+def _descent(residuals: Residuals, width: int) -> int:
+    def descend(
+        packed: Words, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Floats, _: Integers
+    ) -> None:
+        data, like, size = unpack(packed, Narrow), splat(0.0, width), len(w)
+        row, turns = (data.features // 4 + 1) * 4 * width, 2 if len(tangent) else 1
+        x = part(scratch, 2 * size, CHUNK * row)  # indexed [sample, feature, lane]
+        scores = scores_in(part(x, CHUNK * row, 0), data.outputs, CHUNK * width, turns == 2)
         for step in range(batches.steps):
             rate, decay = -item(etas, step) / batches.size, 1 - item(etas, step) * data.l2
             for first in range(0, batches.size, CHUNK):
                 count = min(CHUNK, batches.size - first)
                 for i in range(count):
-                    at = (step * batches.size + first + i) * TILE
+                    at = (step * batches.size + first + i) * width
                     for f in range(0, data.features, 4):
-                        store(x, i * row + f * TILE, four_entries(data.table, f, batches.picks, at))
-                    store(scores.targets, i * TILE, entry(data.table, data.features, batches.picks, at))
-                for turn in range(2 if len(tangent) else 1):
-                    _score(data, x, row, count, tangent if turn else w, scores.of_tangent if turn else scores.of_w)
+                        store(x, i * row + f * width, four_entries(data.table, f, batches.picks, at, like))
+                    if data.features % 4:  # the target came with the last features
+                        store(scores.targets, i * width, load(x, i * row + data.features * width, like))
+                    else:
+                        store(scores.targets, i * width, entry(data.table, data.features, batches.picks, at, like))
+                for turn in range(turns):
+                    _score(
+                        data, x, row, count, tangent if turn else w, scores.of_tangent if turn else scores.of_w, like
+                    )
                 for i in range(count):
-                    residuals(scores, i * TILE)
-                for turn in range(2 if len(tangent) else 1):
+                    residuals(scores, i * width, like)
+                for turn in range(turns):
                     # Every chunk must see the old weights, so the new ones wait in `pending` until the last.
-                    weights, pending = tangent if turn else w, scratch.floats[turn * size :]
+                    weights, pending = tangent if turn else w, part(scratch, turn * size, size)
                     source, keep = (weights, decay) if first == 0 else (pending, 1.0)
                     target = weights if first + count == batches.size else pending
-                    _update(data, x, row, count, scores.of_tangent if turn else scores.of_w, rate, keep, source, target)
+                    factors = scores.of_tangent if turn else scores.of_w
+                    _update(data, x, row, count, factors, rate, keep, source, target, like)
 
-    return descend
+    return address_of(descend, f"{residuals.__module__.rpartition('.')[2]}_narrow_{width}")
 
 
 @inlined
-def _score(data: Narrow, x: Floats, row: int, count: int, weights: Floats, scores: Floats) -> None:
+def _score(data: Narrow, x: Floats, row: int, count: int, weights: Floats, scores: Floats, like: Vector) -> None:
+    width = len(like)
     for output in range(data.outputs):
-        at = output * data.features * TILE
+        at = output * data.features * width
         for i in range(count):
-            score = load(weights, at, TILE) * load(x, i * row, TILE)
+            score = load(weights, at, like) * load(x, i * row, like)
             for f in range(1, data.features):
-                score = fma(load(weights, at + f * TILE, TILE), load(x, i * row + f * TILE, TILE), score)
-            store(scores, output * PAIRS + i * TILE, score)
+                score = fma(load(weights, at + f * width, like), load(x, i * row + f * width, like), score)
+            store(scores, (output * CHUNK + i) * width, score)
 
 
 @inlined
 def _update(
-    data: Narrow, x: Floats, row: int, count: int, residuals: Floats, rate: float, keep: float, old: Floats, new: Floats
+    data: Narrow,
+    x: Floats,
+    row: int,
+    count: int,
+    residuals: Floats,
+    rate: float,
+    keep: float,
+    old: Floats,
+    new: Floats,
+    like: Vector,
 ) -> None:
     """new = keep·old + rate·Σ residual ⊗ x."""
+    width = len(like)
     for output in range(data.outputs):
-        at = output * PAIRS
-        first, second = rate * load(residuals, at, TILE), rate * load(residuals, at + TILE, TILE)
-        third, fourth = rate * load(residuals, at + 2 * TILE, TILE), rate * load(residuals, at + 3 * TILE, TILE)
+        at = output * CHUNK * width
+        first, second = rate * load(residuals, at, like), rate * load(residuals, at + width, like)
+        third, fourth = rate * load(residuals, at + 2 * width, like), rate * load(residuals, at + 3 * width, like)
         for f in range(data.features):
-            place = (output * data.features + f) * TILE
-            weight = fma(first, load(x, f * TILE, TILE), keep * load(old, place, TILE))
+            place = (output * data.features + f) * width
+            weight = fma(first, load(x, f * width, like), keep * load(old, place, like))
             if count > 1:
-                weight = fma(second, load(x, row + f * TILE, TILE), weight)
+                weight = fma(second, load(x, row + f * width, like), weight)
             if count > 2:
-                weight = fma(third, load(x, 2 * row + f * TILE, TILE), weight)
+                weight = fma(third, load(x, 2 * row + f * width, like), weight)
             if count > 3:
-                weight = fma(fourth, load(x, 3 * row + f * TILE, TILE), weight)
+                weight = fma(fourth, load(x, 3 * row + f * width, like), weight)
             store(new, place, weight)

@@ -1,85 +1,142 @@
-"""Separable polynomials: a chain in each lane, and one coordinate at a time, which stays in registers."""
+"""Separable polynomials: a chain in each lane and one coordinate at a time, which stays in registers.
 
+A few chains have their coordinates in the lanes instead. The arithmetic is the same.
+"""
+
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from boundcheck.engine.compiler import compiled, inlined
+from boundcheck.engine.compiler import inlined
 from boundcheck.engine.draws import Batches
-from boundcheck.engine.kernel import Integers, Kernel, Scratch, Tile
-from boundcheck.engine.simd import Vector, fma, item, load, splat, store
-from boundcheck.engine.tables import TILE, Table, entry, tabulate
+from boundcheck.engine.kernel import Kernel, Tile, round_up
+from boundcheck.engine.routines import address_of, unpack
+from boundcheck.engine.simd import LANES, Integers, Vector, Words, fma, item, load, part, repeat, splat, store
+from boundcheck.engine.tables import Table, entry, stretch, tabulate, two_entries, two_stretches
 from boundcheck.problems.gradients import Floats
 
 
 class Polynomials(NamedTuple):
-    table: Table  # indexed [coordinate, power]
-    first: Floats  # the same for sample 0
-    varying: Integers  # for each coordinate, how many of the low powers differ between samples; at least one
+    table: Table  # indexed [coordinate, power], or [group of coordinates, power, coordinate]
+    first: Floats  # sample 0, with a vector for each power
+    terms: int
+    varying: int  # how many of the low powers differ between samples; at least one
 
 
-def prepare(coefficients: Floats) -> Kernel:
+def prepare(coefficients: Floats, width: int) -> Kernel:
     n_data, d, count = coefficients.shape
-    terms = max(count, 2)
-    padded = np.zeros((n_data, d, terms))
-    padded[..., :count] = coefficients
-    varying = np.where((padded != padded[0]).any(axis=0), np.arange(1, terms + 1), 1).max(axis=1)
-    data = Polynomials(tabulate(padded.reshape(n_data, -1)), padded[0].copy(), varying)
-    tile = Tile(TILE, 1, np.arange(d) * TILE, d * TILE, scratch=terms)
-    return Kernel(descend, data, lambda _: tile, separable=True)
+    across = width > 1
+    terms, height = max(count, 2), d if across else round_up(d)
+    padded: Floats = np.zeros((n_data, height, terms))
+    padded[:, :d, :count] = coefficients
+    varying = int(np.flatnonzero((padded != padded[0]).any(axis=(0, 1))).max(initial=0)) + 1
+    if across:
+        first = padded[0].repeat(LANES)
+        tile = Tile(width, 1, np.arange(d) * width, d * width, scratch=terms * LANES)
+    else:
+        width, padded = LANES, padded.reshape(n_data, -1, LANES, terms).swapaxes(2, 3)
+        first = padded[0].flatten()
+        tile = Tile(LANES, height, np.arange(d), LANES * height, scratch=terms * LANES)
+    data = Polynomials(tabulate(padded.reshape(n_data, -1), rows=not across), first, terms, varying)
+    return Kernel(_descent(width, across), data, lambda _: tile, separable=True)
+
+
+@cache
+def _descent(width: int, across: bool) -> int:
+    one: Callable[..., Vector] = entry if across else stretch
+    two: Callable[..., Vector] = two_entries if across else two_stretches
+
+    def descend(
+        packed: Words, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Floats, _: Integers
+    ) -> None:
+        data, like = unpack(packed, Polynomials), splat(0.0, width)
+        groups, lyapunov = len(data.first) // (data.terms * LANES), len(tangent) > 0
+        for lane in range(1 if across else batches.chains):
+            drawn = Batches(part(batches.picks, lane, 0), batches.steps, batches.size, width, 1)
+            for group in range(groups):
+                at = (lane * groups + group) * width
+                x, growth = part(w, at, width), part(tangent, at, width * lyapunov)
+                if batches.size == 1 and data.varying == 1:  # a second copy, which the compiler rids of most branches
+                    _steps(data, group * data.terms, drawn, etas, x, growth, scratch, one, two, like)
+                else:
+                    _steps(data, group * data.terms, drawn, etas, x, growth, scratch, one, two, like)
+
+    return address_of(descend, f"polynomial_{width}_{across}")
 
 
 @inlined
-def _batch_sum(data: Polynomials, index: int, batches: Batches, step: int, size: int) -> Vector:
-    total = entry(data.table, index, batches.picks, step * size * TILE)
-    for position in range(1, size):
-        total = total + entry(data.table, index, batches.picks, (step * size + position) * TILE)
-    return total
-
-
-@inlined
-def _descend(
-    data: Polynomials, batches: Batches, size: int, etas: Floats, w: Floats, tangent: Floats, shared: Floats
+def _steps(
+    data: Polynomials,
+    first: int,
+    batches: Batches,
+    etas: Floats,
+    w: Floats,
+    tangent: Floats,
+    shared: Floats,
+    one: Callable[..., Vector],
+    two: Callable[..., Vector],
+    like: Vector,
 ) -> None:
-    """Horner's rule for the whole map w ↦ w − η·gradient and its slope.
+    """Horner's rule for the whole map w ↦ w − η·gradient and its slope, with the coefficients from `first` on.
 
     `shared` receives the coefficients of that map which are the same for every sample.
     """
-    (d, terms), lyapunov = data.first.shape, len(tangent) > 0
-    for c in range(d):
-        x, varying = load(w, c * TILE, TILE), item(data.varying, c)
-        growth = load(tangent, c * TILE, TILE) if lyapunov else x
-        eta = rate = np.nan
-        for step in range(batches.steps):
-            if item(etas, step) != eta:
-                eta = item(etas, step)
-                rate = -eta / size
-                for power in range(varying, terms):
-                    shared[power] = (power == 1) - eta * data.first[c, power]
+    table, _, terms, varying = data
+    picks, size, lyapunov = batches.picks, batches.size, len(tangent) > 0
+    x = load(w, 0, like)
+    growth = load(tangent, 0, like) if lyapunov else x
+    eta = rate = np.nan
+    for step in range(batches.steps):
+        if item(etas, step) != eta:
+            eta = item(etas, step)
+            rate = -eta / size
+            for power in range(varying, terms):
+                store(shared, power * LANES, fma(-eta, load(data.first, (first + power) * LANES, LANES), power == 1))
+        at = step * size * len(like)
+        if varying == 1:
+            constant, linear = _batch_sum(one, table, first, picks, at, size, like), _shared(shared, 1, like)
+        else:
+            constant, linear = two(table, first, picks, at, like)
+            for position in range(1, size):
+                more = two(table, first, picks, at + position * len(like), like)
+                constant, linear = constant + more[0], linear + more[1]
+            linear = fma(rate, linear, 1.0)
+        value = slope = linear
+        if terms > 2:
             if varying < terms:
-                value = splat(item(shared, terms - 1), TILE)
+                value = slope = _shared(shared, terms - 1, like)
             else:
-                value = fma(rate, _batch_sum(data, c * terms + terms - 1, batches, step, size), terms == 2)
-            slope = value
-            for power in range(terms - 2, varying - 1, -1):
-                value = fma(value, x, item(shared, power))
+                value = slope = rate * _batch_sum(one, table, first + terms - 1, picks, at, size, like)
+            for power in range(terms - 2, 1, -1):
+                if power < varying:
+                    value = fma(value, x, rate * _batch_sum(one, table, first + power, picks, at, size, like))
+                else:
+                    value = fma(value, x, _shared(shared, power, like))
                 if lyapunov:
                     slope = fma(slope, x, value)
-            for power in range(min(varying - 1, terms - 2), 0, -1):
-                value = fma(value, x, fma(rate, _batch_sum(data, c * terms + power, batches, step, size), power == 1))
-                if lyapunov:
-                    slope = fma(slope, x, value)
-            x = fma(value, x, rate * _batch_sum(data, c * terms, batches, step, size))
+            value = fma(value, x, linear)
             if lyapunov:
-                growth = growth * slope
-        store(w, c * TILE, x)
+                slope = fma(slope, x, value)
+        x = fma(value, x, rate * constant)
         if lyapunov:
-            store(tangent, c * TILE, growth)
+            growth = growth * slope
+    store(w, 0, x)
+    if lyapunov:
+        store(tangent, 0, growth)
 
 
-@compiled
-def descend(data: Polynomials, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Scratch) -> None:
-    if batches.size == 1 and data.table.stride == 0:  # a second copy, which the compiler rids of most branches
-        _descend(data, batches, 1, etas, w, tangent, scratch.floats)
-    else:
-        _descend(data, batches, batches.size, etas, w, tangent, scratch.floats)
+@inlined
+def _shared(shared: Floats, power: int, like: Vector) -> Vector:
+    return repeat(load(shared, power * LANES, LANES), like)
+
+
+@inlined
+def _batch_sum(
+    one: Callable[..., Vector], table: Table, index: int, picks: Words, at: int, size: int, like: Vector
+) -> Vector:
+    total = one(table, index, picks, at, like)
+    for position in range(1, size):
+        total = total + one(table, index, picks, at + position * len(like), like)
+    return total

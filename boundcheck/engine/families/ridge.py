@@ -2,22 +2,17 @@
 
 from boundcheck.engine.compiler import inlined
 from boundcheck.engine.families import narrow, wide
-from boundcheck.engine.families.linear import Scores, is_narrow
+from boundcheck.engine.families.linear import Scores
 from boundcheck.engine.kernel import Kernel
-from boundcheck.engine.simd import load, store
-from boundcheck.engine.tables import TILE
+from boundcheck.engine.simd import Vector, load, store
 from boundcheck.problems.gradients import RidgeGradients
 
 
-def prepare(gradients: RidgeGradients) -> Kernel:
-    layout, descend = (narrow, descend_narrow) if is_narrow(*gradients.features.shape) else (wide, descend_wide)
-    kernel: Kernel = layout.prepare(descend, gradients.features, gradients.targets, 1, gradients.l2)
-    return kernel
+def prepare(gradients: RidgeGradients, width: int) -> Kernel:
+    prepare = narrow.prepare if width > 1 else wide.prepare
+    return prepare(_residuals, gradients.features, gradients.targets, 1, gradients.l2, width)
 
 
 @inlined
-def _residuals(scores: Scores, at: int) -> None:
-    store(scores.of_w, at, load(scores.of_w, at, TILE) - load(scores.targets, at, TILE))
-
-
-descend_narrow, descend_wide = narrow.descent(_residuals), wide.descent(_residuals)
+def _residuals(scores: Scores, at: int, like: Vector) -> None:
+    store(scores.of_w, at, load(scores.of_w, at, like) - load(scores.targets, at, like))

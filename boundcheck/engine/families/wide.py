@@ -1,42 +1,53 @@
 """The products of a linear model with many features: a feature in each lane, and several pairs at a time."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from boundcheck.engine.compiler import compiled, compiled_as, inlined
+from boundcheck.engine.compiler import inlined
 from boundcheck.engine.draws import SMALL_BATCH, Batches
 from boundcheck.engine.families.linear import Residuals, scores_in
-from boundcheck.engine.kernel import Integers, Kernel, Scratch, Tile, aligned_zeros, round_up
+from boundcheck.engine.kernel import TILE, Kernel, Tile, aligned_zeros, round_up
+from boundcheck.engine.routines import address_of, unpack
 from boundcheck.engine.simd import (
     BLOCK,
     LANES,
+    Integers,
     Vector,
+    Words,
     fma,
     item,
     items,
     load,
     load_rows,
-    repeat_row,
+    part,
+    prefetch,
+    repeat,
     row_sums,
     splat,
     store,
 )
-from boundcheck.engine.tables import TILE
 from boundcheck.problems.gradients import Floats
 
+Starts = tuple[int, ...]  # of rows in a flat array
+
+_SPAN, _AHEAD, _CACHED = 256, 128, 2**17  # numbers
 _LARGE = 2**22  # numbers; such a matrix is not in cache, so an aligned copy would gain little
 
 
 class Wide(NamedTuple):
     features: Floats  # with rows padded to whole vectors
     targets: Floats
+    width: int
+    span: int  # features at a time, so that those of eight samples stay in the first-level cache
+    ahead: int  # of each row, the numbers to fetch as soon as the batch is known
     outputs: int
     l2: float
 
 
-def prepare(descend: Callable[..., None], features: Floats, targets: Floats, outputs: int, l2: float) -> Kernel:
+def prepare(residuals: Residuals, features: Floats, targets: Floats, outputs: int, l2: float, _: int) -> Kernel:
     n_data, count = features.shape
     width = round_up(count)
     if width == count and features.size >= _LARGE:
@@ -46,68 +57,106 @@ def prepare(descend: Callable[..., None], features: Floats, targets: Floats, out
         padded[:, :count] = features
     columns = (np.arange(outputs)[:, None] * width + np.arange(count)).ravel()
 
+    span, ahead = round_up(-(-width // -(-width // _SPAN))), min(width, _AHEAD) if padded.size > _CACHED else 0
+
     def tile(batch: int) -> Tile:
-        lanes = 1 if batch > SMALL_BATCH else TILE if batch < LANES else LANES
+        lanes = 1 if batch > SMALL_BATCH else TILE if batch < 4 else LANES
         pairs = round_up(lanes * batch, TILE)
         return Tile(lanes, outputs * width, columns, lanes * outputs * width, (2 * outputs + 1) * pairs, 2 * pairs)
 
-    return Kernel(descend, Wide(padded, np.array(targets, np.float64), int(outputs), float(l2)), tile)
+    return Kernel(
+        _descent(residuals), Wide(padded, np.array(targets, np.float64), width, span, ahead, outputs, l2), tile
+    )
 
 
-def descent(residuals: Residuals) -> Callable[..., None]:
-    @compiled_as(residuals.__module__, "descend_wide")
-    def descend(data: Wide, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Scratch) -> None:
-        pairs, stride = batches.chains * batches.size, len(scratch.integers) // 2
-        rows, owners = scratch.integers[:stride], scratch.integers[stride:]
-        scores = scores_in(scratch.floats, data.outputs, stride, len(tangent) > 0)
+@cache
+def _descent(residuals: Residuals) -> int:
+    def descend(
+        packed: Words, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Floats, indices: Integers
+    ) -> None:
+        data, pairs, stride = unpack(packed, Wide), batches.chains * batches.size, len(indices) // 2
+        rows, owners = part(indices, 0, stride), part(indices, stride, stride)
+        scores, turns = scores_in(scratch, data.outputs, stride, len(tangent) > 0), 2 if len(tangent) else 1
         for step in range(batches.steps):
             _list_pairs(data, batches, step, rows, owners, scores.targets)
-            _score(data, pairs, rows, owners, w, scores.of_w)
-            if len(tangent):
-                _score(data, pairs, rows, owners, tangent, scores.of_tangent)
+            for turn in range(turns):
+                _score(data, pairs, rows, owners, tangent if turn else w, scores.of_tangent if turn else scores.of_w)
             for at in range(0, pairs, TILE):
-                residuals(scores, at)
-            _update(data, batches, rows, etas[step], w, scores.of_w)
-            if len(tangent):
-                _update(data, batches, rows, etas[step], tangent, scores.of_tangent)
+                residuals(scores, at, splat(0.0, TILE))
+            for turn in range(turns):
+                factors = scores.of_tangent if turn else scores.of_w
+                _update(data, batches, rows, item(etas, step), tangent if turn else w, factors)
 
-    return descend
+    return address_of(descend, f"{residuals.__module__.rpartition('.')[2]}_wide")
 
 
-@compiled
+@inlined
 def _list_pairs(data: Wide, batches: Batches, step: int, rows: Integers, owners: Integers, targets: Floats) -> None:
     """For each pair: where its features begin, where its chain's weights begin, and its target."""
-    width = data.features.shape[1]
+    width = data.width
     for position in range(batches.size):
         for lane in range(batches.chains):
             sample = np.int64(item(batches.picks, (step * batches.size + position) * batches.lanes + lane))
             pair = np.uint64(lane * batches.size + position)
             rows[pair], owners[pair] = sample * width, lane * data.outputs * width
             targets[pair] = item(data.targets, sample)
-
-
-@compiled
-def _score(data: Wide, pairs: int, rows: Integers, owners: Integers, weights: Floats, scores: Floats) -> None:
-    width = data.features.shape[1]
-    for pair in range(0, pairs, LANES):
-        samples, chains = items(rows, pair, LANES), items(owners, pair, LANES)
-        one_chain = chains[0] == chains[-1] and pair + LANES <= pairs  # then one load of weights serves all rows
-        for output in range(0, data.outputs, 2):  # two at a time share the loads of the features
-            at, both = output * width, output + 1 < data.outputs
-            first = second = splat(0.0, BLOCK)
-            for f in range(0, width, LANES):
-                x = load_rows(data.features, samples, f)
-                first = fma(x, _weight_rows(weights, chains, one_chain, at + f), first)
-                if both:
-                    second = fma(x, _weight_rows(weights, chains, one_chain, at + width + f), second)
-            store(scores, output * len(rows) + pair, row_sums(first))
-            if both:
-                store(scores, (output + 1) * len(rows) + pair, row_sums(second))
+            for f in range(0, data.ahead, LANES):
+                prefetch(data.features, sample * width + f)
 
 
 @inlined
-def _weight_rows(weights: Floats, chains: tuple[int, ...], one_chain: bool, at: int) -> Vector:
-    return repeat_row(load(weights, chains[0] + at, LANES)) if one_chain else load_rows(weights, chains, at)
+def _score(data: Wide, pairs: int, rows: Integers, owners: Integers, weights: Floats, scores: Floats) -> None:
+    for pair in range(0, pairs, LANES):
+        samples, chains = items(rows, pair, LANES), items(owners, pair, LANES)
+        one_chain = chains[0] == chains[-1] and pair + LANES <= pairs  # then one load of weights serves all rows
+        for low in range(0, data.width, data.span):
+            high = min(data.width, low + data.span)
+            for output in range(0, data.outputs, 2):  # two at a time share the loads of the features
+                both, weight = output + 1 < data.outputs, part(weights, output * data.width, 0)
+                coming = items(rows, min(pair + LANES + output % LANES, len(rows) - 2), 2)
+                if one_chain and both:  # a second copy, without branches
+                    first, second = _products(data, samples, weight, chains, True, True, low, high, coming)
+                else:
+                    first, second = _products(data, samples, weight, chains, one_chain, both, low, high, coming)
+                _add_sums(scores, output * len(rows) + pair, first, low)
+                if both:
+                    _add_sums(scores, (output + 1) * len(rows) + pair, second, low)
+
+
+@inlined
+def _products(
+    data: Wide,
+    samples: Starts,
+    weights: Floats,
+    chains: Starts,
+    one_chain: bool,
+    both: bool,
+    low: int,
+    high: int,
+    coming: Starts,
+) -> tuple[Vector, Vector]:
+    """For one output and perhaps the next, a block whose rows add up to the scores. Fetches the rows `coming`."""
+    first = second = splat(0.0, BLOCK)
+    for f in range(low, high, LANES):
+        x = load_rows(data.features, samples, f)
+        first = fma(x, _weight_rows(weights, chains, one_chain, f), first)
+        if both:
+            second = fma(x, _weight_rows(weights, chains, one_chain, data.width + f), second)
+        if data.ahead == _AHEAD:
+            prefetch(data.features, coming[0] + f)
+            prefetch(data.features, coming[1] + f)
+    return first, second
+
+
+@inlined
+def _add_sums(scores: Floats, at: int, block: Vector, low: int) -> None:
+    sums = row_sums(block)
+    store(scores, at, sums + load(scores, at, LANES) if low else sums)
+
+
+@inlined
+def _weight_rows(weights: Floats, chains: Starts, one_chain: bool, at: int) -> Vector:
+    return repeat(load(weights, chains[0] + at, LANES), BLOCK) if one_chain else load_rows(weights, chains, at)
 
 
 def _adder(count: int) -> Callable[..., None]:
@@ -117,21 +166,22 @@ def _adder(count: int) -> Callable[..., None]:
     def add(
         data: Wide, rows: Integers, pair: int, keep: float, rate: float, weights: Floats, at: int, residuals: Floats
     ) -> None:
-        width, samples = data.features.shape[1], items(rows, pair, count)
-        for output in range(0, data.outputs, 2):
-            both = output + 1 < data.outputs
-            factors = items(residuals, output * len(rows) + pair, count)
-            next_factors = items(residuals, (output + both) * len(rows) + pair, count)
-            for f in range(0, width, LANES):
-                x = load(data.features, samples[0] + f, LANES)
-                first, second = factors[0] * x, next_factors[0] * x
-                for i in range(1, count):
-                    x = load(data.features, samples[i] + f, LANES)
-                    first, second = fma(factors[i], x, first), fma(next_factors[i], x, second)
-                place = at + output * width + f
-                store(weights, place, fma(rate, first, keep * load(weights, place, LANES)))
-                if both:
-                    store(weights, place + width, fma(rate, second, keep * load(weights, place + width, LANES)))
+        width, samples = data.width, items(rows, pair, count)
+        for low in range(0, width, data.span):
+            for output in range(0, data.outputs, 2):
+                both = output + 1 < data.outputs
+                factors = items(residuals, output * len(rows) + pair, count)
+                next_factors = items(residuals, (output + both) * len(rows) + pair, count)
+                for f in range(low, min(width, low + data.span), LANES):
+                    x = load(data.features, samples[0] + f, LANES)
+                    first, second = factors[0] * x, next_factors[0] * x
+                    for i in range(1, count):
+                        x = load(data.features, samples[i] + f, LANES)
+                        first, second = fma(factors[i], x, first), fma(next_factors[i], x, second)
+                    place = at + output * width + f
+                    store(weights, place, fma(rate, first, keep * load(weights, place, LANES)))
+                    if both:
+                        store(weights, place + width, fma(rate, second, keep * load(weights, place + width, LANES)))
 
     return add
 
@@ -139,12 +189,12 @@ def _adder(count: int) -> Callable[..., None]:
 _add_eight, _add_four, _add_one = _adder(8), _adder(4), _adder(1)
 
 
-@compiled
+@inlined
 def _update(data: Wide, batches: Batches, rows: Integers, eta: float, weights: Floats, residuals: Floats) -> None:
     rate, decay = -eta / batches.size, 1 - eta * data.l2
     for lane in range(batches.chains):
         pair, stop, keep = lane * batches.size, (lane + 1) * batches.size, decay
-        at = lane * data.outputs * data.features.shape[1]
+        at = lane * data.outputs * data.width
         while pair < stop:
             if pair + 8 <= stop:
                 _add_eight(data, rows, pair, keep, rate, weights, at, residuals)

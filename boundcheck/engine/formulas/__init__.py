@@ -1,0 +1,1 @@
+"""From SymPy gradients to the operations that `families/formula.py` runs."""

@@ -1,0 +1,85 @@
+"""What each operation does to vectors."""
+
+from typing import NamedTuple
+
+from boundcheck.engine import elementary
+from boundcheck.engine.compiler import inlined
+from boundcheck.engine.formulas.program import Op
+from boundcheck.engine.simd import Vector, Words, fma, in_c, item, load, native, splat, store, where
+from boundcheck.engine.tables import Table, entry
+from boundcheck.problems.gradients import Floats
+
+
+class Memory(NamedTuple):
+    """What a program reads and writes, for one sample of each chain in a tile."""
+
+    w: Floats
+    tangent: Floats
+    sums: Floats  # of each output over the batch
+    constants: Floats
+    table: Table
+    picks: Words
+    at: int
+
+
+@inlined
+def operate(op: int, index: int, a: Vector, b: Vector, c: Vector, memory: Memory) -> Vector:
+    if op == Op.FMA:
+        return fma(a, b, c)
+    if op == Op.MUL:
+        return a * b
+    if op == Op.ADD:
+        return a + b
+    if op == Op.DIV:
+        return a / b
+    if op == Op.CONSTANT:
+        return splat(item(memory.constants, index), a)
+    if op == Op.ENTRY:
+        return entry(memory.table, index, memory.picks, memory.at, a)
+    if op == Op.INPUT:
+        at = index * len(a)
+        return load(memory.w, at, a) if at < len(memory.w) else load(memory.tangent, at - len(memory.w), a)
+    if op == Op.OUTPUT:
+        store(memory.sums, index * len(a), load(memory.sums, index * len(a), a) + a)
+        return a
+    if op == Op.SELECT:
+        return where(a == 0.0, c, b)
+    if op == Op.LESS:
+        return where(a < b, splat(1.0, a), 0.0)
+    if op == Op.EQUAL:
+        return where(a == b, splat(1.0, a), 0.0)
+    if op == Op.MIN:
+        return where((a < b) | (a == b), a, where(b < a, b, a + b))  # the sum passes a NaN on
+    if op == Op.MAX:
+        return where((b < a) | (a == b), a, where(a < b, b, a + b))
+    if op == Op.SIGN:
+        return where(a < 0.0, -1.0, where(a > 0.0, 1.0, a))
+    if op == Op.ABS:
+        return native("fabs", a)
+    if op == Op.FLOOR:
+        return native("floor", a)
+    if op == Op.CEILING:
+        return native("ceil", a)
+    if op == Op.SQRT:
+        return native("sqrt", a)
+    # The engine's own functions serve the usual range, and the C library's the rest.
+    size, no_lane = native("fabs", a), a < a
+    if op == Op.EXP:
+        return in_c("exp", (a,), size < 600.0, elementary.exp(a))
+    if op == Op.LOG:
+        return in_c("log", (a,), (a > 1e-300) & (a < 1e300), elementary.log(a))
+    if op == Op.SIN:
+        return in_c("sin", (a,), size < elementary.LARGEST_ANGLE, elementary.sin(a))
+    if op == Op.COS:
+        return in_c("cos", (a,), size < elementary.LARGEST_ANGLE, elementary.cos(a))
+    if op == Op.TANH:
+        return elementary.tanh(a)
+    if op == Op.POW:
+        return in_c("pow", (a, b), no_lane, a)
+    if op == Op.TAN:
+        return in_c("tan", (a,), no_lane, a)
+    if op == Op.SINH:
+        return in_c("sinh", (a,), no_lane, a)
+    if op == Op.COSH:
+        return in_c("cosh", (a,), no_lane, a)
+    return in_c("atan", (a,), no_lane, a)
