@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from boundcheck.convergence.schedule import schedule as schedule
     from boundcheck.engine.simulate import simulate as simulate
     from boundcheck.errors import BoundcheckError as BoundcheckError
+    from boundcheck.experiments.recorder import Recorder as Recorder
+    from boundcheck.experiments.run import run_experiment as run_experiment
     from boundcheck.problems.files import load_problem as load_problem
     from boundcheck.problems.logistic import Logistic as Logistic
     from boundcheck.problems.problem import Problem as Problem
@@ -32,6 +34,8 @@ if TYPE_CHECKING:
     from boundcheck.problems.symbolic import Symbolic as Symbolic
     from boundcheck.search.advise import advise as advise
     from boundcheck.search.falsify import falsify as falsify
+    from boundcheck.stats.dimension import ph_dimension as ph_dimension
+    from boundcheck.stats.stationarity import stationary_rows as stationary_rows
     from boundcheck.testing import assert_holds as assert_holds
 
 # Each name is imported when first used: SymPy and Numba would cost every command half a second.
@@ -51,6 +55,10 @@ _HOMES = {
     "load_claim": "claims.files",
     "load_problem": "problems.files",
     "lojasiewicz": "convergence.lojasiewicz",
+    "ph_dimension": "stats.dimension",
+    "Recorder": "experiments.recorder",
+    "run_experiment": "experiments.run",
+    "stationary_rows": "stats.stationarity",
     "schedule": "convergence.schedule",
     "simulate": "engine.simulate",
     "advise": "search.advise",

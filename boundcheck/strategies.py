@@ -11,7 +11,7 @@ from boundcheck.checks.verify import ClaimLike, cases_for
 from boundcheck.claims.claim import Claim, choice
 from boundcheck.claims.files import load_claim
 from boundcheck.errors import BoundcheckError
-from boundcheck.estimators.bench import Effort
+from boundcheck.estimators.bench import Bench
 from boundcheck.problems.problem import Problem
 from boundcheck.search.generate import simple_genes
 from boundcheck.search.screen import Screen
@@ -55,6 +55,6 @@ def _problems(draw: st.DrawFn, usable: list[Space]) -> Problem:
         assume(allowed.any())
         steps = [k for k, met in zip(screen.steps, allowed, strict=True) if met]
         problem = space.problem(trial, 0).replace(steps=max(steps[0], min(steps[-1], 12)))
-        if any(isinstance(case, Case) and case.points for case in cases_for([space.claim], problem, Effort())):
+        if any(isinstance(case, Case) and case.points for case in cases_for(space.claim, Bench(problem))):
             return problem
     return reject()

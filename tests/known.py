@@ -75,3 +75,10 @@ def softmax_loss(x, labels, l2, w):
 def differences(function, point, step=1e-5):
     """The derivative by central differences, a row for each coordinate."""
     return np.array([function(point + step * e) - function(point - step * e) for e in np.eye(len(point))]) / (2 * step)
+
+
+def many_wells(d, **run):
+    """Example 4.1 of the thesis."""
+    names = [f"x{c}" for c in range(d)]
+    shared = " + ".join(f"(1 - {x}^2)^2/4" for x in names)
+    return bc.Symbolic(names, [f"{shared} {sign} {x}/5" for x in names for sign in "+-"], **{"eta": "1/4"} | run)

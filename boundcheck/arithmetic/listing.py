@@ -59,6 +59,18 @@ class Listing:
     def sum(self) -> Enclosure:
         return self.mean() * (self.count or len(self.entries))
 
+    def weighted_mean(self, weights: Listing) -> Enclosure:
+        """With limits on the weights, it is extreme for the lower ones up to some entry and the upper beyond."""
+        if weights.min().low < 0 or not weights.max().high > 0:
+            raise Unknown("the weights of a mean must not be negative, nor all 0")
+        both = (Listing.map(pick, self, weights).entries for pick in (lambda x, _: x, lambda _, weight: weight))
+        pairs: list[tuple[Enclosure, Enclosure]] = [pair for pair in zip(*both, strict=True) if pair[1].high > 0]
+        if len(pairs) == 1:
+            return pairs[0][0]
+        if all(weight.floats[1] <= weight.floats[0] * (1 + 1e-9) for _, weight in pairs):
+            return reduce(Enclosure.__add__, (x * weight for x, weight in pairs)) / sum(weight for _, weight in pairs)
+        return Enclosure.between(-_greatest_mean([(-x, weight) for x, weight in pairs]), _greatest_mean(pairs))
+
     def median(self, weights: Listing) -> Enclosure:
         """The least entry with half of the weight at or below it, to within rounding.
 
@@ -70,3 +82,17 @@ class Listing:
         pairs = sorted(zip(values, cycle(map(float, weights.entries)), strict=False), key=lambda pair: float(pair[0]))
         below = list(accumulate(weight for _, weight in pairs))
         return pairs[bisect_left(below, below[-1] * (0.5 - 1e-9))][0]
+
+
+def _greatest_mean(pairs: list[tuple[Enclosure, Enclosure]]) -> Enclosure:
+    pairs = sorted(((Enclosure(x.high, x.high), weight) for x, weight in pairs), key=lambda pair: pair[0].high)
+    if not all(x.is_bounded and weight.is_bounded for x, weight in pairs):
+        return pairs[-1][0]
+    total = reduce(Enclosure.__add__, (x * Enclosure(weight.high, weight.high) for x, weight in pairs))
+    mass = reduce(Enclosure.__add__, (Enclosure(weight.high, weight.high) for _, weight in pairs))
+    best = total / mass
+    for x, weight in pairs[:-1]:
+        shed = Enclosure(weight.high, weight.high) - Enclosure(weight.low, weight.low)
+        total, mass = total - x * shed, mass - shed
+        best = best.maximum(total / mass if mass.low > 0 else pairs[-1][0])
+    return best

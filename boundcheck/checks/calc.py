@@ -13,8 +13,9 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.endpoints import in_arb, precision
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
-from boundcheck.checks.hypotheses import decide, names_used, no_absorbing_sets, status, unmet_implied
+from boundcheck.checks.hypotheses import decide, names_used, status, unavailable, unmet_implied
 from boundcheck.checks.result import Estimate, Reasoned
+from boundcheck.checks.schedules import scheduled
 from boundcheck.checks.verify import ClaimLike, ProblemLike
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.files import load_claim
@@ -70,7 +71,7 @@ def calculate(
             try:
                 scopes = scopes_for(claim, problem() if problem else None, given)
             except Unknown as reason:
-                return Calculation(claim.id, hypotheses=(no_absorbing_sets(reason),))
+                return Calculation(claim.id, hypotheses=(unavailable(claim, reason),))
             found = _largest([calculation_in(scope, digits) for scope in scopes])
         if isinstance(found, Unknown) and (problem or bits == 16384):
             raise BoundcheckError(f"the bound of {claim.id} has no value here: {found}")
@@ -102,8 +103,10 @@ def scopes_for(claim: Claim, problem: Problem | None, given: dict[str, Any]) -> 
     instant = Instant(table["k"].integer if "k" in table else None)
     if whole is None:
         return [Scope(claim, None, table).at(instant)]
-    parts: list[Problem] = [*absorbing_sets(whole)] if claim.each else [whole]
-    return [Scope(claim, Bench(part), whole.parameters | table).at(instant._replace(v0=part.v0)) for part in parts]
+    if (whole.method.varying or claim.schedule) and instant.k:  # ranges must cover the steps up to k
+        whole = whole.replace(steps=instant.k)
+    parts: list[Problem] = [*absorbing_sets(whole)] if claim.each else scheduled(claim, whole, table)
+    return [Scope(claim, Bench(part), part.parameters | table).at(instant._replace(v0=part.v0)) for part in parts]
 
 
 def _read(claim: Claim, given: dict[str, Any], problem: Problem | None) -> dict[str, Any]:
@@ -122,7 +125,7 @@ def _read(claim: Claim, given: dict[str, Any], problem: Problem | None) -> dict[
             table[name] = Listing([values.constant(entry, name) for entry in many])
         else:
             table[name] = values.constant(value, name)
-    _check_definitions({name: value for name, value in table.items() if name not in claim.let})
+    _check_definitions({name: value for name, value in table.items() if name not in {*claim.let, *claim.own}})
     lengths = {len(value.array) for value in table.values() if isinstance(value, Vector)}
     if len(lengths | ({problem.d} if problem else set())) > 1:
         raise BoundcheckError(
@@ -130,7 +133,7 @@ def _read(claim: Claim, given: dict[str, Any], problem: Problem | None) -> dict[
         )
     if "n_maps" not in table and {"n_data", "batch"} <= table.keys() - claim.let.keys():
         table["n_maps"] = table["n_data"].binomial(table["batch"])
-    counts = {"batches": problem.n_maps, "samples": Enclosure.of(problem.n_data)} if problem else {}
+    counts = {"batches": problem.map_count, "samples": Enclosure.of(problem.n_data)} if problem else {}
     counts |= {over: table[name] for over, name in (("batches", "n_maps"), ("samples", "n_data")) if name in table}
     for name, value in table.items():
         if isinstance(value, Listing) and len(value.entries) == 1:  # it stands for all, however many they are

@@ -12,11 +12,15 @@ from boundcheck.checks.notes import coverage, remedy
 from boundcheck.checks.point import Point
 from boundcheck.checks.result import SEVERITY, Hypothesis, Result
 from boundcheck.claims.claim import Claim
+from boundcheck.claims.vocabulary import OF_A_POINT
 from boundcheck.errors import Unknown
 from boundcheck.estimators.bench import Bench
 from boundcheck.estimators.names import CONSTANTS
+from boundcheck.estimators.observable import ANCHOR
 from boundcheck.estimators.quantity import QUICK_ENUMERATION, THOROUGH_ENUMERATION, Quantity
 from boundcheck.estimators.scope import Scope
+from boundcheck.formula.evaluator import head
+from boundcheck.formula.parser import opaque
 from boundcheck.formula.printing import plain
 from boundcheck.problems.absorbing import AbsorbingSet
 
@@ -28,10 +32,11 @@ _CHEAP = 1e5  # chains that the budget must allow for a value to be measured tha
 class Case:
     def __init__(self, claim: Claim, bench: Bench) -> None:
         self.claim, self.bench = claim, bench
-        self.scope = Scope(claim, bench)
+        given = bench.problem.parameters
+        self.scope = Scope(claim, bench, {name: given[name] for name in claim.inputs if name in given})
         # A value on a parameter's grid lies in its range by construction, if the range has any.
         self._assumptions = claim.assumptions_given(bench.problem.parameters)
-        self._varying = [c for c in self._assumptions if claim.uses(c.tree) & claim.varying]
+        self._varying = [c for c in self._assumptions if claim.uses(c.tree) & (claim.varying | self.scope.varying)]
         self.hypotheses = self._fixed_hypotheses()
         self.points: list[Point] = []
         if all(hypothesis.status == "true" for hypothesis in self.hypotheses):
@@ -48,14 +53,20 @@ class Case:
         claim = self.claim
         if unmet := unmet_implied(self.scope):
             return unmet
+        if missing := [name for name in claim.inputs if name not in self.scope.given]:
+            advice = "give each under the problem's parameters, or use calc"
+            return [Hypothesis(f"a value for {', '.join(missing)}", "undecided", advice)]
         stated = [decide(condition, self.scope) for condition in self._assumptions if condition not in self._varying]
         if all(hypothesis.status == "true" for hypothesis in stated):
-            names = [sympy.Symbol(name) for name in sorted(claim.uses(claim.comparison.tree) & CONSTANTS.keys())]
+            used = claim.uses(claim.comparison.tree) - claim.own - self.scope.varying
+            names = [sympy.Symbol(name) for name in sorted(used & CONSTANTS.keys())]
+            names += [opaque(name, sympy.Symbol(ANCHOR)) for name in OF_A_POINT if f"{name}(" in used]
             for needed in (*names, *(end.tree for ends in claim.parameters.values() for end in ends)):
                 try:
                     self.scope.value(needed)
                 except Unknown as reason:
-                    stated.append(Hypothesis(f"{plain(needed)} exists", "undecided", str(reason)))
+                    name = head(needed) if head(needed) in OF_A_POINT else plain(needed)
+                    stated.append(Hypothesis(f"{name} exists", "undecided", str(reason)))
         return stated
 
     @property
@@ -145,7 +156,7 @@ class Case:
         at |= {} if k is None else {"k": k}
         at |= {"v0": v0.tolist()} if isinstance(v0, Vector) else {}
         at |= (
-            {"parameters": {name: float(value) for name, value in point.scope.given.items()}}
+            {"parameters": {name: float(point.scope.given[name]) for name in claim.parameters}}
             if claim.parameters
             else {}
         )
@@ -179,6 +190,8 @@ class Case:
             )
         if free := [name for name in self.claim.parameters if name not in self.bench.problem.parameters]:
             notes.append(f"Checked on a grid of values for {' and '.join(free)}.")
+        if self.claim.schedule:
+            notes.append(f"The step size is the claim's own, {self.claim.schedule.text}, and not the problem's.")
         if methods := list(dict.fromkeys(method for quantity in worst.quantities for method in quantity.methods)):
             notes.append(f"Exact limits from {' and '.join(methods)}.")
         for quantity in worst.quantities:

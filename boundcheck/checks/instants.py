@@ -1,6 +1,6 @@
 """The steps, the starts of a second chain and the values of free parameters at which a claim is checked."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from fractions import Fraction
 from itertools import pairwise, product
 
@@ -28,17 +28,18 @@ _SHARES = [  # of a range, by the number of parameters
 
 def scopes_of(root: Scope) -> list[Scope]:
     """One for each step, second start and choice of the free parameters."""
-    steps = _steps(root) if root.claim.used & ON_PATH else [None]
+    steps = _steps(root) if root.claim.used & (ON_PATH | root.varying) else [None]
     starts = root.bench.second_starts if root.claim.used & SECOND_CHAIN else [None]
-    choices = _parameter_choices(root)
+    choices = parameter_choices(root, root.claim.parameters)
     instants = [root.at(Instant(k, v0)) for k in steps for v0 in starts]
     return [scope.with_parameters(choice) for scope in instants for choice in choices]
 
 
-def _parameter_choices(root: Scope) -> list[dict[str, Enclosure]]:
+def parameter_choices(root: Scope, names: Collection[str], few: bool = False) -> list[dict[str, Enclosure]]:
     """The problem's own value for a parameter, or else values across its range, closest near its ends."""
-    ranges, chosen = root.claim.parameters, root.bench.problem.parameters
-    shares = _SHARES[max(0, len(ranges.keys() - chosen.keys()) - 1)]
+    ranges = {name: ends for name, ends in root.claim.parameters.items() if name in names}
+    chosen = root.bench.problem.parameters
+    shares = _SHARES[-1 if few else max(0, len(ranges.keys() - chosen.keys()) - 1)]
     axes = []
     for name, ends in ranges.items():
         low, high = (root.value(end.tree) for end in ends)

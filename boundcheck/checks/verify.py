@@ -3,12 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 from boundcheck.checks.case import Case
-from boundcheck.checks.hypotheses import no_absorbing_sets
+from boundcheck.checks.hypotheses import unavailable
 from boundcheck.checks.result import SEVERITY, Hypothesis, Result
+from boundcheck.checks.schedules import scheduled
 from boundcheck.claims.catalogue import catalogue
 from boundcheck.claims.claim import Claim, choice
 from boundcheck.claims.files import load_claim
@@ -16,7 +18,7 @@ from boundcheck.errors import BoundcheckError, Unknown
 from boundcheck.estimators.bench import Bench, Effort, Progress
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.problems import values
-from boundcheck.problems.absorbing import absorbing_sets
+from boundcheck.problems.absorbing import MOST_SETS
 from boundcheck.problems.files import as_problem
 from boundcheck.problems.problem import Problem
 
@@ -33,7 +35,11 @@ def verify(claim: ClaimLike, problem: ProblemLike, **options: Any) -> Result:
         verify("stationary-error", Quadratic([1, 3], [0, 1], eta="1/4")).verdict
     """
     results = verify_all([claim], problem, **options)
-    return max(results, key=lambda result: (SEVERITY.index(result.verdict), result.ratio or 0))
+    return max(results, key=severity)
+
+
+def severity(result: Result) -> tuple[int, float]:
+    return SEVERITY.index(result.verdict), result.ratio or 0
 
 
 def verify_all(
@@ -62,10 +68,27 @@ def verify_all(
     workers = None if workers is None else values.count(workers, "workers")
     effort = Effort(values.count(seed, "seed", least=0), budget, workers, progress)
     chosen = [entry.id for entry in catalogue() if entry.expect == "holds"] if claims is None else claims
-    loaded = [load_claim(claim) for claim in chosen]
-    entries = cases_for(loaded, as_problem(problem), effort)
-    settle([entry for entry in entries if isinstance(entry, Case) and entry.points], method, risk)
-    return [entry.result() if isinstance(entry, Case) else entry for entry in entries]
+    whole, groups = Bench(as_problem(problem), effort), list[list[Case | Result]]()
+    for claim in map(load_claim, chosen):
+        if claims is None and claim.schedule:
+            unasked = Hypothesis(
+                "the claim is about the problem's step size", "false", "it sets its own; name it to run it"
+            )
+            groups.append([Result(claim.id, "not-applicable", hypotheses=(unasked,))])
+        else:
+            groups += [cases_for(claim, whole)] if claim.schedule else [[each] for each in cases_for(claim, whole)]
+    settle([entry for group in groups for entry in group if isinstance(entry, Case) and entry.points], method, risk)
+    return [_worst([entry.result() if isinstance(entry, Case) else entry for entry in group]) for group in groups]
+
+
+def _worst(results: list[Result]) -> Result:
+    """Of one claim's schedules. One that misses a hypothesis lies outside the claim."""
+    inside = [result for result in results if result.verdict != "not-applicable"] or results
+    worst = max(inside, key=severity)
+    tried = (f"Checked on {len(inside)} choices of the schedule's parameters.",) * (
+        len(inside) > 1 and bool(worst.notes)
+    )
+    return replace(worst, notes=(*tried, *worst.notes))
 
 
 def check_risk(risk: float) -> float:
@@ -74,20 +97,24 @@ def check_risk(risk: float) -> float:
     return risk
 
 
-def cases_for(claims: list[Claim], problem: Problem, effort: Effort) -> list[Case | Result]:
-    """A case for each claim and absorbing set, or at once a result where the sets cannot be had."""
-    whole, sets, unmet = [Bench(problem, effort)], [], tuple[Hypothesis, ...]()
-    if any(claim.each for claim in claims):
-        try:
-            sets = [Bench(each, effort) for each in absorbing_sets(problem)]
-        except Unknown as reason:
-            unmet = (no_absorbing_sets(reason),)
-    entries: list[Case | Result] = []
-    for claim in claims:
-        if claim.each and not sets:
-            entries.append(Result(claim.id, "not-applicable", hypotheses=unmet))
-        entries += [Case(claim, bench) for bench in (sets if claim.each else whole)]
-    return entries
+def cases_for(claim: Claim, whole: Bench) -> list[Case | Result]:
+    """A case for each absorbing set or schedule that the claim asks for, or a result where those cannot be had."""
+    try:
+        if claim.each:
+            return _on_sets(claim, whole)
+        problems = scheduled(claim, whole.problem)
+    except Unknown as reason:
+        return [Result(claim.id, "not-applicable", hypotheses=(unavailable(claim, reason),))]
+    shared = replace(whole.effort, budget=whole.effort.budget / len(problems))
+    return [Case(claim, whole if each is whole.problem else Bench(each, shared)) for each in problems]
+
+
+def _on_sets(claim: Claim, whole: Bench) -> list[Case | Result]:
+    if whole.landscape.count <= MOST_SETS:
+        return [Case(claim, part) for part in whole.parts]
+    case = Case(claim, whole.likeliest_part)
+    note = f"Of {whole.landscape.count:,} absorbing sets only the likeliest was checked. Move w0 to check another."
+    return [case, *[Result(claim.id, "not-refuted", notes=(note,))] * bool(case.points)]
 
 
 def settle(cases: list[Case], method: str, risk: float) -> None:

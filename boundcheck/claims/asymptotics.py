@@ -5,12 +5,13 @@ from contextlib import suppress
 import sympy
 
 from boundcheck.claims.claim import Claim
-from boundcheck.claims.vocabulary import MEASURES
-from boundcheck.formula.algebra import native, rebuilt
+from boundcheck.claims.vocabulary import MEASURES, OF_A_POINT
+from boundcheck.formula.algebra import mentions, native, rebuilt
 from boundcheck.formula.evaluator import head
 from boundcheck.formula.printing import plain
 
 _MOST_OPERATIONS = 150  # SymPy's series can take very long on more
+_SIGNED = frozenset({"lyapunov", "lyapunov_m", "log_stretch("})
 _ETA, _K = sympy.symbols("eta k", positive=True)
 
 
@@ -45,11 +46,11 @@ def _simplified(tree: sympy.Basic) -> sympy.Expr:
 
     def walk(part: sympy.Basic) -> sympy.Basic:
         name = head(part)
-        if part.is_Symbol or name in (*MEASURES, "norm", "dot", "F"):
+        if part.is_Symbol or name in (*MEASURES, *OF_A_POINT, "lojasiewicz", "norm", "dot", "F"):
             return sympy.Symbol(
-                plain(part), **{"real" if name in ("dot", "F") or str(part) == "lyapunov" else "positive": True}
+                plain(part), **{"real" if name in ("dot", "F") or _SIGNED & mentions(part) else "positive": True}
             )
-        if name == "median" or (name in ("mean", "min", "max", "sum") and len(part.args) == 1):
+        if name in ("mean", "median") or (name in ("min", "max", "sum") and len(part.args) == 1):
             return walk(part.args[0]) * (sympy.Symbol("n_maps", positive=True) if name == "sum" else 1)
         return rebuilt(part, [walk(inner) for inner in part.args])
 

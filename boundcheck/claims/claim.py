@@ -11,7 +11,22 @@ from typing import Any
 
 import sympy
 
-from boundcheck.claims.vocabulary import ADVICE, FUNCTIONS, NAMES, ON_PATH, SECOND_CHAIN, SET_NAMES, Name
+from boundcheck.claims.vocabulary import (
+    ADVICE,
+    FUNCTIONS,
+    LANDSCAPE_NAMES,
+    MEASURED,
+    METHOD_NAMES,
+    NAMES,
+    OF_THE_STEP,
+    ON_PATH,
+    SECOND_CHAIN,
+    SET_FUNCTIONS,
+    SET_NAMES,
+    SETTLED_LAW,
+    VARIANTS,
+    Name,
+)
 from boundcheck.errors import BoundcheckError, suggestion
 from boundcheck.formula.algebra import mentions, native, substitute
 from boundcheck.formula.evaluator import head
@@ -64,6 +79,9 @@ class Claim:
         let: Mapping[str, str] | None = None,
         parameters: Mapping[str, Sequence[Any]] | None = None,
         estimators: Mapping[str, Estimator] | None = None,
+        inputs: Mapping[str, str] | None = None,
+        schedule: str | None = None,
+        allows: Sequence[str] = (),
         each: str | None = None,
         expect: str = "holds",
         title: str = "",
@@ -76,9 +94,14 @@ class Claim:
         self.title, self.source, self.about = _text(title, "title"), _text(source, "source"), _text(about, "about")
         self.each = each if each is None else choice(each, "each", ("absorbing-set",))
         self.expect = choice(expect, "expect", ("holds", "violated"))
-        self.names = {**NAMES, **(SET_NAMES if each else {})}
+        if not isinstance(allows := [allows] if isinstance(allows, str) else allows, list | tuple):
+            raise BoundcheckError("allows must be a list of variants in quotes")
+        self.allows = [choice(variant, "allows", VARIANTS) for variant in allows]
+        self.names = {**NAMES, **METHOD_NAMES, **LANDSCAPE_NAMES, **(SET_NAMES if each else {})}
         self.estimators, ranges = dict(estimators or {}), _table(parameters, "parameters")
-        for name in (*self.estimators, *ranges):
+        self.inputs = {name: _text(text, f"inputs: {name}") for name, text in _table(inputs, "inputs").items()}
+        self.own: set[str] = set()  # the names that the claim declares, other than under [let]
+        for name in (*self.estimators, *ranges, *self.inputs):
             self._declare(name, name in self.estimators, _table(let, "let"))
         self.uses = cache(self._uses)
         self.let: dict[str, Formula] = {}
@@ -95,6 +118,7 @@ class Claim:
             self._condition(f"{low.text} <= {name} <= {high.text}", name)
             for name, (low, high) in self.parameters.items()
         ]
+        self.schedule = None if schedule is None else self._schedule(schedule)
         self.comparison = self._condition(claim, "claim")
         if not self.comparison.tree.is_Relational or self.comparison.tree.rel_op == "!=" or self.comparison.sort.listed:
             raise BoundcheckError("claim must be one comparison of two numbers, with <=, <, >=, > or ==")
@@ -115,12 +139,26 @@ class Claim:
     @cached_property
     def used(self) -> frozenset[str]:
         """What the comparison and the hypotheses need, as `uses` gives it."""
-        return frozenset().union(*(self.uses(formula.tree) for formula in (self.comparison, *self.assumptions)))
+        return frozenset().union(*(self.uses(formula.tree) for formula in self._formulas))
+
+    @property
+    def _formulas(self) -> list[Formula]:
+        return [self.comparison, *self.assumptions, *filter(None, [self.schedule])]
+
+    def takes(self, variant: str) -> bool:
+        """A bound that does not mention the step size needs no leave to be checked on one that varies."""
+        silent = self.schedule is not None or "eta" not in self.uses(self.comparison.tree)
+        return variant in self.allows or (variant == "varying-step" and silent)
+
+    @property
+    def needs_settling(self) -> bool:
+        """Whether it speaks of the long run of a chain whose steps are all alike."""
+        return bool(self.each or (self.used - self.own) & {*SETTLED_LAW, *LANDSCAPE_NAMES, "outside(", "log_stretch("})
 
     @cached_property
     def used_with_let(self) -> frozenset[str]:
         """As `used`, together with the [let] names on the way."""
-        return frozenset().union(*(self.uses(formula.tree, True) for formula in (self.comparison, *self.assumptions)))
+        return frozenset().union(*(self.uses(formula.tree, True) for formula in self._formulas))
 
     @cached_property
     def varying(self) -> frozenset[str]:
@@ -156,30 +194,55 @@ class Claim:
             "assume": [condition.text for condition in self.stated],
             "let": {name: formula.text for name, formula in self.let.items()},
             "parameters": {name: [end.text for end in ends] for name, ends in self.parameters.items()},
-            **{key: getattr(self, key) for key in ("estimators", "each", "expect", "title", "source", "id")},
+            "schedule": self.schedule and self.schedule.text,
+            **{
+                key: getattr(self, key)
+                for key in ("estimators", "inputs", "allows", "each", "expect", "title", "source", "id")
+            },
         }
         return Claim(**current | keys)
 
-    def written_out(self, tree: sympy.Basic, *, only_chance: bool = False) -> sympy.Basic:
-        """With the [let] names replaced by their formulas: all, or only those that are random or measured."""
+    def written_out(self, tree: sympy.Basic, *, only_chance: bool = False, only_with: str = "") -> sympy.Basic:
+        """With [let] names replaced by their formulas: all, the random or measured ones, or those with a name."""
         for name, formula in reversed(self.let.items()):
-            if not only_chance or formula.sort.random or formula.sort.measured:
+            by_chance = not only_chance or formula.sort.random or formula.sort.measured
+            if by_chance and (not only_with or only_with in self.uses(formula.tree)):
                 tree = substitute(tree, {name: formula.tree})
         return tree
 
-    def _uses(self, tree: sympy.Basic, with_let: bool = False) -> frozenset[str]:
-        """The built-in names and the functions that a tree needs through its [let] names, and on request those too."""
-        found = mentions(tree)
-        inner = [self.uses(self.let[name].tree, with_let) for name in found & self.let.keys()]
+    def _uses(self, tree: sympy.Basic, with_let: bool = False, stop: frozenset[str] = frozenset()) -> frozenset[str]:
+        """The built-in names and the functions that a tree needs through its [let] names, and on request those too.
+
+        The names in `stop` have values already, so neither they nor what they stand for is needed.
+        """
+        found = mentions(tree) - stop
+        inner = [self.uses(self.let[name].tree, with_let, stop) for name in found & self.let.keys()]
         inner += [frozenset(["E(", *["k"] * own.at_step]) for name, own in self.estimators.items() if name in found]
         return (found if with_let else found - self.let.keys()).union(*inner)
 
     def _declare(self, name: str, measured: bool, let: Mapping[str, Any]) -> None:
-        if name in self.names or name in let:
-            raise BoundcheckError(f"{name} is already a name, so a parameter or an estimator cannot have it")
+        """The names of variants and landscapes are common words, and give way to the claim's own."""
+        if name in NAMES or name in let or name in self.own or (self.each and name in SET_NAMES):
+            raise BoundcheckError(f"{name} is already a name, so a parameter, an input or an estimator cannot have it")
         if measured and not isinstance(self.estimators[name], Estimator):
             raise BoundcheckError(f"estimators: {name} must be an Estimator")
-        self.names[name] = Name(Sort(measured=measured), "your own estimator" if measured else "free parameter")
+        meaning = "your own estimator" if measured else self.inputs.get(name, "free parameter")
+        self.names[name] = Name(Sort(measured=measured), meaning)
+        self.own.add(name)
+
+    def _schedule(self, text: str) -> Formula:
+        formula = self._parse(text, "schedule")
+        ends = [end.tree for name in self.uses(formula.tree) & self.parameters.keys() for end in self.parameters[name]]
+        used = frozenset().union(*map(self.uses, [formula.tree, *ends])) - self.own - {"k"}
+        if formula.sort != NUMBER or self.each or used & {"eta", "v0", *OF_THE_STEP, *MEASURED, *LANDSCAPE_NAMES}:
+            raise BoundcheckError(
+                "schedule must be a number, made of k and of constants that the step size leaves alone"
+            )
+        for part in sympy.preorder_traversal(self.written_out(formula.tree)):
+            reduces = head(part) in ("mean", "median") or (head(part) in ("min", "max", "sum") and len(part.args) == 1)
+            if reduces and "k" in mentions(part):
+                raise BoundcheckError("schedule: reduce a list before combining it with k")
+        return formula
 
     def _range(self, name: str, ends: Any, others: Mapping[str, Any]) -> tuple[Formula, Formula]:
         if not isinstance(ends, list | tuple) or len(ends) != 2 or len(others) > MOST_PARAMETERS:
@@ -203,7 +266,11 @@ class Claim:
             self._sorts[name], self._extents[name] = formula.sort, self._extent(formula.tree)
 
     def _parse(self, text: str, where: str) -> Formula:
-        formula = parse(_text(text, where), Vocabulary(self._sorts, FUNCTIONS, ADVICE), where)
+        formula = parse(
+            _text(text, where),
+            Vocabulary(self._sorts, {**FUNCTIONS, **(SET_FUNCTIONS if self.each else {})}, ADVICE),
+            where,
+        )
         size, depth = self._extent(formula.tree)
         if size > LARGEST_FORMULA or depth > DEEPEST_FORMULA:
             raise BoundcheckError(
@@ -213,7 +280,7 @@ class Claim:
         for part in sympy.preorder_traversal(formula.tree):
             if head(part) == "dim" and (part.args != (sympy.Symbol("w_inf"),) or "w_inf" in self.let):
                 raise BoundcheckError(f"{where}: dim measures the stationary law only; write dim(w_inf)")
-            if head(part) == "avg" and not self.uses(part.args[0]).isdisjoint({"k", "avg("}):
+            if head(part) == "avg" and not self.uses(part.args[0]).isdisjoint({*OF_THE_STEP - self.own, "avg("}):
                 raise BoundcheckError(f"{where}: k and avg cannot stand inside avg, which runs over the steps before k")
         return formula
 
@@ -230,7 +297,9 @@ class Claim:
         if formula.sort.shape is not Shape.TRUTH:
             raise BoundcheckError(f"{where}: {formula.text} is {formula.sort.shape.value}, but a comparison is needed")
         if formula.sort.random:
-            raise BoundcheckError(f"{where}: {formula.text} is random; put w, v and w_inf inside E, P, W1, W2 or dim")
+            raise BoundcheckError(
+                f"{where}: {formula.text} is random; put w, v and w_inf inside E, P, W1, W2, KS or dim"
+            )
         return formula
 
 

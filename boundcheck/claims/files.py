@@ -9,7 +9,9 @@ from boundcheck.claims.claim import VERDICTS, Claim, Example, choice
 from boundcheck.errors import BoundcheckError, suggestion
 from boundcheck.readers.settings import read_settings
 
-KEYS = ("title", "source", "about", "expect", "each", "assume", "claim", "let", "parameters", "example")
+_ABOVE = ("expect", "each", "allows", "schedule", "assume", "claim")
+_TABLES = ("let", "parameters", "inputs")
+KEYS = ("title", "source", "about", *_ABOVE, *_TABLES, "example")
 
 
 def load_claim(claim: str | PathLike[str] | Claim) -> Claim:
@@ -24,9 +26,10 @@ def load_claim(claim: str | PathLike[str] | Claim) -> Claim:
     settings = read_settings(file)
     try:
         _check_keys(settings, KEYS, "")
-        for table in ("let", "parameters"):  # in TOML, every key after a [table] line belongs to that table
+        for table in _TABLES:  # in TOML, every key after a [table] line belongs to that table
             inside = settings[table].keys() if isinstance(settings.get(table), dict) else set()
-            if stray := inside & {"assume", "claim", "each", "expect"}:
+            lists = {key for key in inside & {"allows"} if isinstance(settings[table][key], list)}
+            if stray := inside & {"assume", "claim", "each", "expect"} | lists:
                 raise BoundcheckError(f"the key {min(stray)!r} must stand above [{table}]")
         if "claim" not in settings:
             raise BoundcheckError("the key 'claim' is missing")

@@ -42,13 +42,20 @@ UNITS = {
     **dict.fromkeys(("noise_i", "noise_j", "sigma", "sigma_sample"), _SLOPE),
     **dict.fromkeys(("variance_at_w0", "growth_A"), _units(2, -2)),
     **dict.fromkeys(_CURVATURES, _units(1, -2)),
-    "eta": _units(-1, 2),
+    **dict.fromkeys(("eta", "eta_sum"), _units(-1, 2)),
+    **dict.fromkeys(("p_i", "entropy", "momentum", "n_sets", "absorption_length", "probability_m"), PURE),
+    **dict.fromkeys(("w0_spread", "overshoot"), _LENGTH),
+    "eta_square_sum": _units(-2, 4),
+    "noise_scale": _SLOPE,
     "H": _units(1, -3),
     "x_max": _units(Fraction(1, 2), -1),
 }
+UNITS |= {f"{name}_m": UNITS[name] for name in ("F_star", "H", "R", "splitting_length", "lyapunov", "epsilon", "c0")}
+UNITS |= {"alpha_m": UNITS["alpha_i"], "noise_m": _SLOPE}
 
-_ALIKE = ("Add", "min", "max", "mean", "sum", "Abs", "norm", "avg", "E", "W1", "W2")
+_ALIKE = ("Add", "min", "max", "sum", "Abs", "norm", "avg", "E", "W1", "W2")
 _FIXED = {"F": _LOSS, "grad": _SLOPE, "dim": PURE, "P": PURE, "And": PURE, "Or": PURE, "Not": PURE}
+_FIXED |= {"KS": PURE, "log_stretch": PURE, "outside": _LENGTH, "variance": _units(2, -2)}
 
 
 def scaling_faults(claim: Claim) -> list[str]:
@@ -71,10 +78,14 @@ class _Checker:
     def units(self, tree: sympy.Basic) -> Units | None:
         """None where any would do: for 0, for a user's own names, and after a fault."""
         name = head(tree)
+        if name == "lojasiewicz" or (tree.is_Symbol and tree.name in self.claim.own):
+            return None
         if tree.is_Symbol:
             return self.units(self.claim.let[tree.name].tree) if tree.name in self.claim.let else UNITS.get(tree.name)
         if not tree.args:
             return None if tree == 0 else PURE
+        if name == "mean":
+            return self.units(tree.args[0])
         if name in _ALIKE or name == "where" or tree.is_Relational:
             common = self._alike(tree.args[name == "where" :])
             return PURE if tree.is_Relational else common

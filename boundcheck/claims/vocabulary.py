@@ -12,7 +12,7 @@ class Name(NamedTuple):
     meaning: str
 
 
-_PER_MAP, _PER_SAMPLE = Sort(listed="batches"), Sort(listed="samples")
+_PER_MAP, _PER_SAMPLE, _PER_SET = Sort(listed="batches"), Sort(listed="samples"), Sort(listed="absorbing sets")
 _ON_PATH = Sort(Shape.VECTOR, random=frozenset({"path"}))
 _STATIONARY = Sort(Shape.VECTOR, random=frozenset({"stationary"}))
 
@@ -54,6 +54,30 @@ NAMES: Mapping[str, Name] = {
     "separable": Name(TRUTH, "every loss is a sum of functions of one coordinate"),
     "logistic": Name(TRUTH, "the problem is softmax regression"),
     "ridge": Name(TRUTH, "the problem is ridge regression"),
+}
+
+METHOD_NAMES: Mapping[str, Name] = {
+    "eta_sum": Name(NUMBER, "sum of the step sizes so far"),
+    "eta_square_sum": Name(NUMBER, "sum of their squares"),
+    "p_i": Name(_PER_MAP, "probability of each batch"),
+    "entropy": Name(NUMBER, "entropy of the draw of a batch"),
+    "noise_scale": Name(NUMBER, "scale of the added noise"),
+    "w0_spread": Name(NUMBER, "half-width of the cube of random starts"),
+    "momentum": Name(NUMBER, "heavy-ball momentum"),
+}
+
+LANDSCAPE_NAMES: Mapping[str, Name] = {
+    "n_sets": Name(NUMBER, "number of absorbing sets"),
+    "absorption_length": Name(NUMBER, "steps in which some word leads into an absorbing set, from any start"),
+    "overshoot": Name(NUMBER, "how far a map can send a point of an absorbing set out of it"),
+    "probability_m": Name(_PER_SET, "probability of ending in each absorbing set, from w0"),
+    "F_star_m": Name(_PER_SET, "minimum of F on each set"),
+    "alpha_m": Name(_PER_SET, "max(alpha_i) on each set"),
+    "noise_m": Name(_PER_SET, "max(noise_i) on each set"),
+    **{
+        f"{name}_m": Name(_PER_SET, f"each set's {name}")
+        for name in ("H", "R", "splitting_length", "lyapunov", "epsilon", "c0")
+    },
 }
 
 SET_NAMES: Mapping[str, Name] = {
@@ -109,11 +133,15 @@ MEASURES: Mapping[str, Rule] = {
     "P": _measure(Shape.TRUTH),
     "W1": _measure(Shape.VECTOR, Shape.VECTOR),
     "W2": _measure(Shape.VECTOR, Shape.VECTOR),
+    "KS": _measure(Shape.VECTOR, Shape.VECTOR),
     "dim": _measure(Shape.VECTOR),
 }
 
+OF_A_POINT = ("outside", "variance", "log_stretch")
+
 FUNCTIONS: Mapping[str, Rule] = {
     **MEASURES,
+    **dict.fromkeys(OF_A_POINT, takes(Shape.VECTOR)),
     "F": takes(Shape.VECTOR),
     "grad": takes(Shape.VECTOR, gives=Shape.VECTOR),
     "norm": takes(Shape.VECTOR),
@@ -121,8 +149,22 @@ FUNCTIONS: Mapping[str, Rule] = {
     "avg": _time_average,
 }
 
+
+def _of_an_exponent(name: str, arguments: Sequence[Sort]) -> Sort:
+    if tuple(arguments) != (NUMBER,):
+        raise Misuse(f"{name} takes one constant, the exponent")
+    return NUMBER
+
+
+SET_FUNCTIONS: Mapping[str, Rule] = {"lojasiewicz": _of_an_exponent}
+
+# How a problem may depart from plain SGD. A claim applies to those that it allows.
+VARIANTS = ("varying-step", "varying-batch", "replacement", "probabilities", "noise", "random-start", "momentum")
+
 MEASURED = frozenset({*(f"{name}(" for name in MEASURES), "lyapunov"})
-ON_PATH = frozenset({"k", "w", "v"})
+OF_THE_STEP = frozenset({"k", "eta_sum", "eta_square_sum"})
+ON_PATH = OF_THE_STEP | {"w", "v"}
+SETTLED_LAW = frozenset({"w_inf", "lyapunov"})
 SECOND_CHAIN = frozenset({"v", "v0"})
 
 ADVICE: Mapping[str, str] = {

@@ -7,7 +7,7 @@ import traceback
 
 import click
 
-from boundcheck.cli import catalogue, checks, convergence, landscape, searches
+from boundcheck.cli import catalogue, checks, convergence, dimension, experiments, landscape, searches
 from boundcheck.cli.options import Status
 from boundcheck.errors import BoundcheckError
 
@@ -24,6 +24,8 @@ from boundcheck.errors import BoundcheckError
         searches.run_tests,
         convergence.schedule,
         convergence.lojasiewicz,
+        dimension.dimension,
+        experiments.experiment,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
     epilog="Exit status: 0 nothing violated, 1 something violated, 2 bad input, 3 a hypothesis fails.",

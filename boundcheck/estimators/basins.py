@@ -1,59 +1,112 @@
-"""The probability that the chain from w0 ends in each absorbing set."""
+"""The probability that the chain ends in each well, and in each absorbing set."""
 
-from functools import cache, reduce
+from functools import cache, cached_property, lru_cache, reduce
+from typing import Any
 
 import numpy as np
 
-from boundcheck.arithmetic.arrays import entries
 from boundcheck.arithmetic.enclosure import Enclosure
-from boundcheck.exact.transfer import Transfer
-from boundcheck.problems.absorbing import AbsorbingSet, Well
+from boundcheck.arithmetic.intervals import Floats, Intervals
+from boundcheck.errors import Unknown
+from boundcheck.exact.enumeration import Paths
+from boundcheck.exact.transfer import Transfer, whole_operators
+from boundcheck.problems.absorbing import AbsorbingSet, Landscape
 from boundcheck.problems.problem import Problem
+from boundcheck.problems.reach import Reach
+from boundcheck.problems.wells import Well
 
 _CHAINS = 1 << 16
 _MOST_STEPS = 1 << 12
+_PATH_ENTRIES = 1 << 16
 _UNKNOWN = Enclosure.between(0, 1)
+
+_least_chances = lru_cache(maxsize=64)(Transfer.least_chances)
+
+
+class Basins:
+    """Increasing maps bring each coordinate into one of its wells almost surely."""
+
+    def __init__(self, landscape: Landscape) -> None:
+        landscape.require_increasing()
+        self.landscape = landscape
+
+    def along(self, coordinate: int, starts: Intervals) -> dict[Well, Intervals]:
+        """The chance of each well of this coordinate, from each start in the landscape's box."""
+        wells = self.landscape.wells[coordinate]
+        if len(wells) == 1:
+            return {wells[0]: Intervals.of(np.ones(len(starts)))}
+        grid = whole_operators(self.landscape)[coordinate]
+        first, last = grid.axis.cell_of(starts.low), grid.axis.cell_of(starts.high)
+
+        def least(well: Well) -> Floats:
+            chances = _least_chances(grid, well)
+            found = np.where(last - first <= 1, np.minimum(chances[first], chances[last]), 0)
+            return np.where((starts.low >= well.low.floats[1]) & (starts.high <= well.high.floats[0]), 1, found)
+
+        lows = [least(well) for well in wells]
+        unclaimed = 1 - Intervals.of(np.array(lows)).sum(0)
+        return {well: Intervals(low, (unclaimed + low).high).clip(0, 1) for well, low in zip(wells, lows, strict=True)}
+
+    @cached_property
+    def _soon(self) -> list[dict[Well, Intervals]]:
+        """From where each path is after a few steps. By then most are decided, which leaves little to guess."""
+        problem = self.landscape.problem
+        paths = Paths(Reach(problem), problem.w0)
+        points = paths.at(min(paths.depth(_PATH_ENTRIES), 16) * (problem.d > 1))
+        return [self.along(c, points[:, c]) for c in range(problem.d)]
+
+    @cached_property
+    def of_wells(self) -> list[dict[Well, Enclosure]]:
+        """For each coordinate, from w0."""
+        starts = Intervals.of(self.landscape.problem.w0.array)
+        found = [self.along(c, starts[c, None]) for c in range(len(starts))]
+        return [{well: chance.enclosure() for well, chance in each.items()} for each in found]
+
+    def of_set(self, part: AbsorbingSet) -> Enclosure:
+        """The coordinates share their batches, so this is no product. Fréchet's inequalities bound it."""
+        if self.landscape.count == 1:
+            return Enclosure.of(1)
+        chances = [each[well] for each, well in zip(self._soon, part.wells, strict=True)]
+        floor = (reduce(Intervals.__add__, chances) - (len(chances) - 1)).clip(0)
+        return Intervals(floor.low, reduce(Intervals.minimum, chances).high).mean().clip(0, 1).enclosure()
+
+    def likeliest(self) -> AbsorbingSet:
+        """Coordinate by coordinate."""
+        return AbsorbingSet(self.landscape, [max(each, key=lambda well: float(each[well])) for each in self.of_wells])
+
+
+def likeliest(landscape: Landscape) -> AbsorbingSet:
+    """Or the nearest to w0, where the probabilities cannot be had."""
+    try:
+        return Basins(landscape).likeliest()
+    except Unknown:
+        pairs = zip(landscape.wells, landscape.problem.w0.tolist(), strict=True)
+        return AbsorbingSet(landscape, [min(row, key=lambda well: abs(float(well.bottom) - x)) for row, x in pairs])
 
 
 def basin_probabilities(problem: Problem, sets: list[AbsorbingSet]) -> list[tuple[Enclosure, float | None]]:
-    """Exact limits for each set, and an estimate where they are wide.
-
-    The coordinates share their batches, so a set's probability is no product. Each coordinate's own is enclosed on a
-    grid, and those bound the set's.
-    """
-    limits = [_UNKNOWN] * len(sets)
-    whole_box = problem.region is None or problem.region.inner is problem.region.outer
-    if whole_box and (problem.eta * problem.alpha_i.max()).high <= 1:
-        chances = [_along(problem, c, list(dict.fromkeys(each.wells[c] for each in sets))) for c in range(problem.d)]
-        limits = [_jointly([chance[well] for chance, well in zip(chances, each.wells, strict=True)]) for each in sets]
+    """Exact limits for each set, and a simulated estimate where they are wide."""
+    try:
+        limits = list(map(Basins(sets[0].landscape).of_set, sets))
+    except Unknown:
+        limits = [_UNKNOWN] * len(sets)
     shares = cache(lambda: _shares(problem, sets))
     return [(each, shares()[place] if each.estimate is None else None) for place, each in enumerate(limits)]
-
-
-def _along(problem: Problem, coordinate: int, wells: list[Well]) -> dict[Well, Enclosure]:
-    """Increasing maps bring a coordinate into one of its wells almost surely."""
-    if problem.box is None or len(wells) == 1:
-        return dict.fromkeys(wells, Enclosure.of(1) if len(wells) == 1 else _UNKNOWN)
-    grid = Transfer(Well(wells[0].losses, *problem.box[coordinate]), problem.eta)
-    start = entries(problem.w0.array)[coordinate]
-    least = [Enclosure.of(grid.least_chance(start, well)) for well in wells]
-    unclaimed = 1 - reduce(Enclosure.__add__, least)
-    return {well: Enclosure.between(low, low + unclaimed) for well, low in zip(wells, least, strict=True)}
-
-
-def _jointly(chances: list[Enclosure]) -> Enclosure:
-    floor = (reduce(Enclosure.__add__, chances) - (len(chances) - 1)).maximum(Enclosure.of(0))
-    return Enclosure.between(floor, reduce(Enclosure.minimum, chances))
 
 
 def _shares(problem: Problem, sets: list[AbsorbingSet]) -> list[float | None]:
     """Of simulated chains, unless many are still on their way."""
     from boundcheck.engine.simulate import simulate
 
+    def within(points: Floats, low: Any, high: Any) -> Any:
+        return (low <= points) & (points <= high)
+
     for steps in (64, 512, _MOST_STEPS):
-        points = simulate(problem.replace(v0=None), chains=_CHAINS, steps=steps).w
-        boxes = (np.transpose(each.ends) for each in sets)
-        shares = [float(((low <= points) & (points <= high)).all(axis=1).mean()) for low, high in boxes]
-        if sum(shares) > 0.999:
-            return [*shares]
+        points = simulate(problem.replace(v0=None), chains=_CHAINS // -(-problem.d // 4), steps=steps).w
+        by_coordinate = enumerate(sets[0].landscape.wells)
+        arrived = [
+            np.any([within(points[:, c], float(w.low), float(w.high)) for w in wells], 0) for c, wells in by_coordinate
+        ]
+        if np.all(arrived, axis=0).mean() > 0.999:
+            return [float(within(points, *np.transpose(each.ends)).all(axis=1).mean()) for each in sets]
     return [None] * len(sets)

@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any, Literal, NamedTuple
 
-from boundcheck.arithmetic.arrays import Array, alike, concatenate, zeros
-from boundcheck.arithmetic.enclosure import ANY, Enclosure
+import numpy as np
+
+from boundcheck.arithmetic.arrays import Array, alike, concatenate, rationals, zeros
+from boundcheck.arithmetic.enclosure import ANY, NON_NEGATIVE, Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector, number
+from boundcheck.claims.vocabulary import OF_A_POINT
 from boundcheck.errors import Unknown
+from boundcheck.estimators.basins import Basins, likeliest
 from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, SETTLED, SLOPE, SPREAD, Observable
+from boundcheck.estimators.pointwise import Pointwise
 from boundcheck.estimators.spans import Span, span_operations
 from boundcheck.exact.admissible import Margin, best_margin
 from boundcheck.exact.enumeration import Paths
-from boundcheck.exact.moments import Recursion, Stationary, first_step, second_moments
+from boundcheck.exact.moments import Stationary, first_step, second_moments
+from boundcheck.exact.recursion import Recursion
 from boundcheck.exact.splitting import splitting_length
 from boundcheck.formula.evaluator import OPERATIONS, Operation
-from boundcheck.problems.absorbing import AbsorbingSet
+from boundcheck.problems.absorbing import AbsorbingSet, Landscape
 from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.problem import Problem
 from boundcheck.problems.reach import Reach
@@ -66,10 +73,38 @@ class Bench:
         return self.problem.second_starts(self.effort.seed)
 
     @cached_property
+    def pointwise(self) -> Pointwise:
+        return Pointwise(self.reach)
+
+    @cached_property
+    def landscape(self) -> Landscape:
+        return self.problem.landscape if isinstance(self.problem, AbsorbingSet) else Landscape(self.problem)
+
+    @cached_property
+    def basins(self) -> Basins:
+        return Basins(self.landscape)
+
+    @cached_property
+    def parts(self) -> list[Bench]:
+        """One for each absorbing set."""
+        return [Bench(each, self.effort) for each in self.landscape.sets]
+
+    @cached_property
+    def likeliest_part(self) -> Bench:
+        return Bench(likeliest(self.landscape), self.effort)
+
+    @property
+    def _has_moments(self) -> bool:
+        problem = self.problem
+        return isinstance(problem.losses, AffineLosses) and self.reach.centred and not problem.method.varying
+
+    @cached_property
     def covariance(self) -> Array | None:
-        """Of the stationary law, if the moment equations give it."""
-        solvable = isinstance(self.problem.losses, AffineLosses) and self.reach.centred
-        return Stationary(self.problem).covariance if solvable else None
+        """Of the stationary law, if the moment equations give it and its mean is w_star."""
+        with suppress(Unknown):
+            if self._has_moments and not self.problem.variants & {"probabilities", "momentum"}:
+                return Stationary(self.problem).covariance
+        return None
 
     def _stable_covariance(self) -> Array:
         if self.covariance is None:
@@ -78,16 +113,26 @@ class Bench:
 
     @cached_property
     def stationary_moments(self) -> Array:
+        indirect = self._has_moments and self.problem.variants & {"probabilities", "momentum"}
+        if indirect and (moments := self.recursion(("offset",)).settled) is not None:
+            rows = np.r_[: self.problem.d, -1]
+            return moments[rows][:, rows]
         return second_moments(zeros(self.problem.d), slice(-1), self._stable_covariance())
 
     def _at_start(self, blocks: tuple[str, ...], v0: SecondStart) -> Array:
-        w0, w_star = self.problem.w0, self.problem.w_star
-        second = w_star if v0 == "stationary" else v0 or w0
-        starts = {"offset": (w0 - w_star).array, "spread": (second - w0).array, "total": zeros(self.problem.d)}
-        mean = concatenate([starts[block] for block in blocks])
-        if v0 != "stationary":
-            return second_moments(mean)
-        return second_moments(mean, self.recursion(blocks).rows("spread"), self._stable_covariance())
+        problem, recursion = self.problem, self.recursion(blocks)
+        second = problem.w_star if v0 == "stationary" else v0 or problem.w0
+        starts = {"offset": (problem.w0 - problem.w_star).array, "spread": (second - problem.w0).array}
+        moments = second_moments(concatenate([starts.get(block, zeros(problem.d)) for block in recursion.blocks]))
+        if v0 == "stationary":
+            mean = moments[-1][:-1]
+            moments = second_moments(mean, recursion.rows("spread"), self._stable_covariance())
+        if "random-start" not in problem.variants:
+            return moments
+        signs = [{"offset": 1, "spread": -1}.get(block, 0) for block in recursion.blocks]
+        shared = np.pad(np.kron(np.outer(signs, signs), np.eye(problem.d, dtype=int)), (0, 1))
+        moments, shared, variance = alike(moments, rationals(shared), problem.method.w0_spread**2 / 3)
+        return moments + shared * variance
 
     def _moments(self, blocks: tuple[str, ...], k: int, v0: SecondStart, averaged: bool) -> Array:
         return self.recursion(blocks).after(k, self._start_moments(blocks, v0), averaged=averaged)
@@ -111,7 +156,13 @@ class Bench:
         """Whether the chain is shown to settle to a stationary law."""
         if isinstance(self.problem, AbsorbingSet) or self.reach.is_noiseless:
             return True
-        return bool(Listing.map(Enclosure.log, self.reach.stretches).mean().high < 0) or self.covariance is not None
+        if self.problem.expected(Listing.map(Enclosure.log, self.reach.stretches)).high < 0:
+            return True
+        with suppress(Unknown):
+            return self.stationary_moments is not None
+        with suppress(Unknown):
+            return self.landscape.is_increasing
+        return False
 
     @cached_property
     def operations(self) -> Mapping[str, Operation]:
@@ -127,8 +178,18 @@ class Bench:
                 return value
             return value.at_least(0) if isinstance(value, Enclosure) else value.clip(0)
 
+        def of_a_point(name: str) -> Operation:
+            return lambda point: number(at_rows(lambda x: getattr(self.pointwise, name)(Intervals.of(x)), point))
+
+        def lojasiewicz(exponent: Enclosure) -> Enclosure:
+            assert isinstance(self.problem, AbsorbingSet)
+            return self.problem.lojasiewicz(exponent)
+
         return {
             **OPERATIONS,
+            **{name: of_a_point(name) for name in OF_A_POINT},
+            **{f"@{name}": lambda x, name=name: of_a_point(name)(x + self.reach.anchor) for name in OF_A_POINT},
+            "lojasiewicz": lojasiewicz,
             "F": lambda point: number(at_rows(losses.loss, point)),
             "grad": lambda point: Vector(at_rows(losses.gradient, point)),
             GAP: gap,
@@ -137,7 +198,7 @@ class Bench:
 
     @cached_property
     def _span_operations(self) -> Mapping[str, Operation]:
-        return span_operations(self.reach)
+        return span_operations(self.reach, self.pointwise)
 
     def _spans(self, instant: Instant, until: bool = False) -> dict[str, Span]:
         """The range of the state at this instant, or over all steps until then."""
@@ -149,25 +210,37 @@ class Bench:
         def moved(law: Callable[[Enclosure, int], Enclosure], start: Enclosure) -> Enclosure:
             return law(start, k).hull(start) if until else law(start, k)
 
-        start = reach.start_distance(self.problem.w0)
+        start = reach.blurred(reach.start_distance(self.problem.w0))
         spans[OFFSET] = Span(moved(reach.distance, start), inside=True)
         spans[MEAN] = Span(spans[OFFSET].length.hull(start).hull(Enclosure.of(0)), inside=True)
         if v0 is not None:
             second = reach.stationary_distance if v0 == "stationary" else reach.start_distance(v0)
-            apart = (Span(second) + Span(start) if v0 == "stationary" else v0 - self.problem.w0).norm()
+            apart = (
+                (Span(second) + Span(start)).norm()
+                if v0 == "stationary"
+                else reach.blurred((v0 - self.problem.w0).norm())
+            )
             spans[SECOND] = Span(moved(reach.distance, second), inside=True)
             spans[SPREAD] = Span(moved(reach.separation, apart))
         return spans
+
+    def ranges(self, instant: Instant, until: bool = False) -> dict[str, Span]:
+        """The engine's noise is bounded, which `spans` may use for rounding. The noise that is meant is not."""
+        spans = self.spans(instant, until)
+        if not self.problem.method.has_noise:
+            return spans
+        shared = {SPREAD} if instant.v0 != "stationary" else set()
+        return {name: span if name in shared else Span(NON_NEGATIVE) for name, span in spans.items()}
 
     def range_of(self, observable: Observable, instant: Instant) -> Enclosure:
         """Every value that the observable can take."""
 
         def average(inner: Observable) -> Any:
-            each = inner.on(self.spans(instant, True), self._span_operations)
+            each = inner.on(self.ranges(instant, True), self._span_operations)
             return Span(each.length.hull(Enclosure.of(0))) if isinstance(each, Span) else each
 
         try:
-            return observable.on(self.spans(instant), self._span_operations, average)  # type: ignore[no-any-return]
+            return observable.on(self.ranges(instant), self._span_operations, average)  # type: ignore[no-any-return]
         except Unknown:
             return ANY
 

@@ -1,7 +1,8 @@
-"""dim(w_inf). A fitted dimension has no valid limits, so only the range from 0 to d can decide a verdict."""
+"""dim(w_inf). A fit has no valid limits: only self-similarity, or the range from 0 to d, can decide a verdict."""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,9 +10,11 @@ import numpy as np
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Floats
+from boundcheck.errors import Unknown
 from boundcheck.estimators.bench import Bench, Instant
 from boundcheck.estimators.observable import SETTLED
 from boundcheck.estimators.quantity import Quantity
+from boundcheck.exact.similarity import similarity_dimension
 
 if TYPE_CHECKING:
     from boundcheck.estimators.sampling.experiment import Snapshot
@@ -28,6 +31,10 @@ class Dimension(Quantity):
         super().__init__(bench, Enclosure.of(0) if bench.reach.is_noiseless else ambient, ambient)
         self._points: Floats = np.zeros((0, bench.problem.d))
         self._usable = True
+
+    def solve(self, entries: int) -> None:
+        with suppress(Unknown):
+            self.narrow(similarity_dimension(self.bench.problem), "self-similarity without overlap")
 
     def enlist(self, risk: float) -> None:
         from boundcheck.estimators.sampling import experiment_for

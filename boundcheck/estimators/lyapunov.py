@@ -23,7 +23,9 @@ class Lyapunov(Quantity):
 
     def __init__(self, bench: Bench) -> None:
         rates = (bench.reach.least_stretches, bench.reach.stretches)
-        super().__init__(bench, Enclosure.between(*(Listing.map(Enclosure.log, each).mean() for each in rates)))
+        super().__init__(
+            bench, Enclosure.between(*(bench.problem.expected(Listing.map(Enclosure.log, each)) for each in rates))
+        )
         self._exponents = RunningMean()
         if isinstance(bench.problem, AbsorbingSet):  # whatever the method: epsilon and c0 rest on this enclosure
             with suppress(Unknown):

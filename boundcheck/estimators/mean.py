@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from boundcheck.arithmetic.enclosure import ANY, Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.errors import Unknown
-from boundcheck.estimators import solved
+from boundcheck.estimators import gridded, solved
 from boundcheck.estimators.bench import Bench, Instant
 from boundcheck.estimators.observable import SETTLED, SPREAD, Observable
 from boundcheck.estimators.quantity import Quantity
@@ -64,16 +65,16 @@ class Mean(Tallied):
         super().__init__(bench, support, support if isinstance(bench.problem, AbsorbingSet) else trivial)
         if observable.is_just("norm", SPREAD) and instant.k is not None:
             # Each step scales the distance by a factor within its map's own range, and the maps are independent.
-            apart = bench.spans(Instant(0, instant.v0))[SPREAD].length
-            rates = Enclosure.between(bench.reach.least_stretches.mean(), bench.reach.mean_stretch)
+            apart = bench.ranges(Instant(0, instant.v0))[SPREAD].length
+            rates = Enclosure.between(bench.problem.expected(bench.reach.least_stretches), bench.reach.mean_stretch)
             self.narrow(rates**instant.k * apart, "the maps' Lipschitz constants")
 
     def solve(self, entries: int) -> None:
         bench, observable, instant = self.bench, self.observable, self.instant
         methods: dict[str, Callable[[], Enclosure]] = {
             "moment equations": lambda: solved.by_moments(bench, observable, instant).mean,
-            "the transfer operator": lambda: solved.by_transfer(bench, observable),
             "enumeration": lambda: solved.by_enumeration(bench, observable, instant, entries).mean().enclosure(),
+            "the transfer operator": lambda: self._on_grid,
             "moment equations from w_star": lambda: solved.stationary_floor_by_moments(bench, observable),
             "enumeration from w_star": lambda: solved.stationary_floor(bench, observable, entries),
         }
@@ -81,6 +82,10 @@ class Mean(Tallied):
             if not self.is_known_to(1e-7) or (name == "moment equations" and self.certain.exact is None):
                 with suppress(Unknown):
                     self.narrow(method(), name)
+
+    @cached_property
+    def _on_grid(self) -> Enclosure:
+        return gridded.by_transfer(self.bench, self.observable, self.instant)
 
     def enlist(self, risk: float) -> None:
         from boundcheck.estimators.sampling import experiment_for

@@ -1,14 +1,19 @@
 """The value of each built-in name on a problem. It is computed only if a claim asks for it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
 from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import Intervals
+from boundcheck.arithmetic.listing import Listing
 from boundcheck.errors import Unknown
 from boundcheck.estimators.bench import Bench
 from boundcheck.estimators.observable import ANCHOR, FLOOR
+from boundcheck.exact.absorption import absorption_length, overshoot
+from boundcheck.exact.transfer import lyapunov
 from boundcheck.problems.affine import AffineLosses
+from boundcheck.problems.problem import Problem
 
 Lookup = Callable[[Bench], Any]
 
@@ -26,10 +31,30 @@ def _of_data(name: str) -> Lookup:
     return lookup
 
 
-_OWN = ("eta", "n_maps", "alpha_i", "beta_i", "noise_i", "L", "mu", "sigma", "w0", "w_star", "F_star", "H", "R")
+def _of_sets(lookup: Lookup) -> Lookup:
+    return lambda bench: Listing([lookup(part) for part in bench.parts])
+
+
+_OWN = (
+    "p_i",
+    "entropy",
+    "eta",
+    "n_maps",
+    "alpha_i",
+    "beta_i",
+    "noise_i",
+    "L",
+    "mu",
+    "sigma",
+    "w0",
+    "w_star",
+    "F_star",
+    "H",
+    "R",
+)
 _REGULARITY = ("L_expected", "mu_pl", "inf_i", "delta_star", "growth_A", "growth_B", "variance_at_w0")
 
-CONSTANTS: Mapping[str, Lookup] = {
+CONSTANTS: dict[str, Lookup] = {
     **{name: attrgetter(f"problem.{name}") for name in _OWN},
     **{name: _whole(name) for name in ("batch", "n_data", "d")},
     **{name: _of_data(name) for name in ("l2", "x_max")},
@@ -39,6 +64,15 @@ CONSTANTS: Mapping[str, Lookup] = {
     "splitting_length": attrgetter("splitting_length"),
     "epsilon": attrgetter("margin.epsilon"),
     "c0": attrgetter("margin.c0"),
+    "noise_scale": attrgetter("problem.method.noise.fixed"),
+    **{name: attrgetter(f"problem.method.{name}") for name in ("w0_spread", "momentum")},
+    "n_sets": lambda bench: Enclosure.of(bench.landscape.count),
+    "absorption_length": lambda bench: Enclosure.of(absorption_length(bench.landscape)),
+    "overshoot": lambda bench: overshoot(bench.landscape),
+    "probability_m": lambda bench: Listing([bench.basins.of_set(part) for part in bench.landscape.sets]),
+    "alpha_m": _of_sets(lambda part: part.problem.alpha_i.max()),
+    "noise_m": _of_sets(lambda part: part.problem.noise_i.max()),
+    "lyapunov_m": lambda bench: Listing([lyapunov(part) for part in bench.landscape.sets]),
     "quadratic": lambda bench: Enclosure.of(int(isinstance(bench.problem.losses, AffineLosses))),
     "separable": lambda bench: Enclosure.of(int(bench.problem.losses.separable)),
     "logistic": lambda bench: Enclosure.of(int(bench.problem.kind == "logistic")),
@@ -46,6 +80,22 @@ CONSTANTS: Mapping[str, Lookup] = {
     ANCHOR: attrgetter("reach.anchor"),
     FLOOR: attrgetter("problem.F_star"),
 }
+CONSTANTS |= {
+    f"{name}_m": _of_sets(CONSTANTS[name]) for name in ("F_star", "H", "R", "splitting_length", "epsilon", "c0")
+}
+
+
+def at_step(problem: Problem, name: str, k: Enclosure) -> Enclosure:
+    """Of a name that may change with k, at a step or over a range of steps."""
+    method = problem.method
+    if name == "batch":
+        sizes = Intervals.of(method.batch.at(k))
+        return Enclosure.between(*(int(method.rounded_batch(end)) for end in (sizes.low, sizes.high)))
+    if name in ("eta", "noise_scale"):
+        return (method.eta if name == "eta" else method.noise).at(k)
+    ends = (method.eta.total(int(end), 1 if name == "eta_sum" else 2) for end in k.floats)
+    return Enclosure.between(*ends)
+
 
 # Known only within wide limits. A bound's `value` takes them at the upper one, which a theorem may always do.
-TAKEN_AT_THEIR_TOP = ("noise_i", "noise_j", "delta_star", "c0")
+TAKEN_AT_THEIR_TOP = ("noise_i", "noise_j", "delta_star", "c0", "c0_m")

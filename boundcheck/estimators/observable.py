@@ -12,6 +12,7 @@ import sympy
 
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.vector import Vector
+from boundcheck.claims.vocabulary import OF_A_POINT
 from boundcheck.errors import Unknown
 from boundcheck.formula.algebra import mentions, rebuilt
 from boundcheck.formula.evaluator import Operation, evaluate, head
@@ -98,6 +99,8 @@ def centre(tree: sympy.Basic, hidden: frozenset[str], centred: bool) -> sympy.Ba
             return _sum(_floor, opaque(GAP, difference(arguments[0], _anchor)))
         if name == "grad" and centred:
             return opaque(SLOPE, difference(arguments[0], _anchor))
+        if name in OF_A_POINT:
+            return opaque(f"@{name}", difference(arguments[0], _anchor))
         if name == "norm":
             return length(arguments[0])
         if name == "avg":
@@ -117,6 +120,11 @@ def difference(left: sympy.Basic, right: sympy.Basic) -> sympy.Basic:
 def length(vector: sympy.Basic) -> sympy.Basic:
     """The norm, without a leading minus sign, so that the methods can recognise it."""
     return opaque("norm", _opposite(vector) if vector.is_Mul and vector.args[0] == -1 else vector)
+
+
+def chain_of(tree: sympy.Basic) -> str | None:
+    """The state's name, if the tree is just w, v or w_inf."""
+    return next((name for name in (OFFSET, SECOND, SETTLED) if tree == _sum(_anchor, sympy.Symbol(name))), None)
 
 
 def _terms(tree: sympy.Basic) -> list[sympy.Basic]:

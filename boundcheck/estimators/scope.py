@@ -14,14 +14,15 @@ from boundcheck.arithmetic.enclosure import ANY, Enclosure
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.claims.claim import Claim
-from boundcheck.claims.vocabulary import MEASURED, MEASURES, ON_PATH, SECOND_CHAIN
+from boundcheck.claims.vocabulary import MEASURED, MEASURES, OF_A_POINT, OF_THE_STEP, ON_PATH, SECOND_CHAIN
 from boundcheck.errors import BoundcheckError, Unknown
 from boundcheck.estimators.bench import Bench, Instant
 from boundcheck.estimators.custom import Custom
 from boundcheck.estimators.dimension import Dimension
+from boundcheck.estimators.kolmogorov import Kolmogorov
 from boundcheck.estimators.lyapunov import Lyapunov
 from boundcheck.estimators.mean import Mean
-from boundcheck.estimators.names import CONSTANTS, TAKEN_AT_THEIR_TOP
+from boundcheck.estimators.names import CONSTANTS, TAKEN_AT_THEIR_TOP, at_step
 from boundcheck.estimators.observable import GAP, SECOND, SETTLED, SLOPE, SPREAD, Observable, centre, difference, length
 from boundcheck.estimators.quantity import QUICK_ENUMERATION, Quantity
 from boundcheck.estimators.wasserstein import Wasserstein
@@ -31,6 +32,7 @@ from boundcheck.formula.parser import opaque
 from boundcheck.problems.problem import Problem
 
 _MOST_COORDINATES = 256
+_OF_THE_PROBLEM = {"F", "grad", GAP, SLOPE, "lojasiewicz", *OF_A_POINT, *(f"@{name}" for name in OF_A_POINT)}
 
 
 class NotGiven(BoundcheckError):
@@ -46,9 +48,21 @@ class Scope:
         self._own: Set[str] = set()  # the names that differ from the parent's
         self._values: dict[tuple[sympy.Basic, bool], Any] = {}
         self._quantities: dict[sympy.Basic, list[Quantity]] = {}
+        self.shown: dict[sympy.Basic, tuple[int, Scope | None]] = {}  # how far a condition holds, and where it lapses
 
     def at(self, instant: Instant) -> Scope:
-        return self._child(instant, {}, ON_PATH | SECOND_CHAIN)
+        return self._child(instant, {}, ON_PATH | SECOND_CHAIN | self.varying)
+
+    def over(self, first: int, last: int) -> Scope:
+        """With k, and what changes with it, as ranges over these steps."""
+        return self._child(self.instant, {"k": Enclosure.between(first, last)}, ON_PATH | self.varying)
+
+    @property
+    def varying(self) -> frozenset[str]:
+        """The settings that change with k on this problem."""
+        if self.problem is None:
+            return frozenset({"eta"} if self.claim.schedule and "eta" not in self.given else ())
+        return self.problem.method.varying - self.claim.own
 
     def with_parameters(self, values: Mapping[str, Any]) -> Scope:
         return self._child(self.instant, values, values.keys()) if values else self
@@ -68,8 +82,12 @@ class Scope:
     def problem(self) -> Problem | None:
         return None if self._bench is None else self._bench.problem
 
+    def holder(self, names: Set[str]) -> Scope:
+        """The outermost scope in which these names have the values that they have here."""
+        return self._parent.holder(names) if self._parent and names.isdisjoint(self._own) else self
+
     def _owner(self, tree: sympy.Basic) -> Scope:
-        return self._parent._owner(tree) if self._parent and self.claim.uses(tree).isdisjoint(self._own) else self
+        return self.holder(self.claim.uses(tree))
 
     def value(
         self, tree: sympy.Basic, read: Callable[[Quantity], Enclosure] | None = None, typical: bool = False
@@ -101,7 +119,7 @@ class Scope:
         if tree.is_Symbol:
             value = self._built_in(tree.name)
             return _top(value) if typical and tree.name in TAKEN_AT_THEIR_TOP else value
-        operations = self.bench.operations if head(tree) in ("F", "grad", GAP, SLOPE) else OPERATIONS
+        operations = self.bench.operations if head(tree) in _OF_THE_PROBLEM else OPERATIONS
         return combine(tree, lambda part: self.value(part, read, typical), operations)
 
     def _built_in(self, name: str) -> Any:
@@ -109,7 +127,13 @@ class Scope:
             return Enclosure.of(self.instant.k)
         if name == "v0" and isinstance(self.instant.v0, Vector):
             return self.instant.v0
-        if name not in CONSTANTS or self._bench is None:
+        if name not in self.claim.own and (name in self.varying or name in OF_THE_STEP - {"k"}):
+            k = self.given["k"] if "k" in self.given else self._built_in("k")
+            if self.problem is not None:
+                return at_step(self.problem, name, k)
+            if name == "eta" and self.claim.schedule:
+                return self.value(self.claim.schedule.tree)
+        if name not in CONSTANTS or name in self.claim.own or self._bench is None:
             raise NotGiven(name)
         return CONSTANTS[name](self._bench)
 
@@ -144,10 +168,14 @@ class Scope:
         parts = [self._observable(part) for part in tree.args]
         if name in ("E", "P"):
             return self._mean(parts[0], Enclosure.between(0, 1) if name == "P" else ANY)
+        if name == "KS" and not (parts[0].needs and parts[1].needs):
+            raise BoundcheckError("KS compares two laws, so each of its arguments needs w, v or w_inf")
         if not (parts[0].needs or parts[1].needs):
             return self._mean(Observable(length(difference(parts[0].tree, parts[1].tree)), self.value))
         if parts[0].needs and parts[1].needs and (SETTLED in parts[0].needs) != (SETTLED in parts[1].needs):
             parts, instant = _against_stationary(parts), Instant(instant.k, "stationary")
+        if name == "KS":
+            return Kolmogorov(bench, parts[0], parts[1], instant)
         return Wasserstein(bench, parts[0], parts[1], instant, order=int(name[1]))
 
     def _mean(self, observable: Observable, trivial: Enclosure = ANY) -> Quantity:
@@ -176,7 +204,7 @@ def _solved(quantity: Quantity) -> Enclosure:
 def _against_stationary(pair: list[Observable]) -> list[Observable]:
     """The second chain plays the stationary draw: it starts as one, and so stays one."""
     if any(part.needs & {SECOND, SPREAD} for part in pair):
-        raise BoundcheckError("a Wasserstein distance can compare w_inf with w, but not with v")
+        raise BoundcheckError("a distance between laws can compare w_inf with w, but not with v")
     return [Observable(substitute(part.tree, {SETTLED: sympy.Symbol(SECOND)}), part.constant) for part in pair]
 
 

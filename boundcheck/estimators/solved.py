@@ -1,4 +1,4 @@
-"""The exact methods, applied to an observable. Each raises `Unknown` where it does not apply."""
+"""Moments and enumeration, applied to an observable. Each raises `Unknown` where it does not apply."""
 
 from collections.abc import Callable, Mapping
 from functools import reduce
@@ -8,16 +8,13 @@ import numpy as np
 
 from boundcheck.arithmetic.arrays import identity, zeros
 from boundcheck.arithmetic.enclosure import Enclosure
-from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
 from boundcheck.estimators.bench import Bench, Instant
 from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, SETTLED, SLOPE, SPREAD, Observable
 from boundcheck.exact.forms import Form, Length, Quadric
 from boundcheck.exact.moments import second_moments
-from boundcheck.exact.transfer import operators, stationary_gap
 from boundcheck.formula.evaluator import OPERATIONS, Operation
-from boundcheck.problems.absorbing import AbsorbingSet
 from boundcheck.problems.affine import AffineLosses
 
 _BLOCKS = {"offset": {OFFSET, SECOND, MEAN}, "spread": {SPREAD, SECOND}, "total": {MEAN}}
@@ -116,7 +113,13 @@ def grows_to_stationary(bench: Bench, observable: Observable) -> bool:
     if observable.tree.is_Pow and observable.tree.exp.is_Rational and observable.tree.exp >= 1:
         observable = Observable(observable.tree.base, observable.constant)
     convex = observable.is_just("norm", SETTLED) or observable.is_just(GAP, SETTLED)
-    return convex and isinstance(problem.losses, AffineLosses) and bench.reach.centred and problem.mu.low > 0
+    return (
+        convex
+        and problem.is_unbiased
+        and isinstance(problem.losses, AffineLosses)
+        and bench.reach.centred
+        and problem.mu.low > 0
+    )
 
 
 def stationary_floor(bench: Bench, observable: Observable, entries: int) -> Enclosure:
@@ -140,14 +143,3 @@ def stationary_floor_by_moments(bench: Bench, observable: Observable) -> Enclosu
         return mean
 
     return Enclosure.between(reduce(Enclosure.maximum, (after(4**power) for power in range(2, 7))), np.inf)
-
-
-def by_transfer(bench: Bench, observable: Observable) -> Enclosure:
-    problem = bench.problem
-    if isinstance(problem, AbsorbingSet) and observable.is_just(GAP, SETTLED):
-        return stationary_gap(problem)
-    if isinstance(problem, AbsorbingSet) and observable.needs == {SETTLED} and problem.d == 1:
-        (operator,) = operators(problem)
-        values: Intervals = observable.on_chains({SETTLED: bench.offsets(operator.cells[:, None])}, bench.operations)
-        return operator.mean_of(values)
-    raise Unknown("the grid takes the gap on an absorbing set, or any observable of one coordinate")

@@ -8,8 +8,10 @@ from typing import Any
 
 from boundcheck.arithmetic.enclosure import ANY, NON_NEGATIVE, Enclosure
 from boundcheck.arithmetic.vector import Vector
+from boundcheck.claims.vocabulary import OF_A_POINT
 from boundcheck.errors import Unknown
 from boundcheck.estimators.observable import GAP, SLOPE
+from boundcheck.estimators.pointwise import Pointwise
 from boundcheck.formula.evaluator import OPERATIONS, Operation
 from boundcheck.problems.absorbing import AbsorbingSet
 from boundcheck.problems.reach import Reach
@@ -45,7 +47,7 @@ def _scaled(*factors: Any) -> Any:
     return OPERATIONS["Mul"](*(Span(f.norm()) if isinstance(f, Vector) else f for f in factors))
 
 
-def span_operations(reach: Reach) -> Mapping[str, Operation]:
+def span_operations(reach: Reach, pointwise: Pointwise) -> Mapping[str, Operation]:
     problem = reach.problem
 
     def curvature(offset: Span) -> Enclosure | None:
@@ -65,5 +67,10 @@ def span_operations(reach: Reach) -> Mapping[str, Operation]:
         bend = curvature(offset)
         return Span(NON_NEGATIVE if bend is None else abs(bend) * offset.length)
 
-    unknown = {"F": lambda _: ANY, "grad": lambda _: Span(NON_NEGATIVE)}
-    return {**OPERATIONS, **unknown, "Mul": _scaled, GAP: gap, SLOPE: slope}
+    unknown: dict[str, Operation] = {"F": lambda _: ANY, "grad": lambda _: Span(NON_NEGATIVE)}
+    for name in OF_A_POINT:
+        unknown[f"@{name}"] = lambda offset, name=name: getattr(pointwise, f"{name}_range")(
+            offset.length, offset.inside
+        )
+    known: dict[str, Operation] = {"Mul": _scaled, GAP: gap, SLOPE: slope}
+    return {**OPERATIONS, **unknown, **known}

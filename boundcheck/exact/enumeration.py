@@ -8,6 +8,7 @@ from boundcheck.problems.reach import Reach
 
 _MOST_MAPS = 256
 _MOST_STEPS = 512
+_LISTABLE = {"replacement", "varying-step"}
 
 
 class Paths:
@@ -21,7 +22,9 @@ class Paths:
     def depth(self, entries: int) -> int:
         """The most steps whose paths fit in an array of this size."""
         problem = self._problem
-        if problem.batches is None or len(problem.batches) > _MOST_MAPS:
+        if "random-start" in problem.variants:
+            return -1
+        if problem.batches is None or len(problem.batches) > _MOST_MAPS or problem.variants - _LISTABLE:
             return 0
         rows = entries // max(problem.d, int(problem.losses.loss_cost // 500))
         return next((k for k in range(_MOST_STEPS) if len(problem.batches) ** (k + 1) > rows), _MOST_STEPS)
@@ -43,6 +46,7 @@ class Paths:
             lost = np.linalg.norm(points.radius, axis=1, keepdims=True)
             self._radius = np.fmin((self._radius + lost) * (self._stretch * (1 + 1e-9)), np.inf)
             points = Intervals.of(points.middle)
-        steps = [points - problem.losses.gradient(points, batch) * problem.eta for batch in batches]
+        eta = problem.method.eta.at(len(self._history))
+        steps = [points - problem.losses.gradient(points, batch) * eta for batch in batches]
         self._points, self._radius = Intervals.concatenate(steps), np.tile(self._radius, (len(batches), 1))
         self._history.append(self._points + Intervals(-self._radius, self._radius))

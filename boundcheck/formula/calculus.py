@@ -14,8 +14,9 @@ from boundcheck.arithmetic.intervals import EPSILON, Intervals
 from boundcheck.arithmetic.linalg import extreme_eigenvalues
 from boundcheck.errors import Unknown
 from boundcheck.formula.algebra import degree_bound
+from boundcheck.formula.curve import Root, X
 from boundcheck.formula.evaluator import evaluate
-from boundcheck.formula.polynomial import HIGHEST_DEGREE, Polynomial, Root, X, real_roots
+from boundcheck.formula.polynomial import HIGHEST_DEGREE, Polynomial, real_roots
 
 Span = tuple[Enclosure, Enclosure]
 Box = Sequence[Span]
@@ -67,16 +68,16 @@ def hessian_extremes(expression: sympy.Expr, variables: Variables, box: Box) -> 
     constant = pack([[evaluate(entry) for entry in row] for row in sympy.hessian(quadratic, variables).tolist()])
     directions = [[evaluate(entry) for entry in direction] for direction in profiles]
     bends = [
-        _bend(profile, *_projection(direction, box))
+        bend(profile, *_projection(direction, box))
         for direction, profile in zip(directions, profiles.values(), strict=True)
     ]
 
     def extreme(side: int) -> Enclosure:
         matrix: Array = constant
-        for direction, bend in zip(directions, bends, strict=True):
-            if not bend[side].is_bounded:
+        for direction, pair in zip(directions, bends, strict=True):
+            if not pair[side].is_bounded:
                 return LINE[side]
-            matrix, term = alike(matrix, pack([[bend[side] * a * b for b in direction] for a in direction]))
+            matrix, term = alike(matrix, pack([[pair[side] * a * b for b in direction] for a in direction]))
             matrix = matrix + term
         return extreme_eigenvalues(matrix)[side]
 
@@ -123,9 +124,10 @@ def _projection(direction: Sequence[Enclosure], box: Box) -> Span:
     )
 
 
-def _bend(profile: sympy.Expr, low: Enclosure, high: Enclosure) -> Span:
+@lru_cache(maxsize=4096)
+def bend(profile: sympy.Expr, low: Enclosure, high: Enclosure) -> Span:
     """The least and greatest second derivative of a function of X whose first derivative is continuous."""
-    joints, pieces = _pieces(profile)
+    joints, pieces = pieces_of(profile)
     for joint, (left, right) in zip(joints, pairwise(pieces), strict=True):
         if joint.place.meets(low.hull(high)) and not _is_seamless(profile, left, right, joint):
             raise Unknown(f"a loss is not shown to be smooth where its formula changes, at {float(joint.place):.6g}")
@@ -139,7 +141,7 @@ def _bend(profile: sympy.Expr, low: Enclosure, high: Enclosure) -> Span:
 
 
 @lru_cache(maxsize=1024)
-def _pieces(profile: sympy.Expr) -> tuple[list[Root], list[sympy.Expr]]:
+def pieces_of(profile: sympy.Expr) -> tuple[list[Root], list[sympy.Expr]]:
     """The points at which the formula changes, and the formula before, between and after them."""
     conditions = profile.atoms(Relational)
     if not all(is_polynomial(c.lhs - c.rhs) and c.rel_op not in ("==", "!=") for c in conditions):
@@ -167,7 +169,7 @@ def _is_seamless(profile: sympy.Expr, left: sympy.Expr, right: sympy.Expr, joint
     def vanishes(part: sympy.Expr) -> bool:
         if is_polynomial(part):
             return Polynomial.of(part).vanishes_at(joint)
-        return joint.factor.degree == 1 and part.subs(X, X - joint.factor.expression).expand() == 0
+        return degree_bound(joint.factor.expression) == 1 and part.subs(X, X - joint.factor.expression).expand() == 0
 
     values, slopes = (right, at_joint(profile)), (right.diff(X), at_joint(_one_sided(profile)).diff(X))
     return all(vanishes(value - left) for value in values) and all(vanishes(s - left.diff(X)) for s in slopes)
@@ -222,13 +224,21 @@ def _cells(variables: Variables, box: Box) -> dict[sympy.Basic, Intervals]:
 
 def _by_cells(expression: sympy.Expr, variables: Variables, box: Box) -> Span:
     _require_smooth(expression, variables, box)
-    cells = _cells(variables, box)
+    values = spectra(expression, variables, _cells(variables, box)).enclosure()
+    return Enclosure(values.low, values.low), Enclosure(values.high, values.high)
+
+
+def spectra(expression: sympy.Expr, variables: Variables, cells: dict[sympy.Basic, Intervals]) -> Intervals:
+    """The Hessian's eigenvalues, in order, a row for each cell."""
     zero, size = Intervals.of(np.zeros(len(cells[variables[0]]))), len(variables)
-    entries = [evaluate(derivative(derivative(expression, a), b), cells.get) for a in variables for b in variables]
+    entries = [evaluate(second, cells.get) for second in _second_derivatives(expression, tuple(variables))]
     hessians = Intervals.concatenate([(zero + entry)[:, None] for entry in entries], axis=1)
-    if not hessians.magnitude.max() < 1e150:
-        return LINE
-    spectra = np.linalg.eigvalsh(hessians.middle.reshape(-1, size, size))
-    error = np.linalg.norm(hessians.radius + 64 * size * EPSILON * hessians.magnitude, axis=1)
-    values = Intervals.around(spectra, error[:, None]).enclosure()
-    return Enclosure.of(values.low), Enclosure.of(values.high)
+    tame = hessians.magnitude.max(axis=1, keepdims=True) < 1e150
+    hessians = hessians.rearranged(lambda ends: np.where(tame, ends, 0))
+    error = np.linalg.norm(hessians.radius + 64 * size * EPSILON * hessians.magnitude, axis=1, keepdims=True)
+    return Intervals.around(np.linalg.eigvalsh(hessians.middle.reshape(-1, size, size)), np.where(tame, error, np.inf))
+
+
+@lru_cache(maxsize=256)
+def _second_derivatives(expression: sympy.Expr, variables: Variables) -> list[sympy.Expr]:
+    return [derivative(derivative(expression, a), b) for a in variables for b in variables]

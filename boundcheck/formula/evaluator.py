@@ -49,6 +49,7 @@ def _power(base: Any, exponent: Any) -> Any:
 OPERATIONS: Mapping[str, Operation] = {
     **{name: _method(name) for name in ("atan", "binomial", "cos", "exp", "floor", "log", "sin", "tanh")},
     **{f"list {name}": getattr(Listing, name) for name in ("max", "mean", "median", "min", "sum")},
+    "list mean by": Listing.weighted_mean,
     "Add": fold(operator.add),
     "Mul": fold(operator.mul),
     "Pow": _power,
@@ -111,6 +112,8 @@ def combine(tree: sympy.Basic, value_of: Leaves, operations: Mapping[str, Operat
         arguments = [value_of(part) for part in parts]
     if name == "median" or (name in _REDUCTIONS and len(arguments) == 1):
         return operations[f"list {name}"](*arguments)
+    if name == "mean":
+        return operations["list mean by"](*arguments)
     if name not in operations:
         raise Unknown(f"{tree} is not a real number that can be evaluated")
     if any(isinstance(argument, Listing) for argument in arguments):

@@ -63,10 +63,14 @@ def _extreme(name: str, arguments: Sequence[Sort]) -> Sort:
     return rule(name, arguments)
 
 
-def _median(name: str, arguments: Sequence[Sort]) -> Sort:
+def _mean(name: str, arguments: Sequence[Sort]) -> Sort:
+    return _weighted(name, arguments) if len(arguments) == 2 else _reduction(name, arguments)
+
+
+def _weighted(name: str, arguments: Sequence[Sort]) -> Sort:
     if not takes(Shape.NUMBER, Shape.NUMBER)(name, arguments).listed or not all(each.listed for each in arguments):
-        raise Misuse("median takes two lists: the values, and their weights")
-    return NUMBER
+        raise Misuse(f"{name} takes two lists: the values, and their weights")
+    return Sort(measured=any(each.measured for each in arguments))
 
 
 def _binomial(name: str, arguments: Sequence[Sort]) -> Sort:
@@ -97,8 +101,8 @@ FUNCTIONS: Mapping[str, Rule] = {
     **dict.fromkeys(ELEMENTARY, takes(Shape.NUMBER)),
     "binomial": _binomial,
     "max": _extreme,
-    "mean": _reduction,
-    "median": _median,
+    "mean": _mean,
+    "median": _weighted,
     "min": _extreme,
     "sum": _reduction,
     "where": takes(Shape.TRUTH, Shape.NUMBER, Shape.NUMBER),

@@ -1,66 +1,110 @@
-"""The absorbing sets of separable losses, found from exact critical points and never by simulation."""
+"""The absorbing sets of separable losses, found from critical points and never by simulation."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property, reduce
-from itertools import pairwise, product
+from itertools import product
+from typing import Any
 
-from boundcheck.arithmetic.arrays import pack
+import numpy as np
+
+from boundcheck.arithmetic.arrays import entries, pack
 from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.vector import Vector
-from boundcheck.errors import Nonexistent, Unknown
-from boundcheck.formula.polynomial import Polynomial, real_roots
+from boundcheck.errors import Unknown
+from boundcheck.formula.calculus import Box
+from boundcheck.problems.coordinate import Coordinate, Counts
 from boundcheck.problems.losses import Region
 from boundcheck.problems.problem import RUN_KEYS, Problem
-from boundcheck.problems.regions import is_coercive
+from boundcheck.problems.wells import Well, wells_of
 
 MOST_SETS = 256
 
 
-@dataclass(frozen=True, eq=False)
-class Well:
-    """An interval of one coordinate: at `low` no map moves left, and at `high` none moves right."""
+class Landscape:
+    """Each coordinate's wells. The absorbing sets are their products, which may be far too many to list."""
 
-    losses: tuple[Polynomial, ...]  # one for each map
-    low: Enclosure
-    high: Enclosure
-
-    @cached_property
-    def mean(self) -> Polynomial:
-        return Polynomial.mean(self.losses)
-
-    @cached_property
-    def bottom(self) -> Enclosure:
-        return self.mean.lowest_points(self.low, self.high)[-1]
+    def __init__(self, problem: Problem) -> None:
+        if unusual := sorted(problem.variants - {"replacement"}):
+            raise Unknown(f"absorbing sets are found for plain SGD, and this problem has {' and '.join(unusual)}")
+        self.problem, self._curves = problem, problem.losses.curves()
+        self.coordinates = [Coordinate.of(row, problem.batch, problem.method.replacement) for row in self._curves]
+        self.wells = [wells_of(coordinate) for coordinate in self.coordinates]
+        self.count = math.prod(map(len, self.wells))
 
     @cached_property
-    def depth(self) -> Enclosure:
-        """The largest gap."""
-        lowest, highest = self.mean.extremes(self.low, self.high)
-        return highest - lowest
+    def sets(self) -> list[AbsorbingSet]:
+        """Left to right, with the first coordinate changing slowest."""
+        if self.count > MOST_SETS:
+            raise Unknown(f"there are {self.count:,} absorbing sets, and at most {MOST_SETS} are listed")
+        return [AbsorbingSet(self, choice) for choice in product(*self.wells)]
+
+    @property
+    def critical_box(self) -> Box:
+        """E, the least box that holds every critical point of every map."""
+        return [(each.walls[0].place, each.walls[-1].place) for each in self.coordinates]
 
     @cached_property
-    def hessian_lipschitz(self) -> Enclosure:
-        third = {loss.derivative.derivative.derivative for loss in self.losses}
-        return reduce(Enclosure.maximum, (abs(end) for each in third for end in each.extremes(self.low, self.high)))
+    def box(self) -> Box:
+        """E, stretched to hold the starts."""
+        starts = zip(*(entries(start.array) for start in self.problem.farthest_starts), strict=True)
+        points = ([*ends, *more] for ends, more in zip(self.critical_box, starts, strict=True))
+        return [(min(each, key=lambda x: x.low), max(each, key=lambda x: x.high)) for each in points]
+
+    @cached_property
+    def is_increasing(self) -> bool:
+        """Whether every map is shown increasing on `box`. The chain then stays there, and ends in one of the sets."""
+        return bool((self.problem.eta * self.problem.curvatures_on(self.box)[1].max()).high <= 1)
+
+    def require_increasing(self) -> None:
+        if not self.is_increasing:
+            raise Unknown("the step is too large for every map to be increasing between the critical points")
+
+    @cached_property
+    def _kinds(self) -> list[Counts]:
+        """For each coordinate, which of its curves each sample has."""
+        places = ({curve: place for place, curve in enumerate(each.curves)} for each in self.coordinates)
+        return [np.array([place[curve] for curve in row]) for place, row in zip(places, self._curves, strict=True)]
+
+    def mixtures(self, coordinate: int, batches: Any) -> Counts:
+        """How many of each of a coordinate's curves each batch takes."""
+        kinds = self._kinds[coordinate][np.asarray(batches)]
+        table = np.zeros((len(kinds), len(self.coordinates[coordinate].curves)), dtype=np.int64)
+        np.add.at(table, (np.arange(len(kinds))[:, None], kinds), 1)
+        return table
+
+    def step(self, points: Intervals, batches: Counts) -> Intervals:
+        """Each row of points, after a step on the samples in its row of batches."""
+        rows, columns = np.arange(len(points)), []
+        for c, (coordinate, kinds) in enumerate(zip(self.coordinates, self._kinds, strict=True)):
+            slope = coordinate.slopes(points[:, c])[kinds[batches].T, rows].mean()
+            columns.append((points[:, c] - slope * self.problem.eta)[:, None])
+        return Intervals.concatenate(columns, axis=1)
 
 
 class AbsorbingSet(Problem):
     """A problem confined to a product of wells, with that box's own constants. `w` and `v` start at its corners."""
 
-    def __init__(self, whole: Problem, wells: tuple[Well, ...], number: int) -> None:
+    def __init__(self, landscape: Landscape, wells: Sequence[Well], whole: Problem | None = None) -> None:
+        whole = whole or landscape.problem
         corners = {"w0": [well.low for well in wells], "v0": [well.high for well in wells]}
         super().__init__(
             whole.losses, {}, {key: whole.settings[key] for key in RUN_KEYS if key in whole.settings} | corners
         )
-        self.whole, self.wells, self.number, self.kind = whole, wells, number, whole.kind
-        self.method = whole.method
+        self.landscape, self.whole, self.wells, self.kind = landscape, whole, tuple(wells), whole.kind
+
+    @property
+    def number(self) -> int:
+        """Its place among all sets, from 1."""
+        choices = zip(self.landscape.wells, self.wells, strict=True)
+        return 1 + reduce(lambda before, pair: before * len(pair[0]) + pair[0].index(pair[1]), choices, 0)
 
     @cached_property
     def by_sample(self) -> Problem:
-        return AbsorbingSet(self.whole.by_sample, self.wells, self.number)
+        return AbsorbingSet(self.landscape, self.wells, self.whole.by_sample)
 
     @cached_property
     def region(self) -> Region:
@@ -87,6 +131,13 @@ class AbsorbingSet(Problem):
     def ends(self) -> list[list[float]]:
         return [[float(well.low), float(well.high)] for well in self.wells]
 
+    def lojasiewicz(self, exponent: Enclosure) -> Enclosure:
+        """A valid c in |∇F| ≥ c·(F − F(w_star))^exponent on the set. Hölder's inequality joins the coordinates'."""
+        if not (2 * exponent.low >= 1 and exponent.high <= 1):
+            raise Unknown("a Łojasiewicz exponent lies between 1/2 and 1")
+        least = min(well.lojasiewicz(exponent) for well in set(self.wells))
+        return Enclosure.of((least / Enclosure.of(self.d) ** (exponent - Enclosure.of(1) / 2)).low)
+
     def require_invariant(self) -> None:
         """The ends hold the chain in only if every map is increasing between them."""
         if not (self.eta * self.alpha_i.max()).high <= 1:
@@ -94,28 +145,4 @@ class AbsorbingSet(Problem):
 
 
 def absorbing_sets(problem: Problem) -> list[AbsorbingSet]:
-    """Every absorbing set, left to right, with the first coordinate changing slowest."""
-    by_coordinate = problem.losses.polynomials()
-    if problem.batches is None:
-        raise Unknown(f"absorbing sets need the maps listed, and there are more than {problem.losses.most_listed}")
-    wells = [
-        _wells(tuple(Polynomial.mean(losses[sample] for sample in batch) for batch in problem.batches))
-        for losses in by_coordinate
-    ]
-    if (count := math.prod(map(len, wells))) > MOST_SETS:
-        raise Unknown(f"there are {count:,} absorbing sets, and at most {MOST_SETS} are listed")
-    return [AbsorbingSet(problem, choice, number) for number, choice in enumerate(product(*wells), start=1)]
-
-
-def _wells(losses: tuple[Polynomial, ...]) -> list[Well]:
-    if not all(map(is_coercive, losses)) or not any(loss.degree for loss in losses):
-        raise Nonexistent("the losses do not grow without limit along every coordinate")
-    slopes = tuple({loss.derivative for loss in losses})
-    walls = []  # critical points at which all maps push one way: +1 to the right, −1 to the left
-    for root in real_roots(slopes):
-        pushes = {-slope.sign_at(root) for slope in slopes} - {0}
-        if not pushes:
-            raise Nonexistent(f"all maps share the critical point {float(root.place):.6g}")
-        if len(pushes) == 1:
-            walls.append((root.place, pushes.pop()))
-    return [Well(losses, low, high) for (low, left), (high, right) in pairwise(walls) if (left, right) == (1, -1)]
+    return Landscape(problem).sets

@@ -1,6 +1,7 @@
 """Losses whose gradients are affine, A_j·w − b_j: what quadratic and ridge problems have in common."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,8 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.linalg import extreme_eigenvalues, solve_positive
 from boundcheck.errors import Unknown
 from boundcheck.formula.calculus import Box, Span
-from boundcheck.formula.polynomial import Polynomial, X
+from boundcheck.formula.curve import Curve, X
+from boundcheck.formula.polynomial import Polynomial
 from boundcheck.problems.losses import Losses, Samples
 
 
@@ -56,6 +58,9 @@ class AffineLosses(Losses):
     def curvature(self, samples: Samples, box: Box | None) -> Span:
         return extreme_eigenvalues(self.hessian if samples is None else self.coefficients(samples)[0])
 
+    def fixed_curvatures(self, batch: int, samples: Samples) -> Sequence[Enclosure]:
+        return () if samples is None else self.curvature(samples, None)
+
     def least_stretch(self, samples: Samples, eta: Enclosure) -> Enclosure:
         hessian, step = alike(self.coefficients(samples)[0], eta)
         jacobian = identity(self.d, hessian) - hessian * step
@@ -72,9 +77,11 @@ class AffineLosses(Losses):
         except Unknown as error:
             raise Unknown(f"F is not shown to have a minimum: {error}") from None
 
-    def polynomials(self) -> list[list[Polynomial]]:
-        if not self.separable:
-            return super().polynomials()
+    def curves(self) -> list[list[Curve]]:
+        return self._curves if self.separable else super().curves()
+
+    @cached_property
+    def _curves(self) -> list[list[Curve]]:
         if not is_exact(self.hessian) or not is_exact(self._mean_coefficients[1]):
             raise Unknown("absorbing sets need a small problem with rational coefficients")
         terms = [self.coefficients([sample]) for sample in range(self.n_data)]

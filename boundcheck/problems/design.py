@@ -18,7 +18,7 @@ from boundcheck.problems.problem import Problem
 
 _EXACT_WORK = 3_000  # rows × columns²
 _CHUNK = 1 << 20  # array entries at a time
-_LARGEST_GRAM = 4_096
+LARGEST_GRAM = 4_096
 
 
 def finite_array(data: Any, key: str) -> Floats:
@@ -103,7 +103,7 @@ class Design:
         """Its least and greatest eigenvalue, through the smaller of XᵀX and XXᵀ."""
         count, zero = self.rows if samples is None else len(samples), Enclosure.of(0)
         rows = slice(None) if samples is None else list(samples)
-        if self.columns > 1 and (count == 1 or min(count, self.columns) > _LARGEST_GRAM):
+        if self.columns > 1 and (count == 1 or min(count, self.columns) > LARGEST_GRAM):
             return zero, scalar(self.squares[rows].sum()).at_least(0) / count
         if count < self.columns:
             return zero, extreme_eigenvalues(self.x[rows] @ self.x[rows].mT)[1].at_least(0) / count

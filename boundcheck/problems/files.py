@@ -18,7 +18,7 @@ from boundcheck.problems.ridge import Ridge
 from boundcheck.problems.symbolic import Symbolic
 from boundcheck.readers.settings import read_settings
 
-_DATA_OPTIONS = ("target", "drop", "standardize", "intercept")
+_DATA_OPTIONS = ("target", "drop", "one_hot", "standardize", "intercept")
 
 # kind: the class, the keys that it needs, and those that it also takes
 KINDS: Mapping[str, tuple[Callable[..., Problem], tuple[str, ...], tuple[str, ...]]] = {
@@ -73,19 +73,25 @@ def _from_data(family: Callable[..., Problem], settings: dict[str, Any], folder:
     data, target, drop = settings.pop("data"), settings.pop("target", None), settings.pop("drop", [])
     if not isinstance(data, str | PathLike):
         raise BoundcheckError("data must be the path of a file, in quotes")
-    drop = list(drop) if isinstance(drop, list | tuple) else [drop]
-    for key, column in [*(("drop", column) for column in drop), ("target", 1 if target is None else target)]:
+    drop, one_hot = _listed(drop), settings.pop("one_hot", False)
+    one_hot = one_hot if isinstance(one_hot, bool) else _listed(one_hot)
+    named = {"drop": drop, "one_hot": one_hot if isinstance(one_hot, list) else [], "target": _listed(target)}
+    for key, column in ((key, column) for key, columns in named.items() for column in columns):
         if isinstance(column, bool) or not isinstance(column, str | int):
             raise BoundcheckError(f"{key} must give a column by its header or its number, not {column!r}")
-    dataset = read_dataset(folder / data, target=target, drop=drop, numeric_target=family is Ridge)
+    dataset = read_dataset(folder / data, target=target, drop=drop, one_hot=one_hot, numeric_target=family is Ridge)
     if len(dataset.classes) > max(20, len(dataset.targets) / 2):
         raise BoundcheckError(
             f"the target {dataset.target_name} has {len(dataset.classes)} classes in {len(dataset.targets)} rows. "
             'Name the column of labels with target, or use kind = "ridge" to predict a number'
         )
     problem = family(X=dataset.features, y=dataset.targets, **settings)
-    problem.notes = dataset.notes
+    problem.notes = dataset.notes + (() if settings.get("standardize") else dataset.scale_notes())
     return problem
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
 
 
 def settings_of(problem: Problem) -> dict[str, Any]:

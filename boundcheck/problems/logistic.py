@@ -145,6 +145,9 @@ class SoftmaxLosses(Losses):
     def curvature_of_any(self, batch: int, box: Box | None) -> Span:
         return self.design.l2, self.design.l2 + self.design.largest_mean_square(batch) / 2
 
+    def fixed_curvatures(self, batch: int, samples: Samples) -> Sequence[Enclosure]:
+        return [self.design.l2]
+
     def _hessian_at(self, point: Floats) -> Callable[[Floats], Floats]:
         x, l2 = self.design.floats, float(self.design.l2)
         probabilities = self._probabilities(point[None], x)[0]

@@ -12,7 +12,7 @@ from boundcheck.arithmetic.arrays import Array, beside, concatenate, squared_nor
 from boundcheck.arithmetic.enclosure import NON_NEGATIVE, Enclosure
 from boundcheck.errors import Unknown
 from boundcheck.formula.calculus import Box, Span
-from boundcheck.formula.polynomial import Polynomial
+from boundcheck.formula.curve import Curve
 from boundcheck.problems.gradients import Gradients
 
 if TYPE_CHECKING:
@@ -79,6 +79,10 @@ class Losses(ABC):
         least, greatest = (reduce(Enclosure.__add__, (Enclosure(e, e) for e in ends)) / batch for ends in (lows, highs))
         return least, greatest
 
+    def fixed_curvatures(self, batch: int, samples: Samples) -> Sequence[Enclosure]:
+        """Eigenvalues that the Hessian of this batch has at every point; with no samples, that of any such batch."""
+        return ()
+
     def least_stretch(self, samples: Samples, eta: Enclosure) -> Enclosure:
         """A factor below which the step on these samples shrinks no distance, beyond what curvature shows."""
         return Enclosure.of(0)
@@ -113,8 +117,6 @@ class Losses(ABC):
         """Directions in which distances shrink most slowly or grow, which random ones are likely to miss."""
         return []
 
-    def polynomials(self) -> list[list[Polynomial]]:
+    def curves(self) -> list[list[Curve]]:
         """For each coordinate, each sample's loss as a function of it alone, up to a constant."""
-        if not self.separable:
-            raise Unknown("the losses are not separable")
-        raise Unknown("absorbing sets are found for polynomial losses only")
+        raise Unknown("the losses are not separable")

@@ -12,7 +12,7 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.endpoints import rounded
 from boundcheck.errors import BoundcheckError, Unknown
 from boundcheck.problems import values
-from boundcheck.problems.schedules import Schedule, Steps
+from boundcheck.problems.schedules import ACCURACY, Schedule, Steps
 
 KEYS = ("eta", "batch", "replacement", "probabilities", "noise", "noise_moments", "w0_spread", "momentum")
 LARGEST_BATCH = 1 << 16  # with replacement, unless there are more samples
@@ -81,12 +81,19 @@ class Method:
         schedules = {"eta": self.eta, "batch": self.batch, "noise_scale": self.noise}
         return frozenset(name for name, schedule in schedules.items() if schedule.varies)
 
-    def batch_sizes(self, ks: Steps) -> Steps:
+    def rounded_batch(self, size: Any) -> Any:
         """A formula is rounded up, and stops growing when the batch holds every sample."""
-        return np.ceil(self.batch.floats(ks) * (1 - 1e-12)).clip(1, self._most).astype(np.int64)
+        return np.clip(np.ceil(size * (1 - ACCURACY)), 1, self._most)
 
-    def largest_batch(self, last: int) -> int:
-        return int(np.clip(np.ceil(self.batch.until(last).floats[1] * (1 - 1e-12)), 1, self._most))
+    def batch_sizes(self, ks: Steps) -> Steps:
+        return self.rounded_batch(self.batch.floats(ks)).astype(np.int64)  # type: ignore[no-any-return]
+
+    def draw(self, random: np.random.Generator, count: int) -> Steps:
+        """So many uniform batches of a fixed size, a row each."""
+        size = int(self.batch_sizes(np.array([1]))[0])
+        if self.replacement or size == 1:
+            return random.integers(self.n_data, size=(count, size))
+        return np.array([random.choice(self.n_data, size, replace=False) for _ in range(count)])
 
     def variance_factor(self, batch: Any) -> Any:
         """The variance of a batch's mean, as a share of one sample's. For enclosures and for intervals."""

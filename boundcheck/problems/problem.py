@@ -137,7 +137,7 @@ class Problem:
 
     @cached_property
     def largest_batch(self) -> int:
-        return self._fixed_batch or self.method.largest_batch(self.steps)
+        return self._fixed_batch or int(self.method.rounded_batch(self.method.batch.until(self.steps).floats[1]))
 
     @property
     def is_full_batch(self) -> bool:
@@ -147,6 +147,11 @@ class Problem:
     def is_iterated(self) -> bool:
         """Whether each step applies one of a fixed set of maps to the last iterate, and does nothing else."""
         return self.variants <= {"replacement", "probabilities", "random-start"}
+
+    @property
+    def is_unbiased(self) -> bool:
+        """Whether it is so, and the mean of those maps is a step of gradient descent on F."""
+        return self.is_iterated and self.method.probabilities is None
 
     @cached_property
     def steps(self) -> int:
@@ -166,13 +171,14 @@ class Problem:
         return n_data**batch if self.method.replacement else n_data.binomial(batch)
 
     @property
-    def _count(self) -> Enclosure:
+    def map_count(self) -> Enclosure:
+        """n_maps, which is unknown where the batch size varies."""
         return self.n_maps if self._fixed_batch else Enclosure.between(1, math.inf)
 
     @cached_property
     def batches(self) -> list[tuple[int, ...]] | None:
         """Every batch, unless there are too many to list."""
-        count, samples = self._count.integer or math.inf, range(self.n_data)
+        count, samples = self.map_count.integer or math.inf, range(self.n_data)
         if count > 1 and (count > self.losses.most_listed or count * self.batch * self.d > _LISTING_WORK):
             return None
         return list(
@@ -197,9 +203,7 @@ class Problem:
 
     def expected(self, per_map: Listing) -> Enclosure:
         """The mean over the maps as they are drawn."""
-        if self.method.probabilities is None or self.batches is None:
-            return per_map.mean() if self.method.probabilities is None else per_map.min().hull(per_map.max())
-        return Listing.product(per_map, self.p_i).sum()
+        return per_map.mean() if self.method.probabilities is None else per_map.weighted_mean(self.p_i)
 
     @cached_property
     def region(self) -> Region | None:
@@ -213,7 +217,7 @@ class Problem:
         """Each map's strong convexity and smoothness, infinite where there is none."""
         if self.batches is None:
             distinct = 1 if self.method.replacement else self._fixed_batch or 1
-            pairs, count = [self.losses.curvature_of_any(distinct, box)], self._count
+            pairs, count = [self.losses.curvature_of_any(distinct, box)], self.map_count
         else:
             pairs, count = [self.losses.curvature(batch, box) for batch in self.batches], None
         return Listing([pair[0] for pair in pairs], count), Listing([pair[1] for pair in pairs], count)
@@ -279,7 +283,7 @@ class Problem:
         if self.batches is None:
             largest = Enclosure.of(squares.max() if is_exact(squares) else float(squares.high.max())).sqrt()
             if self.variants & {"probabilities", "varying-batch"}:
-                return Listing([Enclosure.between(0, largest)], self._count)
+                return Listing([Enclosure.between(0, largest)], self.map_count)
             mean = Enclosure.between(self.sigma**2 / largest if largest.low > 0 else 0, self.sigma)
             return Listing([Enclosure.between(0, largest)], self.n_maps, mean)
         if self.batch == 1:

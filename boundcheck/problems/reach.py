@@ -12,8 +12,10 @@ from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
 from boundcheck.problems.problem import Problem
 from boundcheck.problems.regions import stretch
+from boundcheck.problems.schedules import ACCURACY
 
 _INFINITE = Enclosure.of(np.inf)
+_LARGEST_GAUSSIAN = 40
 
 
 class Reach:
@@ -27,12 +29,22 @@ class Reach:
             self.anchor, self.centred = problem.w0 * Enclosure.of(0), False
 
     @cached_property
-    def stretches(self) -> Listing:
-        """Each map's Lipschitz constant, infinite where none is known."""
+    def _longest_stretches(self) -> Listing:
         try:
-            return Listing.map(stretch, self.problem.eta, self.problem.beta_i, self.problem.alpha_i)
+            return Listing.map(stretch, self.problem.longest_step, self.problem.beta_i, self.problem.alpha_i)
         except Unknown:
             return Listing([_INFINITE])
+
+    @cached_property
+    def stretches(self) -> Listing:
+        """Each map's Lipschitz constant, infinite where none is known.
+
+        A step that shrinks stretches by nearly 1. With momentum, the factor is on the larger of the last two distances.
+        """
+        if not self.problem.variants & {"varying-step", "momentum"}:
+            return self._longest_stretches
+        one, momentum = Enclosure.of(1), self.problem.method.momentum
+        return Listing.map(lambda factor: factor.maximum(one) + 2 * momentum, self._longest_stretches)
 
     @cached_property
     def most_stretch(self) -> Enclosure:
@@ -40,14 +52,16 @@ class Reach:
 
     @cached_property
     def mean_stretch(self) -> Enclosure:
-        return self.stretches.mean()
+        return self.problem.expected(self.stretches)
 
     @cached_property
     def least_stretches(self) -> Listing:
         """For each map, a factor below which it shrinks no distance."""
         problem, zero = self.problem, Enclosure.of(0)
-        if not self.most_stretch.is_bounded:
+        if not self.most_stretch.is_bounded or "momentum" in problem.variants:
             return Listing([zero])
+        if "varying-step" in problem.variants:
+            return Listing.map(lambda alpha: zero.maximum(1 - problem.longest_step * alpha), problem.alpha_i)
         eta = problem.eta
         factors = Listing.map(lambda a, b: (1 - eta * a).maximum(eta * b - 1), problem.alpha_i, problem.beta_i)
         if problem.batches is None or len(problem.batches) > 64:
@@ -56,16 +70,30 @@ class Reach:
         return Listing([f if f.low >= 0 else problem.losses.least_stretch(batch, eta) for f, batch in pairs])
 
     @cached_property
-    def settled_radius(self) -> Enclosure:
+    def _kicks(self) -> Listing:
+        """How far each map can move w_star. Added noise counts with the largest value that the engine can draw."""
+        problem, method = self.problem, self.problem.method
+        largest = _LARGEST_GAUSSIAN if method.noise_moments is None else 2 ** (64 / float(method.noise_moments))
+        added = method.noise.until(problem.steps) * Enclosure.of(problem.d).sqrt() * largest if method.has_noise else 0
+        return Listing.map(lambda noise: problem.longest_step * (noise + added), problem.noise_i)
+
+    @cached_property
+    def _kept_radius(self) -> Enclosure:
         """The radius of a ball round w_star that every map sends into itself; infinite if some map may not contract."""
-        if not (self.centred and self.most_stretch.high < 1):
+        if not (self.centred and self._longest_stretches.max().high < 1) or "momentum" in self.problem.variants:
             return _INFINITE
-        eta = self.problem.eta
-        return Listing.map(lambda noise, factor: eta * noise / (1 - factor), self.problem.noise_i, self.stretches).max()
+        return Listing.map(lambda kick, factor: kick / (1 - factor), self._kicks, self._longest_stretches).max()
+
+    @property
+    def settled_radius(self) -> Enclosure:
+        """That radius, if the chain also forgets its start at a geometric rate."""
+        return self._kept_radius if self.most_stretch.high < 1 else _INFINITE
 
     @cached_property
     def is_noiseless(self) -> bool:
         """Whether all maps fix the one minimiser, so that the stationary law is a point mass."""
+        if not self.problem.is_unbiased:
+            return False
         try:
             return self.centred and self.problem.sigma.high == 0 and self.problem.mu.low > 0
         except Unknown:
@@ -98,11 +126,12 @@ class Reach:
                 top = drifted.minimum(self.settled_radius.maximum(factor * start + (1 - factor) * self.settled_radius))
             else:
                 top = factor.maximum(Enclosure.of(1)) * (start + k * self._largest_kick)
+                top = top.minimum(self._kept_radius.maximum(start))
         return Enclosure.between(0, top.minimum(self._region_radius))
 
     @cached_property
     def _largest_kick(self) -> Enclosure:
-        return self.problem.eta * self.problem.noise_i.max()
+        return self._kicks.max()
 
     def separation(self, start: Enclosure, k: int) -> Enclosure:
         """The range of |w_k − v_k|, for two chains on the same batches that start this far apart."""
@@ -116,6 +145,11 @@ class Reach:
     def start_distance(self, start: Vector) -> Enclosure:
         return (start - self.anchor).norm()  # type: ignore[no-any-return]
 
+    def blurred(self, distance: Enclosure) -> Enclosure:
+        """A distance from w0, as one from a random start."""
+        radius = self.problem.start_radius
+        return abs(distance + Enclosure.between(-radius, radius)) if radius.high > 0 else distance
+
     @cached_property
     def anchor_size(self) -> float:
         return self.anchor.norm().floats[1]  # type: ignore[no-any-return]
@@ -126,8 +160,10 @@ class Reach:
         if not size < 1e100:
             return np.inf
         # A sum of m terms is off by at most m·ε times their size. The factor 8 is margin.
-        gradient = (problem.d + problem.batch + 32) * problem.losses.gradient_scale(size)
-        return 8 * EPSILON * (size + problem.eta.floats[1] * gradient)
+        terms = problem.d + problem.largest_batch + 32 + ACCURACY / EPSILON * bool(problem.method.varying)
+        added = self._largest_kick.floats[1] if problem.method.has_noise else 0
+        moves = problem.longest_step.floats[1] * problem.losses.gradient_scale(size) + added
+        return 8 * EPSILON * (size * (4 if "momentum" in problem.variants else 1) + terms * moves)
 
     def amplification(self, k: int) -> float:
         """By how much the errors of the start and of k steps can add up."""

@@ -7,7 +7,7 @@ from boundcheck.arithmetic.arrays import entries
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.errors import Unknown
-from boundcheck.formula.polynomial import Polynomial, real_roots
+from boundcheck.problems.coordinate import Coordinate
 from boundcheck.problems.losses import Region
 from boundcheck.problems.problem import Problem
 
@@ -27,11 +27,6 @@ def find_region(problem: Problem) -> Region | None:
     return None
 
 
-def is_coercive(loss: Polynomial) -> bool:
-    """Whether it grows without limit both ways. A constant moves nothing, and passes too."""
-    return loss.degree == 0 or (loss.limit(-1).low > 0 and loss.limit(1).low > 0)
-
-
 def stretch(eta: Enclosure, least: Enclosure, greatest: Enclosure) -> Enclosure:
     """The Lipschitz constant of w − η∇f(w), for a Hessian between `least` and `greatest`."""
     return abs(1 - eta * least).maximum(abs(1 - eta * greatest))
@@ -41,10 +36,8 @@ def _box_of_critical_points(problem: Problem) -> Region | None:
     """Outside it every loss slopes inward, so maps that are increasing on it cannot leave it."""
     starts = [entries(start.array) for start in problem.farthest_starts]
     box = []
-    for coordinate, losses in enumerate(problem.losses.polynomials()):
-        if not all(map(is_coercive, losses)):
-            return None
-        points = [root.place for root in real_roots(tuple(loss.derivative for loss in losses))]
+    for coordinate, losses in enumerate(problem.losses.curves()):
+        points = [wall.place for wall in Coordinate.of(losses).walls]
         points += [start[coordinate] for start in starts]
         box.append((reduce(Enclosure.minimum, points), reduce(Enclosure.maximum, points)))
     return Region(box, box) if (problem.longest_step * problem.curvatures_on(box)[1].max()).high <= 1 else None

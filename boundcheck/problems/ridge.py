@@ -11,7 +11,7 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.formula.calculus import Box, Span
 from boundcheck.problems.affine import AffineLosses
-from boundcheck.problems.design import DataProblem, Design, finite_array
+from boundcheck.problems.design import LARGEST_GRAM, DataProblem, Design, finite_array
 from boundcheck.problems.gradients import RidgeGradients
 from boundcheck.problems.losses import Samples
 
@@ -86,6 +86,11 @@ class RidgeLosses(AffineLosses):
 
     def curvature_of_any(self, batch: int, box: Box | None) -> Span:
         return self.design.l2, self.design.l2 + self.design.largest_mean_square(batch)
+
+    def fixed_curvatures(self, batch: int, samples: Samples) -> Sequence[Enclosure]:
+        if samples is None or min(batch, self.d) > LARGEST_GRAM:
+            return [self.design.l2] * (batch < self.d)
+        return self.curvature(samples, None)
 
     def gradient_scale(self, size: float) -> float:
         longest = float(self.design.x_max)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from boundcheck.problems import values
 Steps = NDArray[np.int64]
 
 ACCURACY = 1e-12  # of a value in floats, relative
+_EXACT_SUM, _LONGEST_SUM = 128, 10**7
 _EVERY_STEP = 1 << 16  # beyond it, steps are taken in blocks
 
 
@@ -99,3 +101,18 @@ class Schedule:
             edges = np.geomspace(_EVERY_STEP, last, 4096)
             found = found.hull(Intervals.of(self._with(Intervals(edges[:-1], np.ceil(edges[1:])))).enclosure())
         return found.at_least(0)
+
+    def total(self, k: int, power: int) -> Enclosure:
+        """The sum of the first k values' powers."""
+        if not self.varies:
+            return k * self.fixed**power
+        if k <= _EXACT_SUM:
+            return self._early_totals[power - 1][k]
+        if k > _LONGEST_SUM:
+            raise Unknown(f"step sizes are added up over at most {_LONGEST_SUM:,} steps")
+        return (self.over(np.arange(1, k + 1)) ** power).sum().enclosure()
+
+    @cached_property
+    def _early_totals(self) -> list[list[Enclosure]]:
+        early = [self.at(k) for k in range(1, _EXACT_SUM + 1)]
+        return [list(accumulate((x**power for x in early), initial=Enclosure.of(0))) for power in (1, 2)]

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import cached_property, lru_cache
-from itertools import combinations
+from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -16,11 +15,24 @@ from boundcheck.arithmetic.intervals import EPSILON, Floats, Intervals
 from boundcheck.arithmetic.linalg import frobenius
 from boundcheck.errors import BoundcheckError, Unknown
 from boundcheck.formula.algebra import by_cases, degree_bound
-from boundcheck.formula.calculus import LINE, Box, Span, Variables, derivative, hessian_extremes, is_polynomial
+from boundcheck.formula.calculus import (
+    LINE,
+    Box,
+    Span,
+    Variables,
+    derivative,
+    hessian_extremes,
+    is_polynomial,
+    spectra,
+)
+from boundcheck.formula.curve import Curve, X
 from boundcheck.formula.evaluator import evaluate
 from boundcheck.formula.parser import KEYWORDS, NAME, parse
 from boundcheck.formula.polynomial import Polynomial
+from boundcheck.formula.smooth import curvature_of, curve_of, mean_curve
 from boundcheck.formula.sorts import NUMBER, Vocabulary
+from boundcheck.formula.tails import far_sign
+from boundcheck.problems.coordinate import is_flat
 from boundcheck.problems.gradients import FormulaGradients, Gradients, PolynomialGradients
 from boundcheck.problems.losses import Losses, Region, Samples
 from boundcheck.problems.newton import descend
@@ -75,6 +87,23 @@ def _loss(text: str, vocabulary: Vocabulary, where: str) -> sympy.Expr:
     return loss
 
 
+def _parted(formula: sympy.Expr) -> list[sympy.Expr]:
+    """Its terms, with those in several variables multiplied out, where that is cheap."""
+    terms = sympy.Add.make_args(formula)
+    mixed = [term for term in terms if len(term.free_symbols) > 1]
+    spread = [
+        term.expand() if degree_bound(term) <= 8 and len(term.free_symbols) <= 8 else _distributed(term)
+        for term in mixed
+    ]
+    return [*(term for term in terms if term not in mixed), *sympy.Add.make_args(sympy.Add(*spread))]
+
+
+def _distributed(term: sympy.Expr) -> sympy.Expr:
+    """A constant times a sum, as a sum."""
+    factor, rest = term.as_independent(*term.free_symbols, as_Add=False)
+    return sympy.Add(*(factor * part for part in _parted(rest))) if rest.is_Add else term
+
+
 class FormulaLosses(Losses):
     most_listed, needs_region = 256, True
 
@@ -82,15 +111,9 @@ class FormulaLosses(Losses):
         self.variables, self.formulas = tuple(variables), formulas
         self.n_data, self.d = len(formulas), len(variables)
         self.partials = tuple(tuple(derivative(formula, x) for x in variables) for formula in formulas)
-        self.separable = all(map(self._is_separable, formulas))
+        self.separable = all(len(part.free_symbols) < 2 for formula in formulas for part in _parted(formula))
         self.sample_cost, self.loss_cost = 5 * self.d, 500 * self.d
         self._mean_partials = lru_cache(maxsize=None)(lambda rows: [derivative(self._mean(rows), x) for x in variables])
-
-    def _is_separable(self, formula: sympy.Expr) -> bool:
-        mixed = sympy.Add(*(term for term in sympy.Add.make_args(formula) if len(term.free_symbols) > 1))
-        if not degree_bound(mixed) <= 8:
-            return False
-        return all(mixed.diff(a, b).expand() == 0 for a, b in combinations(mixed.free_symbols, 2))
 
     def _mean(self, samples: Samples) -> sympy.Expr:
         chosen = self.formulas if samples is None else [self.formulas[sample] for sample in samples]
@@ -110,17 +133,21 @@ class FormulaLosses(Losses):
         return part.as_quadratic() or part
 
     @cached_property
+    def _curves(self) -> list[list[Curve]]:
+        terms = [_parted(formula) for formula in self.formulas]
+        return [
+            [curve_of(sympy.Add(*(term for term in row if term.free_symbols == {x})).xreplace({x: X})) for row in terms]
+            for x in self.variables
+        ]
+
+    def curves(self) -> list[list[Curve]]:
+        return self._curves if self.separable else super().curves()
+
+    @cached_property
     def _polynomials(self) -> list[list[Polynomial]] | None:
         if not (self.separable and all(map(is_polynomial, self.formulas))):
             return None
-        alone = [{other: sympy.S.Zero for other in self.variables if other != x} for x in self.variables]
-        return [
-            [Polynomial.of(formula.xreplace(zeros), x) for formula in self.formulas]
-            for x, zeros in zip(self.variables, alone, strict=True)
-        ]
-
-    def polynomials(self) -> list[list[Polynomial]]:
-        return self._polynomials or super().polynomials()
+        return [[curve for curve in row if isinstance(curve, Polynomial)] for row in self._curves]
 
     @cached_property
     def gradients(self) -> Gradients:
@@ -151,27 +178,42 @@ class FormulaLosses(Losses):
         return self._values(self._mean_partials(None if samples is None else tuple(samples)), points)
 
     def curvature(self, samples: Samples, box: Box | None) -> Span:
-        return hessian_extremes(self._mean(samples), self.variables, box or [LINE] * self.d)
+        box = box or [LINE] * self.d
+        if not self.separable:
+            return hessian_extremes(self._mean(samples), self.variables, box)
+        means = (mean_curve(row if samples is None else [row[sample] for sample in samples]) for row in self._curves)
+        bends = [curvature_of(mean, *span) for mean, span in zip(means, box, strict=True)]
+        return reduce(Enclosure.minimum, (b[0] for b in bends)), reduce(Enclosure.maximum, (b[1] for b in bends))
+
+    def bends(self, points: Intervals, samples: Sequence[int]) -> Intervals:
+        """The eigenvalues of the Hessian of these samples' mean loss, a row for each point."""
+        if not self.separable:
+            return spectra(self._mean(samples), self.variables, {x: points[:, c] for c, x in enumerate(self.variables)})
+        means = (mean_curve(row[sample] for sample in samples) for row in self._curves)
+        columns = [mean.derivative.derivative.on_cells(points[:, c])[:, None] for c, mean in enumerate(means)]
+        return Intervals.concatenate(columns, axis=1)
 
     def invariant_region(self, problem: Problem) -> Region | None:
         return find_region(problem)
 
     def minimiser(self, near: Array) -> Array:
-        if self._polynomials is not None:
-            means = map(Polynomial.mean, self._polynomials)
-            return pack([_lowest(mean, start) for mean, start in zip(means, entries(near), strict=True)])
-        if not self.curvature(None, None)[0].low >= 0:
-            raise Unknown("no minimiser is certified: F is neither shown convex nor a separable polynomial")
+        if self._polynomials is None and self.curvature(None, None)[0].low >= 0:
+            return self._convex_minimiser(near)
+        if not self.separable:
+            raise Unknown("no minimiser is certified: F is neither shown convex nor separable")
+        return pack([_lowest(mean_curve(row), start) for row, start in zip(self._curves, entries(near), strict=True)])
+
+    def _convex_minimiser(self, near: Array) -> Array:
         found = descend(self, self._hessian_at, floats(near))
         simple = rationals([Fraction(x).limit_denominator(10**6) for x in found])
         if is_exact(slope := self.gradient(simple[None])) and not slope.any():
             return simple
         reach = 1e-6 * (1 + float(np.abs(found).max()))
-        bend = self.curvature(None, [(Enclosure.of(x) - reach, Enclosure.of(x) + reach) for x in found.tolist()])[0]
+        least = self.curvature(None, [(Enclosure.of(x) - reach, Enclosure.of(x) + reach) for x in found.tolist()])[0]
         left = frobenius(self.gradient(Intervals.of(found[None])))
-        if not (bend.low > 0 and (2 * left / bend).floats[1] < reach):
+        if not (least.low > 0 and (2 * left / least).floats[1] < reach):
             raise Unknown("no minimiser is certified: F is convex, but is not shown to curve upward at a lowest point")
-        return Intervals.around(found, (left / bend).floats[1])
+        return Intervals.around(found, (left / least).floats[1])
 
     def _hessian_at(self, point: Floats) -> Callable[[Floats], Floats]:
         second = [derivative(partial, x) for partial in self._mean_partials(None) for x in self.variables]
@@ -186,10 +228,10 @@ class FormulaLosses(Losses):
         return 16 * self.d * float(self._values(formulas, Intervals.around(probes, 0)).radius.max()) / EPSILON
 
 
-def _lowest(polynomial: Polynomial, start: Enclosure) -> Enclosure:
+def _lowest(curve: Curve, start: Enclosure) -> Enclosure:
     """A global minimiser; of several, the nearest to the start."""
-    if polynomial.degree == 0:
+    if is_flat(curve):
         return start
-    if not (polynomial.limit(-1).low > 0 and polynomial.limit(1).low > 0):
-        raise Unknown("F has no minimum")
-    return min(reversed(polynomial.lowest_points(*LINE)), key=lambda point: abs(float(point - start)))
+    if any(far_sign(curve.derivative.expression, side)[0] != side for side in (-1, 1)):
+        raise Unknown("F is not shown to have a minimum: far from 0 it falls outward")
+    return min(reversed(curve.lowest_points(*LINE)), key=lambda point: abs(float(point - start)))

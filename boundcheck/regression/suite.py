@@ -72,7 +72,8 @@ def checks_of(claim: Claim, seed: int, rounds: int) -> Iterator[tuple[str, "part
             name += "'"
         names.add(name)
         yield name, partial(_run_example, claim, name, example, seed)
-    yield "search", partial(_run_search, claim, seed, rounds)
+    if not claim.inputs:
+        yield "search", partial(_run_search, claim, seed, rounds)
 
 
 def _run_example(claim: Claim, name: str, example: Example, seed: int, risk: float) -> Outcome:

@@ -5,11 +5,9 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
-from boundcheck.checks.analyze import Analysis, SetSummary
 from boundcheck.checks.calc import Calculation
 from boundcheck.checks.result import Estimate, Named, Result, brief
 from boundcheck.checks.solve import Solution
-from boundcheck.claims.vocabulary import NAMES
 from boundcheck.problems.problem import Problem
 from boundcheck.report.numbers import box, limits, short, with_limits
 from boundcheck.report.terminal import indented, table, text
@@ -115,33 +113,3 @@ def described(result: Result) -> str:
     if result.verdict != "not-applicable":
         lines.append(f"{sides(result)} The ratio is {short(result.ratio)}.")
     return "\n".join([*lines, *_remarks(result), *(f"{n.name} = {brief(n.value)}: {n.meaning}" for n in result.names)])
-
-
-def analysis(problem: Problem, found: Analysis) -> Iterator[RenderableType]:
-    yield text(repr(problem), "bold")
-    if found.data:
-        yield text(", ".join(f"{count:,} {name}" for name, count in found.data.items() if count is not None))
-    yield ""
-    yield table(
-        ["name", "value", "meaning"], ([n, brief(value), NAMES[n].meaning] for n, value in found.constants.items())
-    )
-    if found.region:
-        yield text(f"\nThe constants are taken on {box(found.region)}, which the chain cannot leave.")
-    for number, part in enumerate(found.absorbing_sets, start=1):
-        yield text(f"\nAbsorbing set {number}: {box(part.box)}", "bold")
-        yield indented(table(["", ""], _facts(part).items()))
-    if found.notes:
-        yield text("\n" + "\n".join(found.notes))
-
-
-def _facts(part: SetSummary) -> dict[str, str]:
-    kind = {True: ", a global minimiser", False: ", not a global minimiser", None: ""}[part.holds_global_minimum]
-    return {
-        "w_star": brief(part.w_star) + kind,
-        "probability from w0": with_limits(part.probability),
-        "stationary error": with_limits(part.error),
-        "Lyapunov exponent" + "s" * (len(part.spectrum) > 1): "; ".join(map(with_limits, part.spectrum)),
-        "second-moment exponent": with_limits(part.second_moment_exponent),
-        "splitting length": brief(part.splitting_length),
-        "H, R": f"{short(part.H)}, {short(part.R)}",
-    }

@@ -29,6 +29,9 @@ def as_dict(claim: Claim) -> dict[str, Any]:
         "about": claim.about,
         "expect": claim.expect,
         "each": claim.each,
+        "allows": claim.allows,
+        "schedule": claim.schedule and claim.schedule.text,
+        "inputs": claim.inputs,
         "assume": [condition.text for condition in claim.assumptions],
         "claim": claim.comparison.text,
         "let": {name: formula.text for name, formula in claim.let.items()},
@@ -47,6 +50,10 @@ def statement(claim: Claim) -> Iterator[RenderableType]:
     yield text(claim.title or claim.id, "bold")
     if origin := "\n".join(filter(None, [claim.source, " ".join(claim.about.split())])):
         yield text(origin)
+    if claim.schedule:
+        yield from (text("\nTake as step k", "bold"), indented(text(claim.schedule.text)))
+    if claim.allows:
+        yield from (text("\nAlso for", "bold"), indented(text(", ".join(claim.allows))))
     if claim.assumptions:
         yield text("\nAssume" + " on each absorbing set" * bool(claim.each), "bold")
         yield from (indented(text(condition.text)) for condition in claim.assumptions)

@@ -91,7 +91,7 @@ def advise(
     """
     problem = as_problem(problem, eta=1)
     # With a tiny step, constants that need a region are taken on one that every shorter step keeps too.
-    problem = problem.replace(eta="1e-30", batch=batch or problem.batch)
+    problem = problem.replace(eta="1e-30", batch=batch or problem.largest_batch)
     try:
         start = Scope(Claim("F(w0) - F_star >= 0"), Bench(problem))
         start_error: Enclosure = start.value(start.claim.comparison.tree.lhs)
@@ -133,7 +133,7 @@ def _theorems() -> list[tuple[Claim, str, bool]]:
 def _guarantees(problem: Problem, goal: Enclosure) -> Iterator[Guarantee]:
     """Found on a grid in floats, then confirmed by the calculator."""
     bench = Bench(problem)
-    for claim, iterate, by_distance in _theorems():
+    for claim, iterate, by_distance in (each for each in _theorems() if all(map(each[0].takes, problem.variants))):
         with suppress(Unknown):
             factor = problem.L / 2 if by_distance else Enclosure.of(1)
             etas = [

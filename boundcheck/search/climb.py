@@ -60,9 +60,8 @@ class Climber:
         self.best, self._population, self.largest_ratio = self.nearest, None, 0.0
 
     def survey(self) -> None:
-        self.look(
-            self.space.decoded(self._random.uniform(size=(2 if self.screen.is_slow else self._size, self.space.width)))
-        )
+        count = self.space.variant.survey if self.space.variant else 2 if self.screen.is_slow else self._size
+        self.look(self.space.decoded(self._random.uniform(size=(count, self.space.width))))
 
     def climb(self, generations: int, stop: Callable[[], bool], afresh: bool) -> None:
         """Go on from the last climb, or start afresh with an eye only for the later steps, or for them all."""

@@ -7,14 +7,16 @@ import numpy as np
 import sympy
 
 from boundcheck.claims.claim import Claim
-from boundcheck.claims.vocabulary import MEASURED, SET_NAMES
+from boundcheck.claims.vocabulary import LANDSCAPE_NAMES, MEASURED, OF_THE_STEP, SET_NAMES
 from boundcheck.estimators.observable import centre
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.evaluator import head
 from boundcheck.search.rough import Rough, spread
 
 SHAPE_NAMES = frozenset({"n_data", "n_maps", "batch", "d", "quadratic", "separable", "logistic", "ridge"})
-ONLY_BY_VERIFY = frozenset({"dim(", "lyapunov", "inf_i", *SET_NAMES})  # too intricate to have a second form in floats
+# Too intricate to have a second form in floats.
+OF_LANDSCAPES = frozenset({*SET_NAMES, *LANDSCAPE_NAMES, "outside(", "lojasiewicz("})
+ONLY_BY_VERIFY = OF_LANDSCAPES | {"dim(", "KS(", "variance(", "log_stretch(", "lyapunov", "inf_i"}
 
 
 def names(tree: sympy.Basic) -> frozenset[str]:
@@ -37,6 +39,11 @@ class Conditions:
         self.need_verify = bool(
             claim.each or claim.estimators or (claim.used - claim.parameters.keys()) & ONLY_BY_VERIFY
         )
+        self.need_wells = bool(claim.each or (claim.used - claim.own) & OF_LANDSCAPES)
+        self.schedule = claim.schedule and self.prepared(claim.schedule.tree)
+        self.decays = not claim.needs_settling and (
+            "varying-step" in claim.allows or bool((claim.used - claim.own) & OF_THE_STEP - {"k"})
+        )
         unscreened = MEASURED | (ONLY_BY_VERIFY - claim.parameters.keys())
         self.screened = {
             c.text: self.prepared(c.tree) for c in claim.assumptions if not claim.uses(c.tree) & unscreened
@@ -45,7 +52,9 @@ class Conditions:
         self.on_shape = [atom for atom in atoms if names(atom) <= SHAPE_NAMES]
         self.on_k = [atom for atom in atoms if names(atom) == {"k"}]
         solvable = [
-            a for a in atoms if a.is_Relational and a.rel_op != "!=" and "k" not in names(a) and a not in self.on_shape
+            a
+            for a in atoms
+            if a.is_Relational and a.rel_op != "!=" and not names(a) & OF_THE_STEP and a not in self.on_shape
         ]
         self.ranges = {name: [self.prepared(end.tree) for end in ends] for name, ends in claim.parameters.items()}
         self.after_step = {name for name, ends in self.ranges.items() if any("eta" in names(end) for end in ends)}

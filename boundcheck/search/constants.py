@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import cache, cached_property
+from math import comb
 from typing import Any
 
 import numpy as np
@@ -93,6 +94,11 @@ class Constants:
             "v0": lambda: population.w_star + start_offsets(self.genes)["v0"],
             ANCHOR: lambda: population.w_star,
             FLOOR: lambda: population.F_star,
+            "p_i": lambda: np.full((1, comb(n, batch)), 1 / comb(n, batch)),
+            "entropy": lambda: np.log(comb(n, batch)),
+            "noise_scale": lambda: self.genes.get("variant noise", 0.0),
+            "w0_spread": lambda: self.genes.get("variant random-start", 0.0),
+            "momentum": lambda: self.genes.get("variant momentum", 0.0),
             "l2": lambda: population.data_constants.get("l2", np.nan),
             "x_max": lambda: population.data_constants.get("x_max", np.nan),
         }

@@ -86,6 +86,9 @@ def falsify(
     claim = dropping(load_claim(claim), [without] if isinstance(without, str) else without)
     if not 0 < seconds < math.inf:
         raise BoundcheckError(f"seconds must be a positive number, not {seconds}")
+    if claim.inputs:
+        note = f"The claim leaves {', '.join(claim.inputs)} to be given, so there is nothing to search."
+        return Search(claim, "not-applicable", 0, notes=(note,))
     hunt = Hunt(claim, seconds, values.count(seed, "seed", least=0), check_risk(risk), rounds, progress)
     found = hunt.run() or hunt.tightest()
     families = Counter[str]()

@@ -66,7 +66,7 @@ class Hunt:
         """Work on one space after another, giving each up for inspection."""
         if not self.climbers:
             return
-        slow = self.climbers[0].screen.is_slow
+        slow = self.climbers[0].space.conditions.need_verify
         simple = first_wave([climber.space for climber in self.climbers], 20 if slow else 120, self.seed)
         for climber in self.climbers:
             if self.past(0.6) and any(each.tried for each in self.climbers):

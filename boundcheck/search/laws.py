@@ -33,13 +33,13 @@ def _words(maps: int, paths: int, steps: int) -> Any:
 
 def along_paths(trial: Trial, needs: frozenset[str], steps: list[int], paths: int, burn_in: int) -> Law:
     """Exact for as many steps as the paths can list, and beyond that an even sample."""
-    population, family, eta = trial.constants.population, trial.constants.family, trial.given["eta"][:, 0]
+    population, family = trial.constants.population, trial.constants.family
     weights, starts = batch_weights(family.n_data, family.batch), start_offsets(trial.genes)
 
     def run(start: Floats, length: int) -> Floats:
         words = _words(len(weights), paths, max(length, 1))
         states = [np.repeat(start[:, None], len(words[0]), axis=1)]
-        for word in words[:length]:
+        for word, eta in zip(words[:length], trial.step_sizes(length).swapaxes(0, 1), strict=True):
             states.append((states[-1] - eta * population.gradient(states[-1], weights[word])).clip(-_HUGE, _HUGE))
         return np.stack(states, axis=1)
 
@@ -88,17 +88,27 @@ def with_the_moments(trial: Trial, needs: frozenset[str], steps: list[int]) -> L
     start = np.concatenate([*blocks.values(), np.ones((len(eta), 1))], axis=1)
     count, size = start.shape
 
-    maps = np.tile(np.eye(size), (count, len(weights), 1, 1))
-    for name in blocks.keys() - {MEAN}:
-        maps[..., rows[name], rows[name]] -= eta * np.einsum("ij,pjab->piab", weights, population.hessians)
-    maps[..., rows[OFFSET], -1] = -eta[..., 0] * (weights @ population.sample_noise) * (family.batch < family.n_data)
-    if MEAN in blocks:
-        maps[..., rows[MEAN], rows[OFFSET]] = np.eye(d)
-    powers = [np.einsum("piab,pice->pacbe", maps, maps).reshape(count, size**2, size**2) / len(weights)]
+    def step(eta: Floats) -> Floats:
+        maps = np.tile(np.eye(size), (count, len(weights), 1, 1))
+        for name in blocks.keys() - {MEAN}:
+            maps[..., rows[name], rows[name]] -= eta * hessians
+        maps[..., rows[OFFSET], -1] = (
+            -eta[..., 0] * (weights @ population.sample_noise) * (family.batch < family.n_data)
+        )
+        if MEAN in blocks:
+            maps[..., rows[MEAN], rows[OFFSET]] = np.eye(d)
+        return maps
+
+    hessians = np.einsum("ij,pjab->piab", weights, population.hessians)
+    powers = [np.einsum("piab,pice->pacbe", step(eta), step(eta)).reshape(count, size**2, size**2) / len(weights)]
     found = {0: (start[:, :, None] * start[:, None]).reshape(count, -1, 1)}
 
+    for k, each in enumerate(trial.step_sizes(steps[-1]).swapaxes(0, 1) if trial.schedule else ()):
+        maps, before = step(each[:, None]), found[k].reshape(count, 1, size, size)
+        found[k + 1] = (maps @ before @ maps.mT).mean(axis=1).clip(-_HUGE, _HUGE).reshape(count, -1, 1)
+
     def at(k: int) -> Floats:
-        while len(powers) < k.bit_length():
+        while k not in found and len(powers) < k.bit_length():
             powers.append((powers[-1] @ powers[-1]).clip(-_HUGE, _HUGE))
         if k not in found:
             found[k] = powers[k.bit_length() - 1] @ at(k - (1 << k.bit_length() - 1))

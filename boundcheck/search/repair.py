@@ -65,7 +65,8 @@ def _shifted(claim: Claim, bound: sympy.Basic, by: int) -> Claim:
     assume = [plain(claim.written_out(condition.tree)) for condition in claim.stated]
     ranges = {name: [plain(claim.written_out(end.tree)) for end in ends] for name, ends in claim.parameters.items()}
     text = f"{plain(claim.written_out(tree.lhs))} {tree.rel_op} {plain(later)}"
-    return claim.changed(claim=text, assume=assume, parameters=ranges, let={})
+    schedule = claim.schedule and plain(claim.written_out(claim.schedule.tree))
+    return claim.changed(claim=text, assume=assume, parameters=ranges, schedule=schedule, let={})
 
 
 def _survives(shifted: Claim, hunt: Hunt, found: Finding, seconds: float) -> bool:

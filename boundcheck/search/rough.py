@@ -46,6 +46,7 @@ OPERATIONS: Mapping[str, Operation] = {
     **{name: getattr(np, name) for name in ("cos", "cosh", "exp", "floor", "log", "sin", "sinh", "tan", "tanh")},
     **{f"list {name}": _along_entries(getattr(np, name)) for name in ("max", "mean", "min", "sum")},
     "list median": _median,
+    "list mean by": lambda x, weights: _along_entries(np.sum)(x * weights) / _along_entries(np.sum)(0 * x + weights),
     "Add": fold(operator.add),
     "Mul": fold(operator.mul),
     "Pow": np.power,

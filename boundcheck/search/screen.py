@@ -38,35 +38,35 @@ class Screen:
     def __init__(self, space: Space) -> None:
         self.space, claim = space, space.claim
         self.tree = space.conditions.prepared(claim.comparison.tree)
-        self.is_slow = space.conditions.need_verify
+        self.is_slow = space.need_verify
         terms = [part for part in sympy.preorder_traversal(self.tree) if head(part) in MEASURES]
         self.by_moments = all(map(self._has_moments, terms))
         averages = "avg(" in mentions(self.tree)
-        usual = _EARLY + _LATE * (self.by_moments and not averages)
-        allowed = space.conditions.allowed_steps(usual, 10**6 if self.by_moments and not averages else 300)
+        far, varies = self.by_moments and not averages, bool(space.conditions.decays or claim.schedule)
+        usual = _EARLY + _LATE[: 2 if varies else None] * far
+        allowed = space.conditions.allowed_steps(usual, 10**6 if far and not varies else 300)
         self.steps = allowed if allowed and claim.used & ON_PATH else [1]
         self.steps = list(range(self.steps[-1] + 1)) if averages else self.steps
 
     def _has_moments(self, term: sympy.Basic) -> bool:
         return self.space.family.flags["quadratic"] and head(term) == "E" and laws.degree(term.args[0]) <= 2
 
-    def _constants(self, trial: Trial) -> Rough:
-        return trial.constants.table(k=np.array(self.steps, dtype=float).reshape(1, -1, 1, 1), **trial.given)
-
     def _each_step(self, trial: Trial, values: Any) -> Any:
         return np.broadcast_to(values[:, :, 0], (len(trial.genes["step"]), len(self.steps), values.shape[-1]))
 
     def allowed(self, trial: Trial, constants: Rough | None = None) -> tuple[Any, dict[str, Any]]:
         """For each problem and step, whether the hypotheses are met; and for each of them, on which problems it is."""
-        constants, screened = constants or self._constants(trial), self.space.conditions.screened
+        constants, screened = constants or trial.at(self.steps), self.space.conditions.screened
         truths = {text: self._each_step(trial, constants(tree)).all(axis=2) for text, tree in screened.items()}
-        eta = self._each_step(trial, trial.given["eta"])[..., 0]
+        for text in (text for text, tree in screened.items() if trial.schedule and "eta" in mentions(tree)):
+            truths[text] = np.logical_and.accumulate(truths[text], axis=1)
+        eta = self._each_step(trial, constants(sympy.Symbol("eta")))[..., 0]
         usable = (eta > 1e-30) & (eta < 1e30) & (np.array(self.steps) > 0)
         usable &= np.isfinite(trial.constants.population.F_star)[:, None]
         return np.logical_and.reduce([*truths.values(), usable]), {text: x.any(axis=1) for text, x in truths.items()}
 
     def __call__(self, trial: Trial, fine: bool = False) -> Sides:
-        constants = self._constants(trial)
+        constants = trial.at(self.steps)
         valid, met = self.allowed(trial, constants)
         if self.is_slow:
             return self._by_verify(trial, valid.any(axis=1), met)

@@ -63,7 +63,7 @@ def _strains(screen: Screen, options: list[Genes]) -> Any:
 
 def simpler_settings(problem: Problem, key: str) -> Iterator[Problem]:
     """The problem with a shorter number for its step size or a start, the shortest first."""
-    if key not in problem.settings:
+    if key not in problem.settings or key in problem.method.varying:
         return
     now = np.array(problem.settings[key], dtype=object)
     seen = [now.tolist()]

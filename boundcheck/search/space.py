@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from boundcheck.search.families import families
 from boundcheck.search.families.family import KNOBS, Family, Gene, Genes, start_offsets
 from boundcheck.search.rough import Rough, spread
 from boundcheck.search.step import admissible_steps
+from boundcheck.search.variants import DECAY, VARIANTS, Variant, decay_formula, decayed
 
 _PROBES = 24
 _LEAST, _MOST = {"scale": 1e-9, "floor": -1e3}, 1e9  # for the knobs
@@ -30,33 +32,57 @@ _LEAST, _MOST = {"scale": 1e-9, "floor": -1e3}, 1e9  # for the knobs
 
 @dataclass(frozen=True)
 class Trial:
-    """A population with its step sizes and the values of the claim's parameters."""
+    """A population with its first step sizes and the values of the claim's parameters."""
 
     constants: Constants
     given: dict[str, Floats]
+    schedule: Callable[[Floats], Floats] | None = None  # the step size at steps laid along the second axis
 
     @property
     def genes(self) -> Genes:
         return self.constants.genes
 
+    def step_sizes(self, last: int) -> Floats:
+        """From the first step on."""
+        sizes = self.schedule(np.arange(1.0, last + 1).reshape(1, -1, 1, 1)) if self.schedule else self.given["eta"]
+        return np.broadcast_to(sizes, (len(self.genes["scale"]), last, 1, 1))
+
+    def at(self, steps: list[int]) -> Rough:
+        """The constants at these steps."""
+        k, eta = np.array(steps, dtype=float).reshape(1, -1, 1, 1), self.given["eta"]
+        sums = [k * eta, k * eta**2]
+        if self.schedule:
+            sizes, rows = self.step_sizes(max(1, *steps)), np.maximum(np.array(steps) - 1, 0)
+            eta, sums = sizes[:, rows], [(sizes**power).cumsum(axis=1)[:, rows] for power in (1, 2)]
+        return self.constants.table(**{"eta_sum": sums[0], "eta_square_sum": sums[1], **self.given, "eta": eta, "k": k})
+
 
 def spaces(claim: Claim) -> list[Space]:
-    """One for each family whose shape the hypotheses allow, from the smallest up."""
+    """One for each family whose shape the hypotheses allow, and a few for each variant, from the smallest up."""
     conditions = Conditions(claim)
-    return [space for family in families(conditions.asked_sizes) if (space := Space(conditions, family)).fits]
+    plain = [space for family in families(conditions.asked_sizes) if (space := Space(conditions, family)).fits]
+    varied = [
+        Space(conditions, family, variant)
+        for variant in (VARIANTS[name] for name in claim.allows if name in VARIANTS)
+        for family in [space.family for space in plain if variant.suits(space.family)][: variant.families]
+    ]
+    return sorted(plain + varied, key=lambda space: space.family.size)
 
 
 class Space:
-    def __init__(self, conditions: Conditions, family: Family) -> None:
-        self.conditions, self.claim, self.family = conditions, conditions.claim, family
+    def __init__(self, conditions: Conditions, family: Family, variant: Variant | None = None) -> None:
+        self.conditions, self.claim, self.family, self.variant = conditions, conditions.claim, family, variant
+        self.need_verify = conditions.need_verify or variant is not None
         longest = 1 - 1e-5 if any(map(is_strict, conditions.on_step)) else 1
         # Where each problem goes through `verify`, slow chains would take all the time.
-        shortest, simple = (0.2, ()) if conditions.need_verify else (1e-4, ("1/100",))
+        shortest, simple = (0.2, ()) if self.need_verify else (1e-4, ("1/100",))
         step = Gene((), shortest, longest, ("1/2", "1", "1/4", "9/10", *simple), power=2)
         self.genes = {**KNOBS, **family.own_genes(), "heading": Gene.signed(family.d), "step": step}
-        if conditions.need_verify and self.genes["floor"] is KNOBS["floor"]:
+        if self.need_verify and self.genes["floor"] is KNOBS["floor"]:
             self.genes["floor"] = Gene((), 0.1, 1, ("1/2", "1", "1/3", "1/7"))
         self.genes |= {"apart": Gene.signed(family.d)} if self.claim.used & SECOND_CHAIN else {}
+        self.genes |= DECAY if conditions.decays and conditions.schedule is None else {}
+        self.genes |= {f"variant {variant.name}": variant.gene} if variant else {}
         self.genes |= {f"parameter {name}": Gene.share() for name in self.claim.parameters}
         self.width = sum(math.prod(gene.shape) for gene in self.genes.values())
 
@@ -65,7 +91,7 @@ class Space:
         table = Rough(lambda tree: spread(self.family.shape_constants[tree.name]) if tree.is_Symbol else None)
         family = self.family
         wanted = (
-            not self.claim.each
+            not self.conditions.need_wells
             or family.kind == "well"
             or (family.kind, family.d, family.convex) == ("quadratic", 1, True)
         )
@@ -165,12 +191,16 @@ class Space:
                 given[name] = low + (high - low) * spread(genes[f"parameter {name}"]).clip(margin, 1 - margin)
 
         choose(self.claim.parameters.keys() - self.conditions.after_step)
+        if (tree := self.conditions.schedule) is not None:
+            given["eta"] = constants.table(k=spread(1.0), **given)(tree) + 0 * spread(genes["scale"])
+            choose(self.conditions.after_step)
+            return Trial(constants, given, lambda k: constants.table(k=k, **given)(tree))
         usual = self.family.longest_step / constants.named("alpha_i").max(axis=3, keepdims=True)
         low, high = admissible_steps(self.conditions.on_step, lambda eta: constants.table(eta=eta, **given), usual)
         high = np.minimum(high, usual) if self.family.longest_step == 1 else high
         given["eta"] = low + (high - low) * spread(genes["step"]).clip(0, self.genes["step"].high - margin)
         choose(self.conditions.after_step)
-        return Trial(constants, given)
+        return Trial(constants, given, partial(decayed, given["eta"], genes) if "decay" in genes else None)
 
     def problem(self, trial: Trial, row: int) -> Problem:
         """One of a trial's problems, in fractions."""
@@ -188,6 +218,8 @@ class Space:
             for name, x in trial.given.items()
         }
         eta = given.pop("eta")
+        eta = 1 if self.claim.schedule else decay_formula(eta, genes) if "decay" in genes else eta
+        starts |= self.variant.settings(genes[f"variant {self.variant.name}"][0], self.family) if self.variant else {}
         return problem.replace(eta=eta, **starts, **({"parameters": given} if given else {}))
 
 

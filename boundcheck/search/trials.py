@@ -16,7 +16,7 @@ _CHAINS = (32, 256)
 
 class Trials:
     def __init__(self, problem: Problem, start_error: float, target: float, seed: int, progress: Progress) -> None:
-        from boundcheck.engine import chains
+        from boundcheck.engine import chains, simulate
 
         self.problem, self.start_error, self.target, self._seed, self._progress = (
             problem,
@@ -25,7 +25,7 @@ class Trials:
             seed,
             progress,
         )
-        self._engine, self._step_cost = chains, chains.step_cost(problem.losses.gradients, problem.batch)
+        self._engine, self._step_cost = simulate, chains.step_cost(problem.losses.gradients, problem.batch)
         self._chains = int(np.clip(2e6 / (problem.losses.loss_cost + 10 * self._step_cost), *_CHAINS))
         self._spent = 0.0
         try:
@@ -35,13 +35,11 @@ class Trials:
 
     def _errors(self, eta: float, ks: list[int]) -> Iterator[float]:
         """The mean error at each of these steps."""
-        problem, w_star = self.problem, floats(self.problem.w_star.array)
-        state = self._engine.start(floats(problem.w0.array), self._chains)
+        problem, w_star = self.problem.replace(eta=eta), floats(self.problem.w_star.array)
+        state = self._engine.begin(problem, self._chains, seed=self._seed)
         for k in ks:
             self._spent += self._chains * ((k - state.step) * self._step_cost + problem.losses.loss_cost)
-            state = self._engine.advance(
-                problem.losses.gradients, state, k - state.step, eta=eta, batch=problem.batch, seed=self._seed
-            )
+            state = self._engine.carry_on(problem, state, k - state.step, seed=self._seed)
             self._progress("trial runs", self._spent / _WORK)
             error = float(np.mean(floats(problem.losses.gap(state.w - w_star, w_star))))
             yield error if math.isfinite(error) else math.inf

@@ -13,8 +13,9 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.checks.result import Result
+from boundcheck.checks.schedules import scheduled
 from boundcheck.claims.claim import Claim
-from boundcheck.claims.vocabulary import MEASURES
+from boundcheck.claims.vocabulary import MEASURES, OF_A_POINT
 from boundcheck.errors import Unknown
 from boundcheck.estimators.bench import Bench, Instant
 from boundcheck.estimators.mean import Mean
@@ -40,10 +41,10 @@ class Step:
 
 
 def working(claim: Claim, problem: Problem, result: Result) -> list[Step]:
-    part = absorbing_sets(problem)[result.at["set"] - 1] if "set" in result.at else problem
+    part = absorbing_sets(problem)[result.at["set"] - 1] if "set" in result.at else scheduled(claim, problem)[0]
     scope = Scope(claim, Bench(part), problem.parameters).at(Instant(result.at.get("k"), part.v0))
     steps = [
-        _maps(problem),
+        _maps(problem if claim.each else part),
         _constants(scope),
         _hypotheses(scope),
         _measured(scope, result),
@@ -69,7 +70,7 @@ def _equal(left: sympy.Basic | str, *right: sympy.Basic) -> sympy.Basic:
 
 def _maps(problem: Problem) -> Step:
     losses, rows = problem.losses, list[tuple[str, sympy.Basic | None]]()
-    if isinstance(losses, AffineLosses) and problem.d <= 3:
+    if isinstance(losses, AffineLosses) and problem.d <= 3 and problem.is_unbiased:
         w = sympy.symbols(f"w1:{problem.d + 1}") if problem.d > 1 else [sympy.Symbol("w")]
         for number, batch in enumerate(problem.batches or (), start=1):
             hessian, offset, eta = alike(*losses.coefficients(batch), problem.eta)
@@ -124,12 +125,15 @@ def _paths(scope: Scope, term: sympy.Basic) -> Iterator[tuple[str, sympy.Basic |
     problem, batches = bench.problem, bench.problem.batches or []
     if k is None or "w_inf" in scope.claim.uses(term) or not 0 < len(batches) ** min(k, 5) <= _MOST_PATHS or k > 64:
         return
+    if problem.variants - {"replacement", "varying-step"}:
+        return
     for word in product(range(len(batches)), repeat=k):
         ends = {}
         for name, start in {"w": problem.w0, "v": problem.v0}.items():
             if start is not None and name in scope.claim.uses(term):
-                for letter in word:
-                    start -= Vector(problem.losses.gradient(start.array[None], batches[letter])[0]) * problem.eta
+                for step, letter in enumerate(word, start=1):
+                    slope = Vector(problem.losses.gradient(start.array[None], batches[letter])[0])
+                    start -= slope * problem.method.eta.at(step)
                 ends[name] = start
         facts = [_equal(name, _shown(end)) for name, end in ends.items()]
         state = {key: ends[name] - bench.reach.anchor for key, name in ((OFFSET, "w"), (SECOND, "v")) if name in ends}
@@ -146,7 +150,7 @@ def _conclusion(scope: Scope, result: Result) -> Step:
 
     def with_numbers(part: sympy.Basic) -> sympy.Basic:
         uses_a_list = part.is_Function and any(claim.sort_of(x.name).listed for x in part.free_symbols)
-        if part.is_Symbol or uses_a_list or head(part) in ("norm", "dot", "F"):
+        if part.is_Symbol or uses_a_list or head(part) in ("norm", "dot", "F", *OF_A_POINT):
             return _shown(scope.value(part))
         return part if head(part) in MEASURES else rebuilt(part, [with_numbers(inner) for inner in part.args])
 

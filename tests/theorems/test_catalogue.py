@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from known import PROBLEMS
 
@@ -5,7 +6,12 @@ import boundcheck as bc
 
 CLAIMS = [bc.load_claim(entry.id) for entry in bc.catalogue()]
 
-EXACT_ONLY = {"batch-variance", "stationary-mean", "stationary-error-sharp"}  # ties, and tails with no known range
+EXACT_ONLY = {
+    "batch-variance",
+    "stationary-mean",
+    "stationary-error-sharp",
+    "ergodic-convergence",
+}  # ties, and tails with no known range
 
 
 @pytest.mark.parametrize("claim", CLAIMS, ids=lambda claim: claim.id)
@@ -24,6 +30,7 @@ def test_each_example_gets_its_verdict(claim, method):
     [
         ("average-contraction-printed", "expanding", {}, (27 / 25) ** 0.5, 1),
         ("w1-contraction-printed", "expanding", {"steps": 1}, 6 / 5, (3 + 33**0.5) / 10),
+        ("jacobian-dimension-printed", "steep-cantor", {}, np.log(2) / np.log(3), -np.log(2) / np.log(9)),
         ("stationary-error-printed", "long-step", {}, 27 / 16, -243 / 32),
     ],
 )
@@ -37,3 +44,24 @@ def test_the_printed_distance_bound_fails_although_the_law_exists():
     result = bc.verify("stationary-distance-printed", PROBLEMS / "heavy-tailed.toml")
     assert result.evidence == "exact" and result.bound.value == pytest.approx(2.2344, abs=1e-4)
     assert result.measured.low > 2.2765
+
+
+def test_average_contraction_does_not_make_the_jacobians_contract():
+    result = bc.verify("ifs-dimension-printed", PROBLEMS / "crossed.toml")
+    assert result.evidence == "exact" and result.bound.value == pytest.approx(-np.log(2) / np.log(6 / 5))
+
+
+def test_the_global_bound_as_printed_and_as_repaired():
+    printed, repaired = bc.verify_all(["global-error-printed", "global-error"], PROBLEMS / "steep-cantor.toml")
+    q = np.exp(next(name.value for name in printed.names if name.name == "epsilon_m")[0]) / 3
+    assert printed.measured.value == pytest.approx(1 / 4)
+    assert printed.bound.value == pytest.approx((4 / 9) / (8 * (1 - 1 / q) ** 2))
+    assert repaired.bound.value == pytest.approx(4 * (4 / 9) / (8 * (1 - q) ** 2))
+
+
+def test_the_generalization_bound_is_a_calculator():
+    given = {"C": 2, "M": 1, "zeta": 0.05, "dimension": 3, "lipschitz": 2, "n_data": 1000}
+    expected = 2 * np.sqrt((3 * np.log(4000) ** 2 + np.log(260)) / 1000)
+    assert bc.calc("generalization-gap", **given).value == pytest.approx(expected)
+    with pytest.raises(bc.BoundcheckError, match="unspecified constant"):
+        bc.calc("generalization-gap", **{name: x for name, x in given.items() if name != "C"})

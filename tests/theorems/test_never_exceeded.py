@@ -136,7 +136,9 @@ def test_the_fitted_dimension_nearly_attains_the_bound_where_the_loss_is_nearly_
     assert result.measured.value == pytest.approx(result.bound.value, rel=0.05)
 
 
-@pytest.mark.parametrize("name", [entry.id for entry in bc.catalogue() if entry.expect == "holds"])
+@pytest.mark.parametrize(
+    "name", [entry.id for entry in bc.catalogue() if entry.expect == "holds" and not bc.load_claim(entry.id).inputs]
+)
 def test_every_true_theorem_on_problems_from_the_public_strategy(name):
     @settings(max_examples=settings().max_examples // 5)
     @given(problems(name))

@@ -11,6 +11,7 @@ import numpy as np
 from boundcheck.arithmetic.intervals import Floats, Intervals
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.engine import chains
+from boundcheck.engine.simulate import begin, carry_on
 from boundcheck.estimators.bench import Bench
 from boundcheck.estimators.observable import GAP, SLOPE, Observable
 from boundcheck.estimators.quantity import Quantity
@@ -56,7 +57,7 @@ class Experiment(ABC):
         self.seed = int(
             np.random.SeedSequence([bench.effort.seed, crc32(self.name.encode())]).generate_state(1, np.uint64)[0]
         )
-        self.step_cost = chains.step_cost(self.problem.losses.gradients, self.problem.batch)
+        self.step_cost = chains.step_cost(self.problem.losses.gradients, self.problem.largest_batch)
         self.members: dict[Quantity, tuple[int | None, Sequence[Observable]]] = {}
         self.chains = self.diverged = 0
         self.exhausted = False
@@ -101,22 +102,22 @@ class Experiment(ABC):
         """Of evaluating these on one chain, once."""
         losses, names = self.problem.losses, [mentions(observable.tree) for observable in observables]
         evaluations = sum(len(used & {"F(", f"{GAP}("}) + 10 * len(used & {"grad(", f"{SLOPE}("}) for used in names)
-        return len(observables) * (100 + 50 * self.problem.d) + evaluations * losses.loss_cost
+        by_sample = sum(len(used & {"@variance(", "@log_stretch("}) for used in names) * losses.n_data
+        return (
+            by_sample * 40 * losses.sample_cost
+            + len(observables) * (100 + 50 * self.problem.d)
+            + evaluations * losses.loss_cost
+        )
+
+    def begin(self, first: int, count: int, **tracked: Any) -> chains.State:
+        return begin(self.problem, count, seed=self.seed, first=first, **tracked)
 
     def advance(self, state: chains.State, steps: int, gradients: Gradients | None = None) -> chains.State:
         effort, cost = self.bench.effort, len(state.w) * self.step_cost * (1 + (state.v is not None))
         stop = state.step + steps
         while state.step < stop:
             length = min(stop - state.step, max(1, int(_REPORT_EVERY / cost)))
-            state = chains.advance(
-                gradients or self.problem.losses.gradients,
-                state,
-                length,
-                eta=float(self.problem.eta),
-                batch=self.problem.batch,
-                seed=self.seed,
-                workers=effort.workers,
-            )
+            state = carry_on(self.problem, state, length, seed=self.seed, workers=effort.workers, gradients=gradients)
             self.spent += length * cost
             effort.progress(self.name, min(1, self.spent / self.budget))
         return state

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
+import sympy
 
 from boundcheck.arithmetic.arrays import floats
 from boundcheck.arithmetic.intervals import Floats, Intervals
@@ -20,7 +21,7 @@ from boundcheck.estimators.observable import SETTLED
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.estimators.sampling.experiment import FEWEST_CHAINS, FIRST_ROUND, Experiment, Snapshot
 from boundcheck.problems.absorbing import AbsorbingSet
-from boundcheck.problems.gradients import PolynomialGradients
+from boundcheck.problems.gradients import FormulaGradients, Gradients, PolynomialGradients
 
 _SHORTEST_BURN_IN = 64  # fewer steps would leave the law on few atoms, which has no dimension
 _MOST_LOOKS = 128
@@ -33,8 +34,8 @@ class Stationary(Experiment):
     def __init__(self, bench: Bench) -> None:
         super().__init__(bench)
         self.contracts = self.reach.settled_radius.is_bounded
-        on_polynomials = isinstance(self.problem.losses.gradients, PolynomialGradients)
-        self.brackets = isinstance(self.problem, AbsorbingSet) and on_polynomials and not self.contracts
+        self.brackets = isinstance(self.problem, AbsorbingSet) and not self.contracts
+        self.brackets &= isinstance(self.problem.losses.gradients, PolynomialGradients | FormulaGradients)
         self._longest = max(1, int(self.budget / (2 * (1 + self.brackets) * FEWEST_CHAINS * self.step_cost)))
 
     @cached_property
@@ -48,12 +49,14 @@ class Stationary(Experiment):
             rate = float(self.problem.eta * self.problem.mu)
         except Unknown:
             rate = 0
+        if "momentum" in self.problem.variants:  # the velocity is forgotten no faster than this
+            rate = min(rate, 1 - math.sqrt(float(self.problem.method.momentum)))
         return max(1 / rate if rate > 0 else 1 / float(self.problem.eta), self.problem.steps / 10)
 
     @cached_property
     def burn_in(self) -> int:
         forgetting = 20.0
-        if self.contracts and (noise := float(self.problem.sigma)) > 0:
+        if self.contracts and (noise := float(self.problem.sigma + self.problem.method.noise.fixed)) > 0:
             # Until the bias is far below the law's width, even in a gap, whose slope is L and whose size goes with mu.
             problem = self.problem
             width = noise * math.sqrt(float(problem.eta) / float(problem.L)) * float(problem.mu / problem.L)
@@ -97,9 +100,9 @@ class Stationary(Experiment):
         return forgotten.floats[1] + 2 * misplaced + self._rounding * self.reach.amplification(k)
 
     def _start(self, first: int, count: int) -> chains.State:
-        return chains.start(
-            floats((self.reach.anchor if self.contracts else self.problem.w0).array), count, first=first
-        )
+        if not self.contracts:
+            return self.begin(first, count)
+        return chains.start(floats(self.reach.anchor.array), count, first=first)
 
     def draw(self, first: int, count: int) -> tuple[Floats, float]:
         """Independent points, each within the returned distance of a stationary draw."""
@@ -142,12 +145,17 @@ class Stationary(Experiment):
         return [chains.start(corner, count, first=first) for corner in (low, high)]
 
     @cached_property
-    def _nudged(self) -> list[PolynomialGradients]:
+    def _nudged(self) -> list[Gradients]:
         """Gradients that push the low chain down and the high one up, by more than each step's rounding."""
-        gradients = self.problem.losses.gradients
-        assert isinstance(gradients, PolynomialGradients)
-        push = np.eye(gradients.coefficients.shape[-1])[0] * 2 * self._rounding / float(self.problem.eta)
-        return [PolynomialGradients(gradients.coefficients + push), PolynomialGradients(gradients.coefficients - push)]
+        gradients, push = self.problem.losses.gradients, 2 * self._rounding / float(self.problem.eta)
+        if isinstance(gradients, PolynomialGradients):
+            constant = np.eye(gradients.coefficients.shape[-1])[0]
+            return [PolynomialGradients(gradients.coefficients + constant * each) for each in (push, -push)]
+        assert isinstance(gradients, FormulaGradients)
+        pushed = (
+            tuple(tuple(x + sympy.Rational(each) for x in row) for row in gradients.partials) for each in (push, -push)
+        )
+        return [FormulaGradients(gradients.variables, partials) for partials in pushed]
 
     def _advance_corners(self, states: list[chains.State], k: int) -> list[chains.State]:
         return [self.advance(state, k - state.step, push) for state, push in zip(states, self._nudged, strict=True)]

@@ -4,8 +4,6 @@ from collections.abc import Collection
 
 import numpy as np
 
-from boundcheck.arithmetic.arrays import floats
-from boundcheck.engine import chains
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.estimators.sampling.experiment import FEWEST_CHAINS, Experiment, Snapshot
 
@@ -23,7 +21,7 @@ class Tangents(Experiment):
 
     @np.errstate(all="ignore")
     def run_block(self, count: int, wanted: Collection[Quantity]) -> Collection[Quantity]:
-        state = chains.start(floats(self.problem.w0.array), count, first=self.chains, lyapunov=True)
+        state = self.begin(self.chains, count, lyapunov=True)
         early = self.advance(state, self._steps // 2)
         late = self.advance(early, early.step)
         self.count_diverged(late.w)

@@ -58,7 +58,7 @@ class Transient(Experiment):
             second, bias = self.source.draw(self.chains, count)
             self.spent += count * self.source.burn_in * self.step_cost
         average = any(MEAN in seen.needs for quantity in wanted for seen in self.members[quantity][1])
-        state = chains.start(floats(self.problem.w0.array), count, first=self.chains, v0=second, average=average)
+        state = self.begin(self.chains, count, v0=second, average=average)
         totals: dict[Any, list[Any]] = {}
         for k in sorted({*range(stops), *schedule}):
             state = self.advance(state, k - state.step)

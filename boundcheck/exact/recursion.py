@@ -1,0 +1,182 @@
+"""Second moments of SGD on affine gradients at step k, under any of its variants. Batches are never listed."""
+
+from contextlib import suppress
+from functools import cache, cached_property
+
+import numpy as np
+
+from boundcheck.arithmetic.arrays import (
+    Array,
+    alike,
+    bit_length,
+    concatenate,
+    identity,
+    is_exact,
+    pack,
+    rationals,
+    zeros,
+)
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import Intervals
+from boundcheck.errors import Unknown
+from boundcheck.exact.moments import LARGEST_STATE, affine, triangle
+from boundcheck.problems.problem import Problem
+from boundcheck.problems.schedules import Steps
+
+_EXACT_WORK = 2e7  # rational operations × bits
+_TENSOR_WORK = 2e10
+_VARYING_WORK = 2e7  # entries of all steps' matrices
+_AT_ONCE = 1 << 18
+_LONGEST_EXACT = 128  # steps that vary
+
+Stretch = tuple[Array, Array | None]  # what some steps multiply the moments by, and what sums them on the way
+
+
+class Recursion:
+    """The moments E(z zᵀ) of z = (blocks…, 1), which each step multiplies by a matrix.
+
+    A block is "offset" (x = w − w_star), "spread" (v − w) or "total" (the sum of x over the steps before). With
+    momentum, each of the first two is followed by its velocity.
+    """
+
+    def __init__(self, problem: Problem, blocks: tuple[str, ...]) -> None:
+        self.problem, self.losses, self._varies = problem, affine(problem), bool(problem.method.varying)
+        self._moving = [block for block in blocks if block != "total"]
+        self.blocks = (*blocks, *(f"{block} velocity" for block in self._moving if "momentum" in problem.variants))
+        self.size = problem.d * len(self.blocks) + 1
+        if self.size > LARGEST_STATE + 1 or problem.n_data * problem.d**4 > _TENSOR_WORK:
+            raise Unknown("the moment equations are too large")
+        self._upper, self._slots = triangle(self.size)
+        self._first = self._steps(np.array([1]), exact=True)[0]
+        self._bits = bit_length(self._first) if is_exact(self._first) else np.inf
+        self._stretch = cache(self._stretch_of)
+
+    def rows(self, block: str) -> slice:
+        start = self.blocks.index(block) * self.problem.d
+        return slice(start, start + self.problem.d)
+
+    @cached_property
+    def _coefficient_moments(self) -> tuple[Array, Array]:
+        """Mean and covariance of a drawn sample's (A_j, G_j, 0), flattened, where its gradient is A_j·x + G_j."""
+        d, n, w_star = self.problem.d, self.problem.n_data, self.problem.w_star.array
+        total, squares, chances = 0, 0, self.problem.method.probabilities
+        for rows in self.losses.chunks(d * d):
+            noise = self.losses.sample_gradients(w_star, rows)
+            flat = concatenate(
+                [self.losses.hessians(rows).reshape(-1, d * d), noise, zeros(len(noise))[:, None]], axis=1
+            )
+            flat, weighted = (flat, flat) if chances is None else alike(flat, chances[rows, None] * n)
+            weighted = flat if chances is None else flat * weighted
+            total, squares = weighted.sum(0) + total, weighted.mT @ flat + squares
+        mean: Array = total / n
+        return mean, squares / n - mean[:, None] * mean
+
+    @cached_property
+    def _layout(self) -> tuple[Array, Array, Array, Array]:
+        """A step is (keep + momentum·carry − eta·coefficients[place]) @ z. The last says which rows share noise."""
+        d, square = self.problem.d, (self.size, self.size)
+        place, keep, carry = np.full(square, -1), np.eye(self.size, dtype=int), np.zeros(square, dtype=int)
+        shaken = np.zeros((self.size, d), dtype=int)
+        for block in self._moving:
+            pushed = [self.rows(name) for name in (block, f"{block} velocity") if name in self.blocks]
+            for rows in pushed:
+                place[rows, self.rows(block)] = np.arange(d * d).reshape(d, d)
+                for velocity in pushed[1:]:
+                    keep[velocity], carry[rows, velocity] = 0, np.eye(d)
+                if block == "offset":
+                    place[rows, -1], shaken[rows] = d * d + np.arange(d), np.eye(d)
+        if "total" in self.blocks:
+            keep[self.rows("total"), self.rows("offset")] = np.eye(d)
+        return place, keep, carry, shaken @ shaken.T
+
+    def _settings(self, ks: Steps, exact: bool) -> list[Array]:
+        """The step size, the batch's share of a sample's variance, and the added noise's scale, at each step."""
+        method = self.problem.method
+        sizes = method.batch_sizes(ks)
+        if not exact:
+            return [
+                method.eta.over(ks),
+                method.variance_factor(Intervals.of(sizes.astype(float))),
+                method.noise.over(ks),
+            ]
+        eta, noise = ([each.at(k) for k in ks.tolist()] for each in (method.eta, method.noise))
+        return [pack(eta), pack([method.variance_factor(Enclosure.of(size)) for size in sizes.tolist()]), pack(noise)]
+
+    def _steps(self, ks: Steps, exact: bool) -> Array:
+        """The matrix of each of these steps, in rationals if that is asked for and possible."""
+        method, (place, keep, carry, shaken) = self.problem.method, self._layout
+        eta, share, noise, mean, covariance, keep, carry, momentum, variance = alike(
+            *(each[:, None, None] for each in self._settings(ks, exact)),
+            *self._coefficient_moments,
+            rationals(keep),
+            rationals(carry),
+            method.momentum,
+            method.noise_variance,
+        )
+        average = keep + carry * momentum - mean[place] * eta
+        (a, c), (b, e) = (index[:, None] for index in self._upper), self._upper
+
+        def weight(b: Array, e: Array) -> Array:
+            """Of the moment (b, e) in the next step's moment (a, c)."""
+            return average[:, a, b] * average[:, c, e] + covariance[place[a, b], place[c, e]] * (eta * eta * share)
+
+        both, halves = alike(weight(b, e) + weight(e, b), rationals(1 + (b == e)))
+        if not method.has_noise:
+            return both / halves
+        return (
+            both / halves
+            + alike(rationals(shaken[a, c] * (b == self.size - 1)), both)[0] * (eta * noise) ** 2 * variance
+        )
+
+    def _stretch_of(self, before: int, doublings: int, exact: bool, summed: bool) -> Stretch:
+        """Of the 2^doublings steps after `before`. Products are taken in pairs, or the intervals would balloon."""
+        length = 1 << doublings
+        if doublings and (not self._varies or exact or length * len(self._first) ** 2 > _AT_ONCE):
+            later = before + length // 2 * self._varies
+            return _joined(*(self._stretch(start, doublings - 1, exact, summed) for start in (before, later)))
+        steps = self._steps(before + 1 + np.arange(length), exact) if self._varies else self._first[None]
+        steps = steps if exact else Intervals.of(steps)
+        if exact and not is_exact(steps):
+            raise Unknown("a later step is not rational")
+        found: Stretch = steps, np.repeat(identity(len(self._first), steps)[None], length, axis=0) if summed else None
+        while len(found[0]) > 1:
+            found = _joined(_part(found, slice(0, None, 2)), _part(found, slice(1, None, 2)))
+        return _part(found, 0)
+
+    def after(self, k: int, start: Array, *, averaged: bool = False) -> Array:
+        """The moments at step k, or their mean over the steps before it."""
+        if self._varies and k * len(self._first) ** 2 > _VARYING_WORK:
+            raise Unknown("the moment equations are too large for so many different steps")
+        cheap = len(self._first) ** 3 * k * self._bits <= _EXACT_WORK / (16 if self._varies else 1)
+        if is_exact(start) and cheap and (k <= _LONGEST_EXACT or not self._varies):
+            with suppress(Unknown):
+                return self._after(k, start[self._upper], True, averaged)
+        return self._after(k, Intervals.of(start[self._upper]), False, averaged)
+
+    def _after(self, k: int, moments: Array, exact: bool, averaged: bool) -> Array:
+        total: Array = 0
+        for doublings in reversed(range(k.bit_length())):
+            if k >> doublings & 1:
+                before = (k >> doublings + 1 << doublings + 1) * self._varies
+                power, summing = self._stretch(before, doublings, exact, averaged)
+                total, moments = total if summing is None else summing @ moments + total, power @ moments
+        return (total / k if averaged else moments)[self._slots]
+
+    @cached_property
+    def settled(self) -> Intervals | None:
+        """The stationary moments y = A·y + b of many steps at once, if A is shown to be small."""
+        for doublings in range(4, 41, 4):
+            power: Intervals = self._stretch(0, doublings, False, False)[0]
+            shrink = abs(power[:-1, :-1]).sum(1).high.max()
+            if shrink < 1e-13:
+                rest = 1.01 * shrink * power[:-1, -1].magnitude.max()
+                return (power[:, -1] + Intervals(-rest, rest))[self._slots]
+        return None
+
+
+def _joined(first: Stretch, second: Stretch) -> Stretch:
+    return second[0] @ first[0], None if second[1] is None else second[1] @ first[0] + first[1]
+
+
+def _part(stretch: Stretch, index: int | slice) -> Stretch:
+    return stretch[0][index], None if stretch[1] is None else stretch[1][index]

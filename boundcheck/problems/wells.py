@@ -1,0 +1,92 @@
+"""A well: an absorbing interval of one coordinate, and its constants."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, reduce
+from itertools import pairwise
+
+import numpy as np
+import sympy
+
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import Intervals
+from boundcheck.errors import Nonexistent, Unknown
+from boundcheck.formula.calculus import pieces_of
+from boundcheck.formula.curve import Curve
+from boundcheck.problems.coordinate import Coordinate
+
+_CELLS = 1 << 12
+_FLATTEST = 40
+_MOST_MAPS = 64  # for which H is found map by map
+
+
+@dataclass(frozen=True, eq=False)
+class Well:
+    """At `low` no map moves left, and at `high` none moves right."""
+
+    coordinate: Coordinate
+    low: Enclosure
+    high: Enclosure
+
+    @property
+    def mean(self) -> Curve:
+        return self.coordinate.mean
+
+    @cached_property
+    def bottom(self) -> Enclosure:
+        return self.mean.lowest_points(self.low, self.high)[-1]
+
+    @cached_property
+    def depth(self) -> Enclosure:
+        """The largest gap."""
+        lowest, highest = self.mean.extremes(self.low, self.high)
+        return highest - lowest
+
+    @cached_property
+    def hessian_lipschitz(self) -> Enclosure:
+        """A sample's constant is valid for any batch, and stands in where the maps are many."""
+        coordinate, losses = self.coordinate, self.coordinate.curves
+        if coordinate.batch > 1 and len(losses) ** coordinate.batch <= _MOST_MAPS**2:
+            losses = tuple(coordinate.mixed(row.tolist()) for row in coordinate.mixtures[0]) or losses
+        bends = {loss.derivative.derivative for loss in losses}
+        if any(
+            joint.place.meets(self.low.hull(self.high)) for bend in bends for joint in pieces_of(bend.expression)[0]
+        ):
+            raise Unknown("a Hessian is not shown to be continuous where its formula changes")
+        third = {bend.derivative for bend in bends}
+        return reduce(Enclosure.maximum, (abs(end) for each in third for end in each.extremes(self.low, self.high)))
+
+    @cached_property
+    def _flatness(self) -> tuple[int, Curve]:
+        """The order of the first derivative that does not vanish at the bottom, and that derivative."""
+        order, curve = 2, self.mean.derivative.derivative
+        while curve(self.bottom).exact == 0 and order < _FLATTEST and not curve.expression.has(sympy.Piecewise):
+            order, curve = order + 1, curve.derivative
+        return order, curve
+
+    def lojasiewicz(self, exponent: Enclosure) -> float:
+        """A c with |F'| ≥ c·(F − F(bottom))^exponent throughout, which is 0 if no other is shown.
+
+        Near the bottom both sides vanish, so there Taylor's theorem gives them, from one derivative's range.
+        """
+        (order, top), edges = self._flatness, np.linspace(*self.low.hull(self.high).floats, _CELLS + 1)
+        cells, bottom = Intervals(edges[:-1], edges[1:]), Intervals.of(self.bottom)
+        gaps = (self.mean.on_cells(cells) - self.mean(self.bottom)).clip(0)
+        least = (abs(self.mean.derivative.on_cells(cells)) * Intervals.of(gaps.high) ** -exponent).low
+        if (spare := order * exponent - (order - 1)).low >= 0:
+            between = top.on_cells(Intervals(np.minimum(cells.low, bottom.low), np.maximum(cells.high, bottom.high)))
+            distance = Intervals.of(abs(cells - bottom).high)
+            gap_factor = (Intervals.of(between.high) / math.factorial(order)) ** -exponent
+            by_taylor = Intervals.of(between.low) / math.factorial(order - 1) * gap_factor * distance**-spare
+            least = np.maximum(least, np.where(between.low > 0, by_taylor.low, 0))
+        return max(0.0, float(least.min()))
+
+
+@lru_cache(maxsize=256)
+def wells_of(coordinate: Coordinate) -> list[Well]:
+    """From left to right: each wall that pushes right, up to the next wall if that pushes left."""
+    if not (walls := coordinate.walls):
+        raise Nonexistent("the losses do not grow without limit along every coordinate")
+    if shared := [wall.place for wall in walls if not wall.push]:
+        raise Nonexistent(f"all maps share the critical point {float(shared[0]):.6g}")
+    return [Well(coordinate, a.place, b.place) for a, b in pairwise(walls) if (a.push, b.push) == (1, -1)]
