@@ -30,11 +30,14 @@ class DistanceMatrix:
         return np.sqrt(edges.T)
 
     def two_nearest(self, sample: Indices, count: int) -> tuple[Floats, Indices]:
-        squares, asking = self.squares[sample[:count]].take(sample, axis=1), np.arange(count)
-        squares[asking, asking] = np.inf
+        beyond = np.full(len(self.squares), np.inf)
+        beyond[sample] = 0
+        squares, asking = self.squares[sample[:count]], np.arange(count)
+        squares += beyond  # quicker than picking out the sample's columns
+        squares[asking, sample[:count]] = np.inf
         nearest = squares.argmin(axis=1)
         first, squares[asking, nearest] = squares[asking, nearest], np.inf
-        return np.sqrt(np.column_stack([first, squares.min(axis=1)])), sample[nearest]
+        return np.sqrt(np.column_stack([first, squares.min(axis=1)])), nearest
 
     def apart(self, radius: float) -> Indices:
         return np.unique((self.squares <= radius**2).argmax(axis=1))

@@ -9,11 +9,12 @@ from boundcheck.stats.dimension import matrix
 from boundcheck.stats.dimension.cloud import MIN_POINTS, Cloud
 from boundcheck.stats.dimension.fits import POINTS_PER_CLUSTER, SMALLEST_TREE, LogFit, PublishedFit
 from boundcheck.stats.dimension.trees import Space, Trees
-from boundcheck.stats.rows import Floats
+from boundcheck.stats.rows import Floats, Indices, Rows
 
 MAX_POINTS = 1 << 17  # in up to 3 dimensions; each further one halves it, down to what a matrix holds
 READABLE = 3  # steps of the rounding
-MOST_LOST = 0.3
+NEGLIGIBLE, MOST_LOST = 0.01, 0.3  # shares of the edges
+COLLISIONS = 5  # the most repeats that rounding explains, for each edge that it spoils
 ROUNDING_JUMP = 1e4  # from one edge to the next longer
 CLUSTER_JUMP = 20
 SMALLEST_CLUSTER = 8
@@ -31,21 +32,13 @@ class Plan:
 def plan_for(cloud: Cloud, rng: np.random.Generator, published: bool) -> Plan:
     limit = matrix.MAX_POINTS if published else max(matrix.MAX_POINTS, MAX_POINTS >> max(0, cloud.points.shape[1] - 3))
     rows, counts = cloud.sample(limit, rng)
-    notes = (
-        [f"A random {limit:,} of the {cloud.distinct:,} distinct points are used."] if cloud.distinct > limit else []
-    )
-    if len(rows) > matrix.MAX_POINTS:
-        from boundcheck.stats.dimension.neighbours import NeighbourGraph
-
-        space: Space = NeighbourGraph(cloud.points, rows)
-    else:
-        space = matrix.DistanceMatrix(cloud.points, rows)
+    notes = [f"A random {limit:,} of {cloud.distinct:,} distinct points are used."] if cloud.distinct > limit else []
     repeats, float_step = 1 - len(rows) / counts.sum(), cloud.float_step(rows)
-    step = max(float_step, cloud.grid_step(rows)) if repeats > 0.01 and len(rows) > 1 else float_step
-    trees = Trees(space, np.arange(len(rows))[None], step, rng)
+    step = max(float_step, cloud.grid_step(rows)) if repeats > NEGLIGIBLE and len(rows) > 1 else float_step
+    trees = Trees(_space(cloud.points, rows), np.arange(len(rows))[None], step, rng)
 
     if not published and len(rows) > 1 and (radius := _twin_radius(trees)):
-        trees, repeats = replace(trees.of(space.apart(radius)), step=float_step), 0
+        trees, repeats = replace(trees.of(trees.space.apart(radius)), step=float_step), 0
         notes.append(f"{len(rows) - trees.size:,} points all but repeat another, and are merged with it.")
     if trees.size < MIN_POINTS and 2 * trees.size <= len(cloud.points):
         return Plan(trees, None, [*notes, f"The cloud only repeats {trees.size} point{'s' * (trees.size > 1)}."])
@@ -55,21 +48,27 @@ def plan_for(cloud: Cloud, rng: np.random.Generator, published: bool) -> Plan:
     bridges, lost = _count_bridges(trees.log_edges(trees.size)[0]), _lost(trees, trees.size)
     if bridges:
         notes.append(f"The cloud falls into {bridges + 1:,} distant clusters. The edges between them are left out.")
-    fit = LogFit(trees.size, bridges)
-    if lost > 0.01:
-        # Points that meet only because digits run out are draws of their own. They count, but their edges are not read.
-        collide = 0 < repeats < 5 * lost
-        drawn = trees.of(rng.permutation(np.repeat(trees.pools[0], counts))[:limit]) if collide else trees
-        if plan := _above_rounding(drawn, bridges, notes):
-            return plan
-        if repeats >= 0.5 or trees.step == float_step:
-            return Plan(trees, None, [*notes, "The points are too coarsely rounded to show more than a finite set."])
-        return Plan(
-            replace(trees, step=float_step), fit, [*notes, "The points lie on a coarse grid: the fit is rough."]
-        )
-    if trees.size >= 4 * POINTS_PER_CLUSTER * bridges and _is_evenly_spaced(trees):
-        return _redrawn(trees, bridges, notes)
-    return Plan(trees, replace(fit, lost=lost), notes)
+    if lost <= NEGLIGIBLE:
+        is_even = trees.size >= 4 * POINTS_PER_CLUSTER * bridges and _is_evenly_spaced(trees)
+        return _redrawn(trees, bridges, notes) if is_even else Plan(trees, LogFit(trees.size, bridges, lost), notes)
+
+    # Points that meet only because digits run out are draws of their own. They count, but their edges are not read.
+    collide = 0 < repeats < COLLISIONS * lost
+    drawn = trees.of(rng.permutation(np.repeat(trees.pools[0], counts))[:limit]) if collide else trees
+    if plan := _above_rounding(drawn, bridges, notes):
+        return plan
+    if repeats >= 0.5 or trees.step == float_step:
+        return Plan(trees, None, [*notes, "The points are too coarsely rounded to show more than a finite set."])
+    notes.append("The points lie on a coarse grid, so the fit is rough.")
+    return Plan(replace(trees, step=float_step), LogFit(trees.size, bridges), notes)
+
+
+def _space(points: Rows, rows: Indices) -> Space:
+    if len(rows) <= matrix.MAX_POINTS:
+        return matrix.DistanceMatrix(points, rows)
+    from boundcheck.stats.dimension.neighbours import NeighbourGraph
+
+    return NeighbourGraph(points, rows)
 
 
 def _above_rounding(trees: Trees, bridges: int, notes: list[str]) -> Plan | None:
