@@ -14,7 +14,7 @@ from boundcheck.cli.options import FILE, assignments, json_option, seed_option
 @click.option("--quick", is_flag=True, help="A size for a laptop.")
 @click.option("--device", default="cpu", help="A PyTorch device, such as cuda.")
 @click.option("--set", "changes", multiple=True, metavar="KEY=VALUE", help="Replace a setting. Repeatable.")
-@click.option("--save-every", default=60.0, metavar="SECONDS", help="How often a run under way saves itself.")
+@click.option("--save-every", default=60, metavar="SECONDS", help="How often a run under way saves itself.")
 @seed_option
 @json_option
 def experiment(
@@ -24,7 +24,7 @@ def experiment(
     quick: bool,
     device: str,
     changes: tuple[str, ...],
-    save_every: float,
+    save_every: int,
     seed: int,
     json: bool,
 ) -> None:

@@ -46,7 +46,7 @@ class Training:
 class Stationary(Training):
     """Warm up until the loss is stationary, then collect weights."""
 
-    geweke_window: int = 10_000  # steps, as are the next two
+    geweke_window: int = 5000  # steps, as are the next two
     most_warmup: int = 40_000
     collection: int = 20_000
     least_points: int = 250  # these two limit the thinning

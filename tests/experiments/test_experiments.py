@@ -23,6 +23,8 @@ from boundcheck.experiments.run import run_experiment
 from boundcheck.experiments.settings import settings_of
 from boundcheck.experiments.stationary import _warmed_up
 from boundcheck.experiments.trainer import Trainer
+from boundcheck.report.experiments import outcome
+from boundcheck.report.terminal import show
 
 SHORT = {"most_warmup": 500, "collection": 500, "batch_sizes": 8}
 ONE = SHORT | {"repeats": 1, "step_sizes": 0.1, "collection": 1500, "network": "dense-100"}
@@ -77,15 +79,10 @@ def copy(seeds, tmp_path):
     return shutil.copytree(seeds.folder, tmp_path / "copy")
 
 
-def test_a_grid_reports_every_run(data, tmp_path):
-    threads = torch.get_num_threads()
-    line = words(
-        "grid",
-        data,
-        tmp_path,
-        SHORT | {"step_sizes": "1e-9,0.05,0.07,0.1,0.15,1e9", "repeats": 1, "weight_decay": 1e-6},
-    )
-    found = command(*line, "--json")
+def test_a_grid_reports_every_run(data, tmp_path, capsys):
+    threads, changes = torch.get_num_threads(), SHORT | {"repeats": 1, "weight_decay": 1e-6}
+    steps = [1e-9, 0.05, 0.07, 0.1, 0.15, 1e9]
+    found = command(*words("grid", data, tmp_path, changes | {"step_sizes": steps}), "--json")
     statuses = ["collapsed", *["unconverged"] * 4, "diverged"]
     assert [run["status"] for run in found["runs"]] == [row["status"] for row in table(tmp_path)] == statuses
     learnt = [run["sampled"] for run in found["runs"][1:5]]
@@ -96,7 +93,8 @@ def test_a_grid_reports_every_run(data, tmp_path):
     assert found["relations"][0]["pearson"] == {"value": pytest.approx(r, abs=1e-6), "low": -1, "high": 1, "p": None}
     assert found["files"] == [str(tmp_path / name) for name in ("table.csv", "results.json", "gap.png", "sizes.png")]
     assert (tmp_path / "sizes.png").read_bytes().startswith(b"\x89PNG")
-    assert "1 collapsed, 4 unconverged, 1 diverged" in command(*line)
+    show(outcome(run_experiment("grid", data, tmp_path, quick=True, step_sizes=steps, **changes), []))
+    assert "1 collapsed, 4 unconverged, 1 diverged" in capsys.readouterr().out
     assert torch.get_num_threads() == threads
 
 
