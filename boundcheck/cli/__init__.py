@@ -7,7 +7,7 @@ import traceback
 
 import click
 
-from boundcheck.cli import catalogue, checks, convergence, dimension, experiments, landscape, searches
+from boundcheck.cli import calc, catalogue, convergence, dimension, experiments, landscape, searches, verify
 from boundcheck.cli.options import Status
 from boundcheck.errors import BoundcheckError
 
@@ -16,8 +16,8 @@ from boundcheck.errors import BoundcheckError
     commands=[
         catalogue.list_claims,
         catalogue.show,
-        checks.calc,
-        checks.verify,
+        calc.calc,
+        verify.verify,
         landscape.analyze,
         searches.falsify,
         searches.advise,

@@ -9,7 +9,7 @@ import sympy
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import LANDSCAPE_NAMES, MEASURED, OF_THE_STEP, SET_NAMES
 from boundcheck.estimators.observable import centre
-from boundcheck.formula.algebra import mentions
+from boundcheck.formula.algebra import mentions, rebuilt
 from boundcheck.formula.evaluator import head
 from boundcheck.search.rough import Rough, spread
 
@@ -17,6 +17,10 @@ SHAPE_NAMES = frozenset({"n_data", "n_maps", "batch", "d", "quadratic", "separab
 # Too intricate to have a second form in floats.
 OF_LANDSCAPES = frozenset({*SET_NAMES, *LANDSCAPE_NAMES, "outside(", "lojasiewicz("})
 ONLY_BY_VERIFY = OF_LANDSCAPES | {"dim(", "KS(", "variance(", "log_stretch(", "lyapunov", "inf_i"}
+
+# What stands for some of those on quadratics. The dimension is the one that `verify` can show if nothing overlaps.
+_RATE = "mean(log(max(abs(1 - eta*alpha_i), abs(1 - eta*beta_i))))"
+_ON_QUADRATICS = {"log_stretch": _RATE, "dim": f"where(d == 1 and sigma > 0, max(0, min(1, entropy/-{_RATE})), 0)"}
 
 
 def names(tree: sympy.Basic) -> frozenset[str]:
@@ -36,9 +40,7 @@ def is_strict(relation: sympy.Basic) -> bool:
 class Conditions:
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
-        self.need_verify = bool(
-            claim.each or claim.estimators or (claim.used - claim.parameters.keys()) & ONLY_BY_VERIFY
-        )
+        self._intricate = (claim.used - claim.parameters.keys()) & ONLY_BY_VERIFY
         self.need_wells = bool(claim.each or (claim.used - claim.own) & OF_LANDSCAPES)
         self.schedule = claim.schedule and self.prepared(claim.schedule.tree)
         self.decays = not claim.needs_settling and (
@@ -60,6 +62,19 @@ class Conditions:
         self.after_step = {name for name, ends in self.ranges.items() if any("eta" in names(end) for end in ends)}
         self.on_step = [atom for atom in solvable if "eta" in names(atom) and not names(atom) & self.after_step]
         self.on_losses = [atom for atom in solvable if not names(atom) & {"eta", *claim.parameters}]
+
+    def need_verify(self, quadratic: bool) -> bool:
+        stood_for = {f"{name}(" for name in _ON_QUADRATICS if quadratic}
+        return bool(self.claim.each or self.claim.estimators or self._intricate - stood_for)
+
+    @cached_property
+    def comparison(self) -> sympy.Basic:
+        stand_ins = {name: Claim(f"{text} < 0").comparison.tree.lhs for name, text in _ON_QUADRATICS.items()}
+
+        def replaced(part: sympy.Basic) -> sympy.Basic:
+            return stand_ins[head(part)] if head(part) in stand_ins else rebuilt(part, [*map(replaced, part.args)])
+
+        return centre(replaced(self.claim.written_out(self.claim.comparison.tree)), frozenset(), True)
 
     def prepared(self, tree: sympy.Basic) -> sympy.Basic:
         return centre(self.claim.written_out(tree), frozenset(), True)

@@ -66,7 +66,7 @@ class Hunt:
         """Work on one space after another, giving each up for inspection."""
         if not self.climbers:
             return
-        slow = self.climbers[0].space.conditions.need_verify
+        slow = any(each.screen.is_slow and not each.space.variant for each in self.climbers)
         simple = first_wave([climber.space for climber in self.climbers], 20 if slow else 120, self.seed)
         for climber in self.climbers:
             if self.past(0.6) and any(each.tried for each in self.climbers):
@@ -170,6 +170,8 @@ class Hunt:
         """From the limit that faces the bound, so that noise in an estimate does not win."""
         result, upper = found.result, self.claim.comparison.tree.rel_op[0] != ">"
         limit, bound = result.measured.low if upper else result.measured.high, result.bound.value
+        if "dim(" in self.claim.used and result.measured.value is not None and bound is not None:  # a fit has no limits
+            limit = (min if upper else max)(result.measured.value, bound)
         if result.verdict == "violated" or limit is None or bound is None or limit == bound == 0:
             return np.inf if result.verdict == "violated" else -1e9
         return (limit - bound if upper else bound - limit) / (abs(bound) or 1)

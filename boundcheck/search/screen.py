@@ -37,10 +37,10 @@ class Sides:
 class Screen:
     def __init__(self, space: Space) -> None:
         self.space, claim = space, space.claim
-        self.tree = space.conditions.prepared(claim.comparison.tree)
+        self.tree = space.conditions.comparison
         self.is_slow = space.need_verify
         terms = [part for part in sympy.preorder_traversal(self.tree) if head(part) in MEASURES]
-        self.by_moments = all(map(self._has_moments, terms))
+        self.by_moments = all(map(self._has_moments, terms)) and not (self.is_slow and "dim(" in claim.used)
         averages = "avg(" in mentions(self.tree)
         far, varies = self.by_moments and not averages, bool(space.conditions.decays or claim.schedule)
         usual = _EARLY + _LATE[: 2 if varies else None] * far
@@ -127,14 +127,18 @@ class Screen:
         """For what only `verify` can measure."""
         sides, last = np.full((2, len(valid), 1), np.nan), max(self.steps[0], min(self.steps[-1], 8))
         verdicts = np.full((len(valid), 1), -np.inf)
+        fitted = "dim(" in self.space.claim.used  # a fit is slow, and could never confirm a lead
         for row in np.flatnonzero(valid).tolist():
             try:
-                result = verify(self.space.claim, self.space.problem(trial, row).replace(steps=last), budget=0.002)
+                problem = self.space.problem(trial, row).replace(steps=last)
+                result = verify(self.space.claim, problem, budget=0.002, method="exact" if fitted else "auto")
             except BoundcheckError:
                 if self.space.claim.estimators:  # the user's own function is at fault, and must hear of it
                     raise
                 continue
             values = result.measured.value, result.bound.value
+            if fitted and values[0] is None and values[1] is not None:  # the less the bound, the more it says
+                values = min(1, values[1]), values[1]
             if result.evidence == "estimate" and (result.ratio or 0) > 1:  # no lead: it could never be confirmed
                 values = result.bound.value, result.bound.value
             sides[:, row, 0] = [np.nan if value is None else value for value in values]

@@ -72,7 +72,7 @@ def spaces(claim: Claim) -> list[Space]:
 class Space:
     def __init__(self, conditions: Conditions, family: Family, variant: Variant | None = None) -> None:
         self.conditions, self.claim, self.family, self.variant = conditions, conditions.claim, family, variant
-        self.need_verify = conditions.need_verify or variant is not None
+        self.need_verify = conditions.need_verify(family.flags["quadratic"]) or variant is not None
         longest = 1 - 1e-5 if any(map(is_strict, conditions.on_step)) else 1
         # Where each problem goes through `verify`, slow chains would take all the time.
         shortest, simple = (0.2, ()) if self.need_verify else (1e-4, ("1/100",))

@@ -6,12 +6,8 @@ import boundcheck as bc
 
 CLAIMS = [bc.load_claim(entry.id) for entry in bc.catalogue()]
 
-EXACT_ONLY = {
-    "batch-variance",
-    "stationary-mean",
-    "stationary-error-sharp",
-    "ergodic-convergence",
-}  # ties, and tails with no known range
+# Ties, tails with no known range, and a mixture of laws that no pair of chains brackets.
+EXACT_ONLY = {"batch-variance", "stationary-mean", "stationary-error-sharp", "ergodic-convergence", "global-error"}
 
 
 @pytest.mark.parametrize("claim", CLAIMS, ids=lambda claim: claim.id)
