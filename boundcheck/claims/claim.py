@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -188,19 +188,23 @@ class Claim:
         return head(tree) == "grad" or (passes_on and any(map(self.is_vector, tree.args)))
 
     def changed(self, **keys: Any) -> "Claim":
-        """The same claim with some keys replaced."""
-        current = {
+        """The same claim with some keys replaced. Its notes and examples were about the old one, and are left out."""
+        return Claim(**self._keys() | {"about": "", "examples": ()} | keys)
+
+    def __reduce__(self) -> tuple[Callable[[], "Claim"], tuple[()]]:
+        """A worker process gets the keys and reads them again, since SymPy would simplify the trees on the way."""
+        return partial(Claim, **self._keys()), ()
+
+    def _keys(self) -> dict[str, Any]:
+        as_given = ("estimators", "inputs", "allows", "each", "expect", "title", "source", "about", "examples", "id")
+        return {
             "claim": self.comparison.text,
             "assume": [condition.text for condition in self.stated],
             "let": {name: formula.text for name, formula in self.let.items()},
             "parameters": {name: [end.text for end in ends] for name, ends in self.parameters.items()},
             "schedule": self.schedule and self.schedule.text,
-            **{
-                key: getattr(self, key)
-                for key in ("estimators", "inputs", "allows", "each", "expect", "title", "source", "id")
-            },
+            **{key: getattr(self, key) for key in as_given},
         }
-        return Claim(**current | keys)
 
     def written_out(self, tree: sympy.Basic, *, only_chance: bool = False, only_with: str = "") -> sympy.Basic:
         """With [let] names replaced by their formulas: all, the random or measured ones, or those with a name."""

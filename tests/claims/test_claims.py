@@ -1,3 +1,4 @@
+import pickle
 import re
 
 import pytest
@@ -66,3 +67,13 @@ def test_a_bad_claim_gets_one_message_with_the_file_and_the_cause(tmp_path, text
 def test_an_unknown_id_suggests_the_nearest():
     with pytest.raises(bc.BoundcheckError, match="Did you mean 'stationary-error'"):
         bc.load_claim("stationary-eror")
+
+
+def test_a_claim_reaches_a_worker_process_whole():
+    for entry in bc.catalogue():
+        claim = bc.load_claim(entry.id)
+        assert claim.bound is not None  # what is cached stays behind
+        copy = pickle.loads(pickle.dumps(claim))
+        assert (copy.id, copy.about, copy.examples, copy.each) == (claim.id, claim.about, claim.examples, claim.each)
+        assert (copy.comparison, copy.assumptions, copy.let) == (claim.comparison, claim.assumptions, claim.let)
+        assert (copy.parameters, copy.schedule, copy.allows) == (claim.parameters, claim.schedule, claim.allows)
