@@ -9,6 +9,7 @@ from typing import Any
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
+from boundcheck.writing import Displayed
 
 SEVERITY = ("holds", "not-applicable", "not-refuted", "violated")
 
@@ -68,7 +69,7 @@ class Reasoned:
 
 
 @dataclass(frozen=True)
-class Result(Reasoned):
+class Result(Reasoned, Displayed):
     """One claim on one problem or absorbing set, at the step where it comes nearest to failing."""
 
     claim: str
@@ -79,6 +80,10 @@ class Result(Reasoned):
     ratio: float | None = None
     vacuous: bool = False
     at: dict[str, Any] = field(default_factory=dict)
+
+
+class Results(list[Result], Displayed):
+    """A list, which Jupyter shows as one table."""
 
 
 def plain_value(value: Enclosure | Listing | Vector, truth: bool = False) -> Any:
