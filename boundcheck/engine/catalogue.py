@@ -7,7 +7,7 @@ import numpy as np
 from boundcheck.engine.draws import SMALL_BATCH
 from boundcheck.engine.families import affine, formula, polynomial, ridge, softmax
 from boundcheck.engine.families.linear import is_narrow
-from boundcheck.engine.formulas.program import Op
+from boundcheck.engine.formulas import program
 from boundcheck.engine.kernel import TILE, Kernel, round_up
 from boundcheck.engine.simd import LANES, SMALL_TABLE
 from boundcheck.engine.tables import side_by_side
@@ -21,6 +21,7 @@ from boundcheck.problems.gradients import (
 )
 
 WORTH_COMPILING = 1e9  # nanoseconds, by step_cost; about what compiling takes
+_HUGE_BATCH = 2**16  # the draws of a full tile would take too much memory
 
 _KERNELS: WeakKeyDictionary[Gradients, dict[tuple[int, bool], tuple[Kernel, float]]] = WeakKeyDictionary()
 _FORMULA_COSTS: WeakKeyDictionary[FormulaGradients, float] = WeakKeyDictionary()
@@ -41,9 +42,9 @@ def sizes(gradients: Gradients) -> tuple[int, int]:
             return len(gradients.partials), len(gradients.variables)
 
 
-def kernel_for(gradients: Gradients, chains: int, tangent: bool = False, cost: float = 0) -> Kernel:
+def kernel_for(gradients: Gradients, chains: int, batch: int = 1, tangent: bool = False, cost: float = 0) -> Kernel:
     """Prepared once, and kept as long as `gradients` lives. `cost` is that of one chain in the work ahead."""
-    width = _width(gradients, chains)
+    width = _width(gradients, chains, batch)
     tangent = tangent and isinstance(gradients, FormulaGradients)  # the other kernels serve either way
     known = _KERNELS.setdefault(gradients, {})
     kernel, spent = known.get((width, tangent)) or (_prepare(gradients, width, tangent), 0)
@@ -54,7 +55,7 @@ def kernel_for(gradients: Gradients, chains: int, tangent: bool = False, cost: f
     return kernel
 
 
-def _width(gradients: Gradients, chains: int) -> int:
+def _width(gradients: Gradients, chains: int, batch: int) -> int:
     """How many chains lie side by side in the lanes. It changes the speed, and never a result."""
     n_data, d = sizes(gradients)
     match gradients:
@@ -64,7 +65,7 @@ def _width(gradients: Gradients, chains: int) -> int:
             return 1
         case RidgeGradients() | SoftmaxGradients() if not is_narrow(*gradients.features.shape):
             return 1
-    return LANES if chains <= 2 * LANES else TILE
+    return LANES if chains <= 2 * LANES or batch > _HUGE_BATCH else TILE
 
 
 def _prepare(gradients: Gradients, width: int, tangent: bool) -> Kernel:
@@ -108,6 +109,5 @@ def _linear_cost(n_data: int, features: int, outputs: int) -> float:
 
 def _formula_cost(gradients: FormulaGradients) -> float:
     if gradients not in _FORMULA_COSTS:
-        ops = [op for op, *_ in formula.program_of(gradients, tangent=False).pruned()]
-        _FORMULA_COSTS[gradients] = sum(15 if op >= Op.POW else 1.5 if op >= Op.EXP else 0.3 for op in ops)
+        _FORMULA_COSTS[gradients] = program.cost(formula.program_of(gradients, tangent=False).pruned())
     return _FORMULA_COSTS[gradients]

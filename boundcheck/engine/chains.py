@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boundcheck.engine.catalogue import kernel_for, sizes, step_cost
-from boundcheck.engine.draws import batch_sizes, batches, sampling_of
+from boundcheck.engine.draws import batch_sizes, batches, draws_for, sampling_of
 from boundcheck.engine.driver import FIELDS, RUN, VELOCITY, Fields, Plan
 from boundcheck.engine.noise import moment_count, noises, perturbation
 from boundcheck.engine.routines import Routine
@@ -55,10 +55,11 @@ def advance(
     if steps < 0 or workers < 1:
         raise BoundcheckError(f"Cannot take steps={steps} with workers={workers}.")
     fields = _fields(state, d, heavy=momentum != 0 or state.velocity is not None)
-    source, sampling = sources(seed), sampling_of(n_data, replacement, probabilities)
+    source = sources(seed)
+    sampling = sampling_of(source, n_data, replacement, probabilities)
     moments, noisy = moment_count(noise_moments), callable(noise) or noise != 0
     perturb = perturbation(source, moments) if noisy else Routine(0, source)
-    settings = perturb, float(momentum), sampling, source, int(state.first)
+    settings = perturb, float(momentum), n_data, source, int(state.first)
     scheduled = callable(eta) or callable(batch) or callable(noise)
     taken, stop, separable = int(state.step), int(state.step + steps), state.separable
     while taken < stop:
@@ -66,12 +67,12 @@ def advance(
         counts = batch_sizes(sampling, _values(batch, taken, length))
         largest = int(counts.max())
         cost = step_cost(gradients, largest) + noisy * _NOISE_COST * d
-        kernel = kernel_for(gradients, len(state.w), state.tangent is not None, cost * length)
+        kernel = kernel_for(gradients, len(state.w), largest, state.tangent is not None, cost * length)
         tile, separable = kernel.tile(largest), kernel.separable
         length = min(length, int(LONGEST_STRETCH / (cost * len(state.w))) + 1)
         etas = _values(eta, taken, length)
         scales = _values(noise, taken, length) if noisy else etas
-        plan = Plan(taken, etas, counts, scales, kernel.descend, separable, *settings)
+        plan = Plan(taken, etas, counts, scales, draws_for(sampling, counts), kernel.descend, separable, *settings)
         run(plan, length, fields, tile, cost / largest, workers)
         taken += length
     slots = zip(FIELDS, fields.slots.tolist(), strict=True)

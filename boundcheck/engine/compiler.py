@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
+from boundcheck.engine.interrupts import between_passes
 from boundcheck.engine.lowering import RolledLoops
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -22,12 +23,6 @@ _OPTIONS: dict[str, Any] = {
     "pipeline_class": RolledLoops,
 }
 _IN_USE: list[Any] = []  # keeps code alive once its address is out
-
-
-def compiled(function: Function) -> Function:
-    """A function that kernels may call."""
-    callee: Function = register_jitable(**_OPTIONS)(function)
-    return callee
 
 
 def inlined(function: Function) -> Function:
@@ -49,7 +44,8 @@ def entry_point(function: Function, name: str, **options: Any) -> Function:
 def machine_code(function: Callable[..., Any], name: str, signature: tuple[Any, ...]) -> int:
     """The address of a function that only compiled code calls."""
     dispatcher: Any = entry_point(function, name, no_cpython_wrapper=True)
-    dispatcher.compile(signature)
+    with between_passes():
+        dispatcher.compile(signature)
     result = dispatcher.overloads[signature]
     _IN_USE.append(result)
     address: int = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boundcheck.engine.alias import alias_table
-from boundcheck.engine.compiler import compiled, entry_point, inlined
-from boundcheck.engine.simd import LANES, Integers, Vector, Words, gather, item, items, load, splat, store, where
+from boundcheck.engine.compiler import entry_point, inlined
+from boundcheck.engine.routines import address_of, call, pack, unpack
+from boundcheck.engine.simd import LANES, Integers, Vector, Words, gather_two, item, items, load, splat, store, where
 from boundcheck.engine.streams import BATCH_CHAINS, BATCH_STEPS, DIGIT_STEPS, mix, sources, word
 from boundcheck.errors import BoundcheckError
 from boundcheck.problems.gradients import Floats
@@ -23,9 +24,17 @@ SMALL_BATCH = 32  # up to here, comparing with every earlier pick in vector lane
 
 
 class Sampling(NamedTuple):
+    source: Words  # the seed's key for each purpose
     n_data: int
-    replacement: bool
-    aliases: Words  # without rows where all samples are equally likely
+    replacement: int  # 0 or 1
+    aliases: Words  # empty where all samples are equally likely
+
+
+class Draws(NamedTuple):
+    """The routines that fill batches. Each compiles only if some step needs it."""
+
+    addresses: Integers  # for a batch of one, a small batch and a large one
+    packed: Words  # the Sampling
 
 
 class Batches(NamedTuple):
@@ -38,12 +47,12 @@ class Batches(NamedTuple):
     chains: int  # the lanes that matter
 
 
-def sampling_of(n_data: int, replacement: bool, probabilities: ArrayLike | None) -> Sampling:
+def sampling_of(source: Words, n_data: int, replacement: bool, probabilities: ArrayLike | None) -> Sampling:
     if n_data > MAX_SAMPLES:
         raise BoundcheckError(f"At most {MAX_SAMPLES} samples can be drawn from, but n_data={n_data}.")
     if probabilities is None:
-        return Sampling(int(n_data), bool(replacement), np.empty((0, 2), np.uint64))
-    return Sampling(int(n_data), True, alias_table(probabilities, n_data))
+        return Sampling(source, n_data, replacement, source[:0])
+    return Sampling(source, n_data, True, alias_table(probabilities, n_data))
 
 
 def batch_sizes(sampling: Sampling, values: Floats) -> Integers:
@@ -53,6 +62,20 @@ def batch_sizes(sampling: Sampling, values: Floats) -> Integers:
         limit = f"n_data={most}" if most == sampling.n_data else most
         raise BoundcheckError(f"A batch size is a whole number from 1 to {limit}, but batch={wrong[0]:.17g}.")
     return values.astype(np.int64)
+
+
+def draws_for(sampling: Sampling, sizes: Integers) -> Draws:
+    least, most = sizes.min(), sizes.max()
+    methods = (_independently,) * 3 if len(sampling.aliases) else (_digits, _independently, _independently)
+    methods = methods if sampling.replacement else (_digits, _floyd_in_lanes, _floyd_with_bitmap)
+    needed = least == 1, least <= SMALL_BATCH and most > 1, most > SMALL_BATCH
+    addresses = [_address(method) if need else 0 for method, need in zip(methods, needed, strict=True)]
+    return Draws(np.array(addresses), pack(sampling))
+
+
+@cache
+def _address(method: Callable[..., None]) -> int:
+    return address_of(method, method.__name__)
 
 
 def batches(
@@ -66,19 +89,21 @@ def batches(
     probabilities: ArrayLike | None = None,
 ) -> Integers:
     """The samples that a chain uses in the step from w_(step−1) to w_step."""
-    sampling = sampling_of(n_data, replacement, probabilities)
-    size = int(batch_sizes(sampling, np.array([batch], np.float64))[0])
+    sampling = sampling_of(sources(seed), n_data, replacement, probabilities)
+    sizes = batch_sizes(sampling, np.array([batch], np.float64))
+    size = int(sizes[0])
     picks = np.zeros(size * LANES, np.uint64)
     keys, taken = np.zeros(LANES, np.uint64), np.zeros(n_data // 64 + 1, np.uint64)
-    _draw_once()(Batches(picks, 1, size, LANES, 1), keys, sources(seed), int(chain), int(step), sampling, taken)
+    drawn = Batches(picks, 1, size, LANES, 1)
+    _draw_once()(draws_for(sampling, sizes), drawn, keys, sampling.source, int(chain), int(step), taken)
     return picks[::LANES].astype(np.int64)
 
 
 @cache
 def _draw_once() -> Callable[..., None]:
-    def once(drawn: Batches, keys: Words, source: Words, chain: int, step: int, how: Sampling, taken: Words) -> None:
+    def once(draws: Draws, drawn: Batches, keys: Words, source: Words, chain: int, step: int, taken: Words) -> None:
         key_chains(keys, source, chain)
-        draw(drawn, keys, source, step, how, taken)
+        draw(draws, drawn, keys, step, taken)
 
     return entry_point(once, "draw_once")
 
@@ -91,51 +116,41 @@ def _below(bits: Vector, bound: int) -> Vector:
     return ((bits >> half) * factor + (((bits & low) * factor) >> half)) >> half
 
 
-@compiled
+@inlined
 def key_chains(keys: Words, source: Words, first: int) -> None:
     """Fill `keys` for the chains from `first` on."""
     for lane in range(len(keys)):
         keys[lane] = word(source[BATCH_CHAINS], first + lane)
 
 
-@compiled
-def draw(batches: Batches, keys: Words, source: Words, step: int, sampling: Sampling, taken: Words) -> None:
+@inlined
+def draw(draws: Draws, batches: Batches, keys: Words, step: int, taken: Words) -> None:
     """Fill `batches` for the steps from `step` on. `taken` is a bitmap of n_data zeros, and is left so."""
-    n_data = sampling.n_data
-    if batches.size == 1 and not len(sampling.aliases):
-        _draw_digits(batches, keys, source[DIGIT_STEPS], step, n_data)
-        return
+    method = 0 if batches.size == 1 else 1 if batches.size <= SMALL_BATCH else 2
+    call(item(draws.addresses, method), (draws.packed, batches, keys, step, taken))
+
+
+def _independently(packed: Words, batches: Batches, keys: Words, step: int, taken: Words) -> None:
+    source, n_data, _, aliases = unpack(packed, Sampling)
     for i in range(batches.steps):
-        step_key, at = word(source[BATCH_STEPS], step + i), i * batches.size * batches.lanes
-        if sampling.replacement:
+        step_key = word(source[BATCH_STEPS], step + i)
+        for position in range(batches.size):
             for lane in range(0, batches.chains, LANES):
-                _independently(batches, at + lane, load(keys, lane, LANES) ^ step_key, sampling)
-        elif batches.size <= SMALL_BATCH:
-            for lane in range(0, batches.chains, LANES):
-                _floyd_in_lanes(batches, at + lane, load(keys, lane, LANES) ^ step_key, n_data)
-        else:
-            for lane in range(batches.chains):
-                _floyd_with_bitmap(batches, at + lane, keys[lane] ^ step_key, n_data, taken)
+                bits = word(load(keys, lane, LANES) ^ step_key, position)
+                at = (i * batches.size + position) * batches.lanes + lane
+                column = _below(bits, n_data)
+                store(batches.picks, at, column)
+                if len(aliases):  # what the column leaves of the word chooses between its two samples
+                    threshold, alias = gather_two(aliases, 0, 2, items(batches.picks, at, LANES))
+                    store(batches.picks, at, where(bits * n_data < threshold, column, alias))
 
 
-@inlined
-def _independently(batches: Batches, at: int, keys: Vector, sampling: Sampling) -> None:
-    for position in range(batches.size):
-        bits, place = word(keys, position), at + position * batches.lanes
-        column = _below(bits, sampling.n_data)
-        store(batches.picks, place, column)
-        if len(sampling.aliases):  # what the column leaves of the word chooses between its two samples
-            rows = items(batches.picks, place, LANES)
-            stays = bits * sampling.n_data < gather(sampling.aliases, 0, 2, rows)
-            store(batches.picks, place, where(stays, column, gather(sampling.aliases, 1, 2, rows)))
-
-
-@inlined
-def _draw_digits(batches: Batches, keys: Words, source: np.uint64, step: int, n_data: int) -> None:
+def _digits(packed: Words, batches: Batches, keys: Words, step: int, taken: Words) -> None:
     """Batches of one: a word lasts for 2^period steps, which take its digits in base n_data.
 
     Digits in a power of two are exactly uniform. In another base they use half of the word, so the bias is under 2^−32.
     """
+    source, n_data, _, _ = unpack(packed, Sampling)
     exact = n_data & (n_data - 1) == 0
     bits, period = 1, 6 if exact else 5
     while n_data > 1 << bits:
@@ -145,7 +160,7 @@ def _draw_digits(batches: Batches, keys: Words, source: np.uint64, step: int, n_
         index = step + done - 1
         used = index & ((1 << period) - 1)
         stop = min(batches.steps, done + (1 << period) - used)
-        word_key, skip = word(source, index >> period), np.uint64(1)
+        word_key, skip = word(source[DIGIT_STEPS], index >> period), np.uint64(1)
         for _ in range(0 if exact else used):
             skip *= np.uint64(n_data)
         for lane in range(0, batches.chains, LANES):
@@ -161,24 +176,31 @@ def _draw_digits(batches: Batches, keys: Words, source: np.uint64, step: int, n_
 # Floyd's algorithm: draw from 0..top for a rising top, and take top itself where the draw is already in the batch.
 
 
-@inlined
-def _floyd_in_lanes(batches: Batches, at: int, keys: Vector, n_data: int) -> None:
-    for position in range(batches.size):
-        top = n_data - batches.size + position
-        pick = _below(word(keys, position), top + 1)
-        repeated = splat(False, LANES)
-        for earlier in range(position):
-            repeated = repeated | (pick == load(batches.picks, at + earlier * batches.lanes, LANES))
-        store(batches.picks, at + position * batches.lanes, where(repeated, top, pick))
+def _floyd_in_lanes(packed: Words, batches: Batches, keys: Words, step: int, taken: Words) -> None:
+    (source, n_data, _, _), (picks, steps, size, lanes, chains) = unpack(packed, Sampling), batches
+    for i in range(steps):
+        step_key = word(source[BATCH_STEPS], step + i)
+        for lane in range(0, chains, LANES):
+            key, at = load(keys, lane, LANES) ^ step_key, i * size * lanes + lane
+            for position in range(size):
+                top = n_data - size + position
+                pick = _below(word(key, position), top + 1)
+                repeated = splat(False, LANES)
+                for earlier in range(position):
+                    repeated = repeated | (pick == load(picks, at + earlier * lanes, LANES))
+                store(picks, at + position * lanes, where(repeated, top, pick))
 
 
-@inlined
-def _floyd_with_bitmap(batches: Batches, at: int, key: np.uint64, n_data: int, taken: Words) -> None:
-    for position in range(batches.size):
-        top = n_data - batches.size + position
-        pick = np.int64(_below(word(key, position), top + 1))
-        pick += (top - pick) * (np.int64(item(taken, pick >> 6)) >> (pick & 63) & 1)  # a branch would mispredict
-        taken[pick >> 6] |= np.uint64(1 << (pick & 63))
-        batches.picks[at + position * batches.lanes] = pick
-    for position in range(batches.size):
-        taken[item(batches.picks, at + position * batches.lanes) >> np.uint64(6)] = 0
+def _floyd_with_bitmap(packed: Words, batches: Batches, keys: Words, step: int, taken: Words) -> None:
+    (source, n_data, _, _), (picks, steps, size, lanes, chains) = unpack(packed, Sampling), batches
+    for i in range(steps):
+        for lane in range(chains):
+            key, at = keys[lane] ^ word(source[BATCH_STEPS], step + i), i * size * lanes + lane
+            for position in range(size):
+                top = n_data - size + position
+                pick = np.int64(_below(word(key, position), top + 1))
+                pick += (top - pick) * (np.int64(item(taken, pick >> 6)) >> (pick & 63) & 1)  # a branch mispredicts
+                taken[pick >> 6] |= np.uint64(1 << (pick & 63))
+                picks[at + position * lanes] = pick
+            for position in range(size):
+                taken[item(picks, at + position * lanes) >> np.uint64(6)] = 0

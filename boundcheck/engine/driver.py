@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundcheck.engine.compiler import entry_point, inlined
-from boundcheck.engine.draws import Batches, Sampling, draw, key_chains
+from boundcheck.engine.draws import Batches, Draws, draw, key_chains
 from boundcheck.engine.elementary import as_float
 from boundcheck.engine.kernel import Tile, aligned_zeros, round_up
 from boundcheck.engine.noise import key_entries
@@ -30,11 +30,12 @@ class Plan(NamedTuple):
     etas: Floats
     sizes: Integers
     noises: Floats
+    draws: Draws
     descend: Routine
     separable: bool
     perturb: Routine  # at the address 0 where there is no noise
     momentum: float
-    sampling: Sampling
+    n_data: int
     source: Words  # the seed's key for each purpose
     first: int  # the global index of the chain in row 0
 
@@ -67,7 +68,7 @@ def workspace(tile: Tile, plan: Plan) -> Workspace:
         picks=aligned_zeros(max(_PICKS, lanes * int(plan.sizes.max())), dtype=np.uint64),
         keys=np.zeros(lanes, np.uint64),
         noise_keys=np.zeros(tile.size, np.uint64),
-        taken=np.zeros(plan.sampling.n_data // 64 + 1, np.uint64),
+        taken=np.zeros(plan.n_data // 64 + 1, np.uint64),
     )
 
 
@@ -88,7 +89,7 @@ def _drive(plan: Plan, begin: int, end: int, state: Fields, low: int, high: int,
             batch = item(plan.sizes, _place(plan.sizes, done))
             steps = _run_length(plan, done, end, len(work.picks) // lanes)
             drawn = Batches(work.picks, steps, batch, lanes, chains)
-            draw(drawn, work.keys, plan.source, plan.taken + done + 1, plan.sampling, work.taken)
+            draw(plan.draws, drawn, work.keys, plan.taken + done + 1, work.taken)
             stride = 1 if heavy or average or noisy else steps
             for step in range(0, steps, stride):
                 picks = part(work.picks, step * batch * lanes, stride * batch * lanes)

@@ -39,7 +39,7 @@ def address_of(function: Callable[..., None], name: str) -> int:
 
 
 def pack(data: tuple[Any, ...]) -> Words:
-    """A named tuple as words: one for a number, and two for an array, which `unpack` gives back flat."""
+    """A named tuple as words: one for a count or a float, and two for an array, which `unpack` gives back flat."""
     return np.fromiter(_words(data), np.uint64)
 
 
@@ -108,7 +108,7 @@ def _numba_type(hint: Any) -> Any:
 def _words(data: tuple[Any, ...]) -> Iterator[int]:
     for value, hint in zip(data, type(data).__annotations__.values(), strict=True):
         if hint in (int, float):
-            yield int(np.array(hint(value)).view(np.uint64))
+            yield int(value) if hint is int else int(np.float64(value).view(np.uint64))
         elif hint not in _DTYPES:
             yield from _words(value)
         elif value.dtype == _DTYPES[hint] and value.flags.c_contiguous:

@@ -193,16 +193,18 @@ def gather_two(code: _Code, array: Any, at: Any, stride: Any, rows: Any) -> Any:
     return code.context.make_tuple(code.ir, code.result, columns)
 
 
-@_primitive(lambda array, at, stride, rows: VectorType(array.dtype, 4 * len(rows)))
+@_primitive(lambda array, at, stride, rows: types.UniTuple(VectorType(array.dtype, len(rows)), 4))
 def gather_four(code: _Code, array: Any, at: Any, stride: Any, rows: Any) -> Any:
-    """The gathers at `at` to `at + 3`, end to end, by loading four numbers of each row and transposing."""
+    """The gathers at `at` to `at + 3`, by loading four numbers of each row and transposing."""
     fours = [code.load(array, at, code.ir.mul(row, stride), width=4) for row in cgutils.unpack_tuple(code.ir, rows)]
     groups = []
     for low in range(0, len(fours), LANES):
         a, b, c, d = (code.join([fours[low + i], fours[low + i + 2]]) for i in (0, 1, 4, 5))
         singles = [(code.shuffle(a, b, half), code.shuffle(c, d, half)) for half in _EVEN_AND_ODD]
         groups.append([code.shuffle(*single, half) for half in _EVEN_AND_ODD_PAIRS for single in singles])
-    return code.join([part for column in zip(*groups, strict=True) for part in column])
+    return code.context.make_tuple(
+        code.ir, code.result, [code.join(list(parts)) for parts in zip(*groups, strict=True)]
+    )
 
 
 @_primitive(lambda array, at, indices: VectorType(array.dtype, indices.width))

@@ -1,6 +1,6 @@
 """Numbers per sample. With a chain in each lane, every lane reads an `entry` of the sample that it drew."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,13 @@ from boundcheck.engine.simd import (
     gather_two,
     item,
     items,
-    join,
     load,
     lookup,
     lookup_is_fast,
 )
 from boundcheck.problems.gradients import Floats
+
+Vectors = Any  # a tuple of them
 
 
 class Table(NamedTuple):
@@ -45,13 +46,8 @@ def tabulate(entries: Floats, rows: bool = False) -> Table:
 
 @inlined
 def stretch(table: Table, index: int, picks: Words, at: int, like: Vector) -> Vector:
-    """Vector number `index` in the row of the one sample picks[at]."""
-    return load(table.numbers, np.int64(item(picks, at)) * table.stride + index * len(like), like)
-
-
-@inlined
-def two_stretches(table: Table, index: int, picks: Words, at: int, like: Vector) -> tuple[Vector, Vector]:
-    return stretch(table, index, picks, at, like), stretch(table, index + 1, picks, at, like)
+    """The entries from `index` on of the one sample picks[at]."""
+    return load(table.numbers, np.int64(item(picks, at)) * table.stride + index, like)
 
 
 @inlined
@@ -63,22 +59,16 @@ def entry(table: Table, index: int, picks: Words, at: int, like: Vector) -> Vect
 
 
 @inlined
-def two_entries(table: Table, index: int, picks: Words, at: int, like: Vector) -> tuple[Vector, Vector]:
+def two_entries(table: Table, index: int, picks: Words, at: int, like: Vector) -> Vectors:
     """From rows, neighbouring entries cost little more than one."""
     if table.stride:
-        first, second = gather_two(table.numbers, index, table.stride, items(picks, at, like))
-        return first, second
+        return gather_two(table.numbers, index, table.stride, items(picks, at, like))
     samples, start = load(picks, at, like), index * SMALL_TABLE
     return lookup(table.numbers, start, samples), lookup(table.numbers, start + SMALL_TABLE, samples)
 
 
 @inlined
-def four_entries(table: Table, index: int, picks: Words, at: int, like: Vector) -> Vector:
-    """End to end."""
+def four_entries(table: Table, index: int, picks: Words, at: int, like: Vector) -> Vectors:
     if table.stride:
         return gather_four(table.numbers, index, table.stride, items(picks, at, like))
-    samples, start = load(picks, at, like), index * SMALL_TABLE
-    first, second = lookup(table.numbers, start, samples), lookup(table.numbers, start + SMALL_TABLE, samples)
-    start += 2 * SMALL_TABLE
-    third, fourth = lookup(table.numbers, start, samples), lookup(table.numbers, start + SMALL_TABLE, samples)
-    return join((first, second, third, fourth))
+    return two_entries(table, index, picks, at, like) + two_entries(table, index + 2, picks, at, like)

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from boundcheck.engine.driver import RUN, Fields, Plan, Workspace, driver, workspace
+from boundcheck.engine.interrupts import between_passes
 from boundcheck.engine.kernel import Tile, round_up
 from boundcheck.executor import in_turns
 
@@ -32,7 +33,8 @@ def run(plan: Plan, steps: int, state: Fields, tile: Tile, sample_cost: float, w
             yield
 
     if not drive.overloads:
-        next(advance(0, 0))  # compile in this thread, where Ctrl-C can stop it
+        with between_passes():
+            next(advance(0, 0))  # compile in this thread, where Ctrl-C can stop it
     size = _block_size(chains, tile.lanes, samples * sample_cost + d, workers)
     in_turns([advance(low, min(chains, low + size)) for low in range(0, chains, size)], workers)
 

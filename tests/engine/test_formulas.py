@@ -8,7 +8,7 @@ from sympy import Abs, And, DiracDelta, E, Heaviside, Max, Min, Not, Or, Piecewi
 
 from boundcheck.engine import catalogue
 from boundcheck.engine.chains import advance, batches, start
-from boundcheck.engine.families.formula import program_of
+from boundcheck.engine.families import formula
 from boundcheck.errors import BoundcheckError
 from boundcheck.problems.gradients import FormulaGradients
 
@@ -129,19 +129,22 @@ def test_samples_of_unlike_shapes_keep_their_own_gradient_and_tangent():
 def test_samples_that_differ_in_numbers_share_their_operations():
     def length(n):
         rows = tuple((sympy.exp(a * x + a * a) / (a + x**2) + a,) for a in range(2, 2 + n))
-        return len(program_of(FormulaGradients((x,), rows), tangent=True).pruned())
+        return len(formula.program_of(FormulaGradients((x,), rows), tangent=True).pruned())
 
     assert length(100) == length(3)
 
 
 def test_a_compiled_program_changes_no_bit(monkeypatch):
+    monkeypatch.setattr(formula, "_COSTLIEST_COMPILED", np.inf)
     everything = sum(partial for partial, _ in OPERATIONS) / 100
     gradients = FormulaGradients((x, y), ((everything, x * y), (UNLIKE[0], UNLIKE[1]), (x, y)))
 
     def run():
         state = start([0.2, 0.5], 9, v0=[0.3, 0.1], lyapunov=True, spread=0.1)
         state = advance(gradients, state, 40, eta=0.001, batch=2)
-        return np.column_stack([state.w, state.v, state.lyapunov]), catalogue.kernel_for(gradients, 9, True).address
+        return np.column_stack([state.w, state.v, state.lyapunov]), catalogue.kernel_for(
+            gradients, 9, tangent=True
+        ).address
 
     interpreted, interpreter = run()
     monkeypatch.setattr(catalogue, "WORTH_COMPILING", 0)

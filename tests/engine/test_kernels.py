@@ -75,10 +75,12 @@ CASES = [
     (affine, (3, 2), 2),
     (affine, (30, 4), 3),
     (affine, (16, 8), 1),
+    (affine, (20, 9), 1),
     (affine, (5, 37), 2),
     (affine, (40, 19), 35),
     (ridge, (50, 12), 8),
     (ridge, (7, 1), 1),
+    (ridge, (20, 2), 3),
     (ridge, (30, 21), 1),
     (ridge, (90, 37), 45),
     (logistic, (150, 4, 3), 4),
@@ -86,7 +88,7 @@ CASES = [
     (logistic, (60, 3, 4), 41),
     (logistic, (30, 17, 10), 13),
     (logistic, (40, 33, 2), 40),
-    (logistic, (20, 300, 3), 9),
+    (logistic, (20, 300, 3), 19),
     (polynomial, (3, 11, 4), 2),
     (polynomial, (4, 2, 4), 1),
     (polynomial, (16, 1, 1), 3),
@@ -241,6 +243,13 @@ def test_a_large_matrix_is_read_in_place():
     state = advance(gradients, start(np.zeros(d), 1), 2, eta=0.1, batch=500, seed=SEED)
     w, *_ = reference(gradient, n, np.zeros(d), 0, [0.1] * 2, [500] * 2, 0)
     np.testing.assert_allclose(state.w[0], w, rtol=0, atol=1e-15)
+
+
+def test_long_rows_that_are_fetched_ahead_match_numpy():
+    gradients, n, d, gradient = logistic(np.random.default_rng(0), 500, 530, 3)
+    state = advance(gradients, start(np.zeros(d), 3), 2, eta=0.01, batch=45, seed=SEED)
+    w, *_ = reference(gradient, n, np.zeros(d), 2, [0.01] * 2, [45] * 2, 0)
+    np.testing.assert_allclose(state.w[2], w, rtol=0, atol=1e-15)
 
 
 def test_prepared_data_does_not_keep_a_problem_alive():

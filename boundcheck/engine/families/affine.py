@@ -22,6 +22,7 @@ from boundcheck.problems.gradients import AffineGradients, Floats
 class Affine(NamedTuple):
     table: Table  # each sample's matrix [hessian | −offset], indexed [strip, column, row in the strip]
     d: int
+    pitch: int  # between columns; where a strip is longer, its last rows are read from the next column and never used
 
 
 def prepare(gradients: AffineGradients, width: int) -> Kernel:
@@ -29,11 +30,11 @@ def prepare(gradients: AffineGradients, width: int) -> Kernel:
     across = width > 1
     choices = (2, 4) if across else (4, 8, 16, 32)
     rows = min(choices, key=lambda rows: round_up(d, rows) * (1 + choices[1] / rows))
-    height = round_up(d, rows)
-    matrices = np.zeros((n_data, height, d + 1))
-    matrices[:, :d, :d], matrices[:, :d, d] = gradients.hessians, -gradients.offsets
-    numbers = matrices.reshape(n_data, -1, rows, d + 1).swapaxes(2, 3).reshape(n_data, -1)
-    data = Affine(tabulate(numbers, rows=not across), d)
+    height, pitch = round_up(d, rows), min(rows, round_up(d, 4))
+    matrices = np.zeros((n_data + (pitch < rows), round_up(d, pitch), d + 1))
+    matrices[:n_data, :d, :d], matrices[:n_data, :d, d] = gradients.hessians, -gradients.offsets
+    numbers = matrices.reshape(len(matrices), -1, pitch, d + 1).swapaxes(2, 3).reshape(len(matrices), -1)
+    data = Affine(tabulate(numbers, rows=not across), d, pitch)
     if across:
         tile = Tile(TILE, 1, np.arange(d) * TILE, height * TILE, scratch=height * TILE)
     else:
@@ -43,12 +44,12 @@ def prepare(gradients: AffineGradients, width: int) -> Kernel:
 
 @inlined
 def _two_rows(table: Table, index: int, picks: Words, at: int, _: Vector) -> Vector:
-    return join(two_entries(table, 2 * index, picks, at, splat(0.0, TILE)))
+    return join(two_entries(table, index, picks, at, splat(0.0, TILE)))
 
 
 @inlined
 def _four_rows(table: Table, index: int, picks: Words, at: int, _: Vector) -> Vector:
-    return four_entries(table, 4 * index, picks, at, splat(0.0, TILE))
+    return join(four_entries(table, index, picks, at, splat(0.0, TILE)))
 
 
 @cache
@@ -60,7 +61,7 @@ def _descent(rows: int, across: bool) -> int:
     def descend(
         packed: Words, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Floats, _: Integers
     ) -> None:
-        (table, d), picks, zero = unpack(packed, Affine), batches.picks, splat(0.0, strip)
+        (table, d, pitch), picks, zero = unpack(packed, Affine), batches.picks, splat(0.0, strip)
         last = (d - 1) // rows
         for turn in range(2 if len(tangent) else 1):
             for step in range(batches.steps):
@@ -68,14 +69,14 @@ def _descent(rows: int, across: bool) -> int:
                 for lane in range(1 if across else batches.chains):
                     x = part(tangent if turn else w, lane * (last + 1) * strip, d)
                     for s in range(last + 1):
-                        total = zero
+                        total, first = zero, s * (d + 1) * pitch
                         for position in range(batches.size):
                             at = (step * batches.size + position) * batches.lanes + lane
                             for c in range(d):
                                 factor = repeat(load(x, c * chains, chains), zero)
-                                total = fma(column(table, s * (d + 1) + c, picks, at, zero), factor, total)
+                                total = fma(column(table, first + c * pitch, picks, at, zero), factor, total)
                             if turn == 0:  # without the offsets, this is the gradient's change along x
-                                total = total + column(table, s * (d + 1) + d, picks, at, zero)
+                                total = total + column(table, first + d * pitch, picks, at, zero)
                         after = fma(rate, total, load(x, s * strip, zero))
                         store(x if s == last else scratch, s * strip, after)  # later strips need the old x
                     for s in range(last):

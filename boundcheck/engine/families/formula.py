@@ -11,7 +11,7 @@ import numpy as np
 from boundcheck.engine.compiler import inlined
 from boundcheck.engine.draws import Batches
 from boundcheck.engine.formulas.operations import Memory, operate
-from boundcheck.engine.formulas.program import Line, Op, Program
+from boundcheck.engine.formulas.program import Line, Op, Program, cost
 from boundcheck.engine.formulas.tangents import differentiate
 from boundcheck.engine.formulas.translator import Translator
 from boundcheck.engine.kernel import Kernel, Tile
@@ -21,7 +21,7 @@ from boundcheck.engine.tables import Table, tabulate
 from boundcheck.problems.gradients import Floats, FormulaGradients
 
 _LINE = 5  # numbers
-_LONGEST_COMPILED = 600  # lines; Ctrl-C has to wait for LLVM
+_COSTLIEST_COMPILED = 64  # by `cost`; more would take seconds to compile, and Ctrl-C has to wait for LLVM
 
 
 class Formula(NamedTuple):
@@ -50,7 +50,7 @@ def prepare(gradients: FormulaGradients, width: int, tangent: bool) -> Kernel:
     data = Formula(np.array(lines, np.int64), np.array(list(program.constants)), tabulate(entries))
     tile = Tile(width, 1, np.arange(d) * width, d * width, (2 * d + len(lines)) * width)
     kernel = Kernel(_descent(width, ()), data, lambda _: tile)
-    if len(lines) > _LONGEST_COMPILED:
+    if cost(lines) > _COSTLIEST_COMPILED:
         return kernel
     return replace(kernel, faster=lambda: replace(kernel, address=_descent(width, tuple(lines))))
 

@@ -26,13 +26,12 @@ Residuals = Callable[[Scores, int, Vector], None]  # handles a vector of pairs, 
 
 
 def is_narrow(n_data: int, features: int) -> bool:
-    """Whether chains belong in the lanes. Many samples allow a huge batch, which `wide` takes one chain at a time."""
-    return features < 16 and n_data <= 2**16
+    """Whether chains belong in the lanes. Very many samples allow a huge batch, which `wide` takes for one chain."""
+    return features < 16 and n_data <= 2**21
 
 
 @inlined
-def scores_in(floats: Floats, outputs: int, stride: int, tangent: bool) -> Scores:
-    """Scores for `stride` pairs, in the first (2·outputs + 1)·stride floats."""
-    size = outputs * stride
-    of_tangent, targets = part(floats, size, size * tangent), part(floats, 2 * size, stride)
-    return Scores(part(floats, 0, size), of_tangent, targets, outputs, stride)
+def scores_in(floats: Floats, targets: Floats, outputs: int, tangent: bool) -> Scores:
+    """Scores for as many pairs as there are targets, at the start of `floats`."""
+    size = outputs * len(targets)
+    return Scores(part(floats, 0, size), part(floats, size, size * tangent), targets, outputs, len(targets))

@@ -11,7 +11,7 @@ from boundcheck.engine.families.linear import Residuals, scores_in
 from boundcheck.engine.kernel import Kernel, Tile, round_up
 from boundcheck.engine.routines import address_of, unpack
 from boundcheck.engine.simd import Integers, Vector, Words, fma, item, load, part, splat, store
-from boundcheck.engine.tables import Table, entry, four_entries, tabulate
+from boundcheck.engine.tables import Table, four_entries, tabulate, two_entries
 from boundcheck.problems.gradients import Floats
 
 CHUNK = 4  # samples at a time: their features stay in the first-level cache, and their residuals in registers
@@ -27,7 +27,7 @@ class Narrow(NamedTuple):
 def prepare(residuals: Residuals, features: Floats, targets: Floats, outputs: int, l2: float, width: int) -> Kernel:
     count = features.shape[1]
     size = outputs * count * width
-    scratch = 2 * size + (round_up(count + 1, 4) + 2 * outputs + 1) * CHUNK * width
+    scratch = 2 * size + (round_up(count + 1, 4) + 2 * outputs) * CHUNK * width
     tile = Tile(width, 1, np.arange(0, size, width), size, scratch)
     data = Narrow(tabulate(np.column_stack([features, targets])), count, outputs, l2)
     return Kernel(_descent(residuals, width), data, lambda _: tile)
@@ -39,25 +39,18 @@ def _descent(residuals: Residuals, width: int) -> int:
         packed: Words, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Floats, _: Integers
     ) -> None:
         data, like, size = unpack(packed, Narrow), splat(0.0, width), len(w)
-        row, turns = (data.features // 4 + 1) * 4 * width, 2 if len(tangent) else 1
-        x = part(scratch, 2 * size, CHUNK * row)  # indexed [sample, feature, lane]
-        scores = scores_in(part(x, CHUNK * row, 0), data.outputs, CHUNK * width, turns == 2)
+        row, turns = CHUNK * width, 2 if len(tangent) else 1
+        x = part(scratch, 2 * size + 2 * data.outputs * row, 0)  # indexed [feature or the target, sample, lane]
+        scores = scores_in(part(scratch, 2 * size, 0), part(x, data.features * row, row), data.outputs, turns == 2)
         for step in range(batches.steps):
             rate, decay = -item(etas, step) / batches.size, 1 - item(etas, step) * data.l2
             for first in range(0, batches.size, CHUNK):
                 count = min(CHUNK, batches.size - first)
                 for i in range(count):
-                    at = (step * batches.size + first + i) * width
-                    for f in range(0, data.features, 4):
-                        store(x, i * row + f * width, four_entries(data.table, f, batches.picks, at, like))
-                    if data.features % 4:  # the target came with the last features
-                        store(scores.targets, i * width, load(x, i * row + data.features * width, like))
-                    else:
-                        store(scores.targets, i * width, entry(data.table, data.features, batches.picks, at, like))
+                    _fetch(data, batches.picks, (step * batches.size + first + i) * width, part(x, i * width, 0), like)
                 for turn in range(turns):
-                    _score(
-                        data, x, row, count, tangent if turn else w, scores.of_tangent if turn else scores.of_w, like
-                    )
+                    weights, results = (tangent, scores.of_tangent) if turn else (w, scores.of_w)
+                    _score(data, x, count, weights, results, like)
                 for i in range(count):
                     residuals(scores, i * width, like)
                 for turn in range(turns):
@@ -66,20 +59,37 @@ def _descent(residuals: Residuals, width: int) -> int:
                     source, keep = (weights, decay) if first == 0 else (pending, 1.0)
                     target = weights if first + count == batches.size else pending
                     factors = scores.of_tangent if turn else scores.of_w
-                    _update(data, x, row, count, factors, rate, keep, source, target, like)
+                    _update(data, x, count, factors, rate, keep, source, target, like)
 
     return address_of(descend, f"{residuals.__module__.rpartition('.')[2]}_narrow_{width}")
 
 
 @inlined
-def _score(data: Narrow, x: Floats, row: int, count: int, weights: Floats, scores: Floats, like: Vector) -> None:
+def _fetch(data: Narrow, picks: Words, at: int, x: Floats, like: Vector) -> None:
+    """The features and the target of one sample for each lane."""
+    row, f = CHUNK * len(like), 0
+    while f + 1 < data.features:
+        a, b, c, d = four_entries(data.table, f, picks, at, like)
+        store(x, f * row, a)
+        store(x, (f + 1) * row, b)
+        store(x, (f + 2) * row, c)
+        store(x, (f + 3) * row, d)
+        f += 4
+    if f <= data.features:
+        a, b = two_entries(data.table, f, picks, at, like)
+        store(x, f * row, a)
+        store(x, (f + 1) * row, b)
+
+
+@inlined
+def _score(data: Narrow, x: Floats, count: int, weights: Floats, scores: Floats, like: Vector) -> None:
     width = len(like)
     for output in range(data.outputs):
         at = output * data.features * width
         for i in range(count):
-            score = load(weights, at, like) * load(x, i * row, like)
+            score = load(weights, at, like) * load(x, i * width, like)
             for f in range(1, data.features):
-                score = fma(load(weights, at + f * width, like), load(x, i * row + f * width, like), score)
+                score = fma(load(weights, at + f * width, like), load(x, (f * CHUNK + i) * width, like), score)
             store(scores, (output * CHUNK + i) * width, score)
 
 
@@ -87,28 +97,29 @@ def _score(data: Narrow, x: Floats, row: int, count: int, weights: Floats, score
 def _update(
     data: Narrow,
     x: Floats,
-    row: int,
     count: int,
-    residuals: Floats,
+    factors: Floats,
     rate: float,
     keep: float,
     old: Floats,
     new: Floats,
     like: Vector,
 ) -> None:
-    """new = keep·old + rate·Σ residual ⊗ x."""
+    """new = keep·old + rate·Σ factor ⊗ x."""
     width = len(like)
     for output in range(data.outputs):
         at = output * CHUNK * width
-        first, second = rate * load(residuals, at, like), rate * load(residuals, at + width, like)
-        third, fourth = rate * load(residuals, at + 2 * width, like), rate * load(residuals, at + 3 * width, like)
+        first = second = third = fourth = rate * load(factors, at, like)
+        if count > 1:
+            second, third = rate * load(factors, at + width, like), rate * load(factors, at + 2 * width, like)
+            fourth = rate * load(factors, at + 3 * width, like)
         for f in range(data.features):
-            place = (output * data.features + f) * width
-            weight = fma(first, load(x, f * width, like), keep * load(old, place, like))
+            place, row = (output * data.features + f) * width, f * CHUNK * width
+            weight = fma(first, load(x, row, like), keep * load(old, place, like))
             if count > 1:
-                weight = fma(second, load(x, row + f * width, like), weight)
+                weight = fma(second, load(x, row + width, like), weight)
             if count > 2:
-                weight = fma(third, load(x, 2 * row + f * width, like), weight)
+                weight = fma(third, load(x, row + 2 * width, like), weight)
             if count > 3:
-                weight = fma(fourth, load(x, 3 * row + f * width, like), weight)
+                weight = fma(fourth, load(x, row + 3 * width, like), weight)
             store(new, place, weight)

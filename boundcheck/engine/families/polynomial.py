@@ -14,7 +14,7 @@ from boundcheck.engine.draws import Batches
 from boundcheck.engine.kernel import Kernel, Tile, round_up
 from boundcheck.engine.routines import address_of, unpack
 from boundcheck.engine.simd import LANES, Integers, Vector, Words, fma, item, load, part, repeat, splat, store
-from boundcheck.engine.tables import Table, entry, stretch, tabulate, two_entries, two_stretches
+from boundcheck.engine.tables import Table, entry, stretch, tabulate, two_entries
 from boundcheck.problems.gradients import Floats
 
 
@@ -43,10 +43,20 @@ def prepare(coefficients: Floats, width: int) -> Kernel:
     return Kernel(_descent(width, across), data, lambda _: tile, separable=True)
 
 
+@inlined
+def _one_power(table: Table, index: int, picks: Words, at: int, like: Vector) -> Vector:
+    return stretch(table, index * LANES, picks, at, like)
+
+
+@inlined
+def _two_powers(table: Table, index: int, picks: Words, at: int, like: Vector) -> tuple[Vector, Vector]:
+    return _one_power(table, index, picks, at, like), _one_power(table, index + 1, picks, at, like)
+
+
 @cache
 def _descent(width: int, across: bool) -> int:
-    one: Callable[..., Vector] = entry if across else stretch
-    two: Callable[..., Vector] = two_entries if across else two_stretches
+    one: Callable[..., Vector] = entry if across else _one_power
+    two: Callable[..., Vector] = two_entries if across else _two_powers
 
     def descend(
         packed: Words, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Floats, _: Integers

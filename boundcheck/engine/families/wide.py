@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -33,8 +34,11 @@ from boundcheck.problems.gradients import Floats
 
 Starts = tuple[int, ...]  # of rows in a flat array
 
-_SPAN, _AHEAD, _CACHED = 256, 128, 2**17  # numbers
-_LARGE = 2**22  # numbers; such a matrix is not in cache, so an aligned copy would gain little
+# In numbers.
+_SPAN = 256  # the most features at a time
+_AHEAD = 128  # the rest of a longer row is fetched while the pairs before it are scored
+_CACHED = 2**17  # a smaller matrix needs no fetching ahead
+_LARGE = 2**22  # such a matrix is not in cache, so an aligned copy would gain little
 
 
 class Wide(NamedTuple):
@@ -56,17 +60,17 @@ def prepare(residuals: Residuals, features: Floats, targets: Floats, outputs: in
         padded = aligned_zeros(n_data, width)
         padded[:, :count] = features
     columns = (np.arange(outputs)[:, None] * width + np.arange(count)).ravel()
-
-    span, ahead = round_up(-(-width // -(-width // _SPAN))), min(width, _AHEAD) if padded.size > _CACHED else 0
+    span = round_up(ceil(width / ceil(width / _SPAN)))
+    ahead = min(width, _AHEAD) if padded.size > _CACHED else 0
+    data = Wide(padded, np.array(targets, np.float64), width, span, ahead, outputs, l2)
 
     def tile(batch: int) -> Tile:
-        lanes = 1 if batch > SMALL_BATCH else TILE if batch < 4 else LANES
+        alone = batch > SMALL_BATCH or batch * width * min(outputs, 8) >= 2**14  # one chain is work enough
+        lanes = 1 if alone else TILE if batch < 4 else LANES
         pairs = round_up(lanes * batch, TILE)
         return Tile(lanes, outputs * width, columns, lanes * outputs * width, (2 * outputs + 1) * pairs, 2 * pairs)
 
-    return Kernel(
-        _descent(residuals), Wide(padded, np.array(targets, np.float64), width, span, ahead, outputs, l2), tile
-    )
+    return Kernel(_descent(residuals), data, tile)
 
 
 @cache
@@ -76,7 +80,8 @@ def _descent(residuals: Residuals) -> int:
     ) -> None:
         data, pairs, stride = unpack(packed, Wide), batches.chains * batches.size, len(indices) // 2
         rows, owners = part(indices, 0, stride), part(indices, stride, stride)
-        scores, turns = scores_in(scratch, data.outputs, stride, len(tangent) > 0), 2 if len(tangent) else 1
+        targets, turns = part(scratch, 2 * data.outputs * stride, stride), 2 if len(tangent) else 1
+        scores = scores_in(scratch, targets, data.outputs, turns == 2)
         for step in range(batches.steps):
             _list_pairs(data, batches, step, rows, owners, scores.targets)
             for turn in range(turns):

@@ -6,7 +6,7 @@ from functools import reduce
 
 
 class Op(IntEnum):
-    """Truth is 1 and falsehood 0. The operations up to OUTPUT have an index into memory."""
+    """Truth is 1 and falsehood 0. The operations up to OUTPUT have an index into memory. The costliest come last."""
 
     INPUT = auto()
     CONSTANT = auto()
@@ -80,3 +80,8 @@ class Program:
                 needed.update((register, *lines[register][2:]))
         new = {old: register for register, old in enumerate(sorted(needed))}
         return [(op, index, new[a], new[b], new[c]) for op, index, a, b, c in (lines[old] for old in new)]
+
+
+def cost(lines: Iterable[Line]) -> float:
+    """The rough nanoseconds that interpreting takes for one lane."""
+    return sum(15 if op >= Op.POW else 1.5 if op >= Op.EXP else 0.3 for op, *_ in lines)
