@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,8 @@ from boundcheck.checks.hypotheses import decide, names_used, status, unavailable
 from boundcheck.checks.result import Estimate, Reasoned
 from boundcheck.checks.schedules import scheduled
 from boundcheck.checks.verify import ClaimLike, ProblemLike
+from boundcheck.claims.bare import claim_or_formula
 from boundcheck.claims.claim import Claim
-from boundcheck.claims.files import load_claim
 from boundcheck.claims.vocabulary import BY_DEFINITION, MEASURED
 from boundcheck.errors import BoundcheckError, Unknown, suggestion
 from boundcheck.estimators.bench import Bench, Instant
@@ -46,13 +46,15 @@ class Calculation(Reasoned):
     digits: str | None = None
     exact: str | None = None
     set: list[list[float]] | None = None
+    read_as: dict[str, str] = field(default_factory=dict)  # each pasted formula, as a plain one
 
 
 def calc(claim: ClaimLike, problem: ProblemLike | None = None, /, *, digits: int = 15, **given: Any) -> Calculation:
-    """Evaluate the bound. Of several absorbing sets, the one with the largest bound is taken.
+    r"""Evaluate a claim's bound, or a formula. Of several absorbing sets, the one with the largest bound is taken.
 
     Example:
         calc("stationary-error", eta="1/4", alpha_i=[1, 3], beta_i=[1, 3], sigma="3/4").value
+        calc(r"\frac{\eta\sigma^2}{\mu(2 - \eta L)}", eta=0.1, sigma=1, mu=1, L=2).value
     """
     load = None if problem is None else lambda: as_problem(problem)
     return calculate(claim, load, given, digits)
@@ -62,7 +64,7 @@ def calculate(
     claim: ClaimLike, problem: Callable[[], Problem] | None, given: dict[str, Any], digits: int
 ) -> Calculation:
     """As `calc`. The problem is loaded here, so that its irrational numbers get the precision that is asked for."""
-    claim, digits = load_claim(claim), values.count(digits, "digits")
+    (claim, given), digits = claim_or_formula(claim, given), values.count(digits, "digits")
     if digits > MOST_DIGITS:
         raise BoundcheckError(f"digits is {digits}, and the limit is {MOST_DIGITS}")
     best: Calculation | None = None
@@ -71,7 +73,7 @@ def calculate(
             try:
                 scopes = scopes_for(claim, problem() if problem else None, given)
             except Unknown as reason:
-                return Calculation(claim.id, hypotheses=(unavailable(claim, reason),))
+                return Calculation(claim.id, hypotheses=(unavailable(claim, reason),), read_as=claim.readings)
             found = _largest([calculation_in(scope, digits) for scope in scopes])
         if isinstance(found, Unknown) and (problem or bits == 16384):
             raise BoundcheckError(f"the bound of {claim.id} has no value here: {found}")
@@ -114,6 +116,8 @@ def _read(claim: Claim, given: dict[str, Any], problem: Problem | None) -> dict[
     sorts = {name: sort for name, sort in sorts.items() if not sort.random}
     table: dict[str, Any] = {}
     for name, value in given.items():
+        if name in claim.vocabulary.names and name not in sorts:
+            raise BoundcheckError(f"{name} is random, so it cannot be given a value; call your own number otherwise")
         if name not in sorts:
             raise BoundcheckError(f"{claim.id} has no name {name!r}.{suggestion(name, sorts)}")
         many = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
@@ -179,7 +183,8 @@ def calculation_in(scope: Scope, digits: int) -> Calculation | Unknown:
         )
     hypotheses = (*unmet_implied(scope), *(decide(condition, scope) for condition in claim.assumptions))
     part = scope.problem
-    about = {"claim": claim.id, "hypotheses": hypotheses, "set": part.ends if isinstance(part, AbsorbingSet) else None}
+    ends = part.ends if isinstance(part, AbsorbingSet) else None
+    about = {"claim": claim.id, "hypotheses": hypotheses, "set": ends, "read_as": claim.readings}
     if (unmet := Calculation(**about)).unmet:  # type: ignore[arg-type]
         return unmet
     try:

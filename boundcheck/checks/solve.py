@@ -10,8 +10,9 @@ import numpy as np
 
 from boundcheck.checks.calc import Calculation, calculation_in, scopes_for
 from boundcheck.checks.verify import ClaimLike, ProblemLike
-from boundcheck.claims.files import load_claim
+from boundcheck.claims.bare import claim_or_formula
 from boundcheck.errors import BoundcheckError, Unknown, suggestion
+from boundcheck.formula.notation.translate import plain_name
 from boundcheck.formula.sorts import NUMBER
 from boundcheck.problems import values
 from boundcheck.problems.files import as_problem
@@ -45,7 +46,9 @@ def solve(claim: ClaimLike, name: str, target: Any, problem: ProblemLike | None 
     Example:
         solve("stationary-error-convex", "eta", 0.01, alpha_i=[1, 3], beta_i=[1, 3], sigma=0.75).solution
     """
-    claim, goal = load_claim(claim), values.constant(target, "target")
+    claim, _ = claim_or_formula(claim, {name: 1, **given})
+    given = claim_or_formula(claim, given)[1]
+    name, goal = plain_name(name, claim.vocabulary), values.constant(target, "target")
     numbers = [each for each in (*claim.names, *claim.let) if claim.sort_of(each) == NUMBER]
     numbers = [
         each

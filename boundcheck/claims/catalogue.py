@@ -1,5 +1,6 @@
 """The theorems that ship with the package. Listing them reads only TOML, so that it is instant."""
 
+import os
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -27,12 +28,16 @@ def catalogue() -> list[Entry]:
     return [Entry(name, t["title"], t["source"], t.get("expect", "holds")) for name, t in tables.items()]
 
 
+def is_listed(claim: str) -> bool:
+    return claim in _files()
+
+
 def locate(claim: str | PathLike[str]) -> Path:
     """The file of a catalogue id, or the path itself."""
     files, path = _files(), Path(claim)
     if isinstance(claim, str) and claim in files:
         return files[claim]
-    if path.suffix or len(path.parts) > 1 or path.is_file():
+    if path.suffix or len(path.parts) > 1 or os.path.isfile(path):
         return path
     raise BoundcheckError(
         f"{str(claim)!r} is neither a theorem in the catalogue nor a file.{suggestion(str(claim), files)}"

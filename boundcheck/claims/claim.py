@@ -13,6 +13,8 @@ import sympy
 
 from boundcheck.claims.vocabulary import (
     ADVICE,
+    ALIASES,
+    COUNTS,
     FUNCTIONS,
     LANDSCAPE_NAMES,
     MEASURED,
@@ -32,10 +34,13 @@ from boundcheck.formula.algebra import mentions, native, substitute
 from boundcheck.formula.evaluator import head
 from boundcheck.formula.parser import KEYWORDS, NAME, Formula, names_in, parse
 from boundcheck.formula.sorts import NUMBER, Shape, Sort, Vocabulary
+from boundcheck.writing import Displayed
 
 LARGEST_FORMULA = 20_000  # operations, once every [let] name is written out
 DEEPEST_FORMULA = 100
 MOST_PARAMETERS = 4
+MOST_FORMULAS = 1_000  # hypotheses and names together
+LONGEST_CLAIM = 100_000  # characters in all of them
 VERDICTS = ("holds", "violated", "not-refuted", "not-applicable")
 
 
@@ -64,7 +69,7 @@ class Estimator:
     at_step: bool = True
 
 
-class Claim:
+class Claim(Displayed):
     """Takes the keys of a claim file.
 
     Example:
@@ -79,7 +84,7 @@ class Claim:
         let: Mapping[str, str] | None = None,
         parameters: Mapping[str, Sequence[Any]] | None = None,
         estimators: Mapping[str, Estimator] | None = None,
-        inputs: Mapping[str, str] | None = None,
+        inputs: Mapping[str, str | Name] | None = None,
         schedule: str | None = None,
         allows: Sequence[str] = (),
         each: str | None = None,
@@ -99,20 +104,22 @@ class Claim:
         self.allows = [choice(variant, "allows", VARIANTS) for variant in allows]
         self.names = {**NAMES, **METHOD_NAMES, **LANDSCAPE_NAMES, **(SET_NAMES if each else {})}
         self.estimators, ranges = dict(estimators or {}), _table(parameters, "parameters")
-        self.inputs = {name: _text(text, f"inputs: {name}") for name, text in _table(inputs, "inputs").items()}
+        inputs, let = _table(inputs, "inputs"), _table(let, "let")
+        if not isinstance(assume := [assume] if isinstance(assume, str) else assume, list | tuple):
+            raise BoundcheckError("assume must be a list of conditions in quotes")
+        _check_size([*assume, *let.values(), *inputs, *ranges])
+        self.inputs = {name: _input(name, entry).meaning for name, entry in inputs.items()}
         self.own: set[str] = set()  # the names that the claim declares, other than under [let]
         for name in (*self.estimators, *ranges, *self.inputs):
-            self._declare(name, name in self.estimators, _table(let, "let"))
+            self._declare(name, _input(name, inputs.get(name, "free parameter")), let)
         self.uses = cache(self._uses)
         self.let: dict[str, Formula] = {}
-        self._sorts: dict[str, Sort] = {name: entry.sort for name, entry in self.names.items()}
+        self._sorts = {name: entry.sort for name, entry in self.names.items()} | dict.fromkeys(let, NUMBER)
+        functions = {**FUNCTIONS, **(SET_FUNCTIONS if self.each else {})}
+        self.vocabulary = Vocabulary(self._sorts, functions, ADVICE, {*self.own, *let}, ALIASES, COUNTS, "k")
         self._extents: dict[str, tuple[int, int]] = {}
-        self._define(_table(let, "let"))
+        self._define(let)
         self.parameters = {name: self._range(name, ends, ranges) for name, ends in ranges.items()}
-        if isinstance(assume, str):
-            assume = [assume]
-        if not isinstance(assume, list | tuple):
-            raise BoundcheckError("assume must be a list of conditions in quotes")
         self.assumptions = [self._condition(text, f"assume {j}") for j, text in enumerate(assume, start=1)]
         self.assumptions += [
             self._condition(f"{low.text} <= {name} <= {high.text}", name)
@@ -144,6 +151,12 @@ class Claim:
     @property
     def _formulas(self) -> list[Formula]:
         return [self.comparison, *self.assumptions, *filter(None, [self.schedule])]
+
+    @property
+    def readings(self) -> dict[str, str]:
+        """Each formula that was pasted as LaTeX or Unicode, and the plain one that it was read as."""
+        ends = [end for pair in self.parameters.values() for end in pair]
+        return {each.pasted: each.text for each in (*self._formulas, *self.let.values(), *ends) if each.pasted}
 
     def takes(self, variant: str) -> bool:
         """A bound that does not mention the step size needs no leave to be checked on one that varies."""
@@ -189,20 +202,21 @@ class Claim:
 
     def changed(self, **keys: Any) -> "Claim":
         """The same claim with some keys replaced. Its notes and examples were about the old one, and are left out."""
-        return Claim(**self._keys() | {"about": "", "examples": ()} | keys)
+        return Claim(**{**self._keys(), "about": "", "examples": (), **keys})
 
     def __reduce__(self) -> tuple[Callable[[], "Claim"], tuple[()]]:
         """A worker process gets the keys and reads them again, since SymPy would simplify the trees on the way."""
         return partial(Claim, **self._keys()), ()
 
     def _keys(self) -> dict[str, Any]:
-        as_given = ("estimators", "inputs", "allows", "each", "expect", "title", "source", "about", "examples", "id")
+        as_given = ("estimators", "allows", "each", "expect", "title", "source", "about", "examples", "id")
         return {
             "claim": self.comparison.text,
             "assume": [condition.text for condition in self.stated],
             "let": {name: formula.text for name, formula in self.let.items()},
             "parameters": {name: [end.text for end in ends] for name, ends in self.parameters.items()},
             "schedule": self.schedule and self.schedule.text,
+            "inputs": {name: self.names[name] for name in self.inputs},
             **{key: getattr(self, key) for key in as_given},
         }
 
@@ -224,14 +238,13 @@ class Claim:
         inner += [frozenset(["E(", *["k"] * own.at_step]) for name, own in self.estimators.items() if name in found]
         return (found if with_let else found - self.let.keys()).union(*inner)
 
-    def _declare(self, name: str, measured: bool, let: Mapping[str, Any]) -> None:
+    def _declare(self, name: str, entry: Name, let: Mapping[str, Any]) -> None:
         """The names of variants and landscapes are common words, and give way to the claim's own."""
         if name in NAMES or name in let or name in self.own or (self.each and name in SET_NAMES):
             raise BoundcheckError(f"{name} is already a name, so a parameter, an input or an estimator cannot have it")
-        if measured and not isinstance(self.estimators[name], Estimator):
+        if name in self.estimators and not isinstance(self.estimators[name], Estimator):
             raise BoundcheckError(f"estimators: {name} must be an Estimator")
-        meaning = "your own estimator" if measured else self.inputs.get(name, "free parameter")
-        self.names[name] = Name(Sort(measured=measured), meaning)
+        self.names[name] = Name(Sort(measured=True), "your own estimator") if name in self.estimators else entry
         self.own.add(name)
 
     def _schedule(self, text: str) -> Formula:
@@ -258,7 +271,10 @@ class Claim:
 
     def _define(self, let: Mapping[str, Any]) -> None:
         texts = {name: str(value) for name, value in let.items()}
-        needs = {name: [other for other in names_in(text) if other in texts] for name, text in texts.items()}
+        needs = {
+            name: [other for other in names_in(text, self.vocabulary, f"let {name}") if other in texts]
+            for name, text in texts.items()
+        }
         try:
             order = list(TopologicalSorter(needs).static_order())
         except CycleError as error:
@@ -270,11 +286,8 @@ class Claim:
             self._sorts[name], self._extents[name] = formula.sort, self._extent(formula.tree)
 
     def _parse(self, text: str, where: str) -> Formula:
-        formula = parse(
-            _text(text, where),
-            Vocabulary(self._sorts, {**FUNCTIONS, **(SET_FUNCTIONS if self.each else {})}, ADVICE),
-            where,
-        )
+        _text(text, where)  # not stripped: a control character at the start shows that a backslash was lost
+        formula = parse(text, self.vocabulary, where)
         size, depth = self._extent(formula.tree)
         if size > LARGEST_FORMULA or depth > DEEPEST_FORMULA:
             raise BoundcheckError(
@@ -307,11 +320,22 @@ class Claim:
         return formula
 
 
+def _check_size(parts: Sequence[Any]) -> None:
+    if len(parts) > MOST_FORMULAS or sum(len(part) for part in parts if isinstance(part, str)) > LONGEST_CLAIM:
+        raise BoundcheckError(
+            f"a claim may have {MOST_FORMULAS:,} hypotheses and names, with {LONGEST_CLAIM:,} characters in all"
+        )
+
+
+def _input(name: str, entry: Any) -> Name:
+    return entry if isinstance(entry, Name) else Name(NUMBER, _text(entry, f"inputs: {name}"))
+
+
 def _table(table: Any, key: str) -> Mapping[str, Any]:
     if not isinstance(table, Mapping | None):
         raise BoundcheckError(f"{key} must be a table with an entry for each name")
     for name in table or {}:
-        if not re.fullmatch(NAME, name) or name in KEYWORDS:
+        if not isinstance(name, str) or not re.fullmatch(NAME, name) or name in KEYWORDS:
             raise BoundcheckError(f"{key}: {name!r} is not a name")
     return table or {}
 

@@ -167,10 +167,17 @@ ON_PATH = OF_THE_STEP | {"w", "v"}
 SETTLED_LAW = frozenset({"w_inf", "lyapunov"})
 SECOND_CHAIN = frozenset({"v", "v0"})
 
+# For pasted formulas.
+ALIASES = {"w_k": "w", "v_k": "v"}
+COUNTS = {"i": "n_maps", "j": "n_data", "m": "n_sets"}
+
 ADVICE: Mapping[str, str] = {
     "n": "Papers differ on it: write n_data for the number of samples, or n_maps for the number of batches.",
     "A": "Write growth_A for the noise growth's constant term, or define A under [let].",
     "B": "Write growth_B for the noise growth's factor, or define B under [let].",
+    "f": "The loss is F, and a batch's loss has no name.",
+    "eta_k": "Write eta, which is the step from w_(k−1) to w_k where it varies.",
+    **dict.fromkeys(("x_k", "x_t", "w_t", "theta_k", "theta_t"), "The iterate is w; define yours under [let]."),
     "b": "Write batch for the batch size, or define b under [let].",
     **dict.fromkeys(SET_NAMES, 'Define it under [let]; it is built in only with each = "absorbing-set".'),
 }

@@ -11,7 +11,7 @@ from boundcheck.errors import BoundcheckError
 
 
 @click.command
-@click.argument("claim")
+@click.argument("claim", metavar="CLAIM|FORMULA")
 @click.argument("given", nargs=-1, metavar="[NAME=VALUE]...")
 @click.option("--problem", "-p", type=FILE, help="Take the names that are not given from this problem file.")
 @set_option
@@ -29,9 +29,11 @@ def calc(
     target: str | None,
     json: bool,
 ) -> None:
-    """Evaluate a bound from numbers or from a problem's constants.
+    r"""Evaluate a bound from numbers or from a problem's constants. It may be a formula, plain or in LaTeX.
 
     Example: boundcheck calc stationary-error eta=1/4 alpha_i=1,3 beta_i=1,3 sigma=3/4
+
+    Example: boundcheck calc '\frac{\eta\sigma^2}{\mu(2-\eta L)}' eta=0.1 sigma=1 mu=1 L=2
     """
     from boundcheck.checks.calc import calculate
     from boundcheck.report import results, terminal
@@ -41,9 +43,10 @@ def calc(
     if (solve is None) != (target is None):
         raise BoundcheckError("--solve NAME and --target X go together")
     if solve is not None:
-        loaded = problem and load(problem, changes, **{"eta": 1} if solve == "eta" else {})
+        loaded = problem and load(problem, changes, **{"eta": 1} if solve in ("eta", "η", r"\eta") else {})
         return _solve(claim, solve, target, loaded, assignments(given), json)
     found = calculate(claim, None if problem is None else lambda: load(problem, changes), assignments(given), digits)
+    _echo(found.read_as)
     if json:
         terminal.show_json(found.as_dict())
     elif not found.unmet:
@@ -54,11 +57,19 @@ def calc(
     return None
 
 
+def _echo(readings: dict[str, str]) -> None:
+    from boundcheck.report.terminal import complain
+
+    for plain in readings.values():
+        complain(f"Read as: {plain}")
+
+
 def _solve(claim: str, name: str, target: str | None, problem: Any, given: dict[str, Any], json: bool) -> None:
     from boundcheck.checks.solve import solve
     from boundcheck.report import results, terminal
 
     found = solve(claim, name, target, problem, **given)
+    _echo(found.at.read_as if found.at else {})
     if json:
         terminal.show_json(found.as_dict())
     elif found.solution is not None:

@@ -1,8 +1,8 @@
 """Text to a SymPy tree. Nothing is run, and nothing is simplified: x/x stays undefined at 0."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import pairwise
 from typing import NamedTuple, NoReturn
@@ -10,14 +10,16 @@ from typing import NamedTuple, NoReturn
 import sympy
 
 from boundcheck.errors import BoundcheckError, suggestion
+from boundcheck.formula.notation.scanner import check_escapes
+from boundcheck.formula.notation.translate import is_pasted, names_pasted, translate
 from boundcheck.formula.sorts import ELEMENTARY, FUNCTIONS, NUMBER, Misuse, Rule, Shape, Sort, Vocabulary, merged, takes
+from boundcheck.formula.syntax import DEEPEST_NESTING, fault
+from boundcheck.formula.syntax import KEYWORDS as KEYWORDS
+from boundcheck.formula.syntax import LONGEST_FORMULA as LONGEST_FORMULA
+from boundcheck.formula.syntax import NAME as NAME
 
-LONGEST_FORMULA = 20_000
-DEEPEST_NESTING = 40
 LARGEST_EXPONENT = 1_000  # of a number in scientific notation, and also its most digits
 
-NAME = r"[^\W\d]\w*"
-KEYWORDS = ("and", "or", "not")
 _TOKEN = re.compile(
     rf"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<name>{NAME})|(?P<mark>\*\*|[<>=!]=|\S)"
 )
@@ -29,6 +31,7 @@ class Formula:
     text: str
     tree: sympy.Basic
     sort: Sort
+    pasted: str = field(default="", compare=False)  # what `text` was translated from, if anything
 
 
 class Token(NamedTuple):
@@ -43,16 +46,39 @@ class Node(NamedTuple):
 
 
 def parse(text: str, vocabulary: Vocabulary, where: str) -> Formula:
-    """Read a formula. An error starts with `where` and points at the place."""
+    """Read a formula, plain or pasted. An error starts with `where` and points at the place."""
+    _check_length(text, where)
+    if is_pasted(text, vocabulary.names):
+        plain = translate(text, vocabulary, where, lambda part: _is_vector(part, vocabulary))
+        _check_length(plain, where := f"{where}, as it was read")
+        return Formula(plain, *_Parser(plain, vocabulary, where).formula(), " ".join(text.split()))
+    plain = " ".join(text.split())
+    try:
+        return Formula(plain, *_Parser(plain, vocabulary, where).formula())
+    except BoundcheckError:
+        check_escapes(text, where)
+        raise
+
+
+def names_in(text: str, vocabulary: Vocabulary | None = None, where: str = "") -> list[str]:
+    """The names that a formula mentions, other than as functions. A pasted one is read against the vocabulary."""
+    if len(text) <= LONGEST_FORMULA and is_pasted(text, vocabulary.names if vocabulary else ()):
+        if vocabulary is None:
+            return names_pasted(text)
+        text = translate(text, vocabulary, where)
+    return re.findall(rf"(?<![\w.])({NAME})\b(?!\s*\()", text)
+
+
+def _check_length(text: str, where: str) -> None:
     if len(text) > LONGEST_FORMULA:
         raise BoundcheckError(f"{where}: a formula may have {LONGEST_FORMULA:,} characters, and this has {len(text):,}")
-    text = " ".join(text.split())
-    return Formula(text, *_Parser(text, vocabulary, where).formula())
 
 
-def names_in(text: str) -> Iterator[str]:
-    """The names that a formula mentions, other than as functions."""
-    return (match[1] for match in re.finditer(rf"(?<![\w.])({NAME})\b(?!\s*\()", text))
+def _is_vector(text: str, vocabulary: Vocabulary) -> bool:
+    try:
+        return _Parser(text, vocabulary, "").formula().sort.shape is Shape.VECTOR
+    except BoundcheckError:  # it is raised again for the whole formula
+        return False
 
 
 def rational(number: Decimal) -> sympy.Rational:
@@ -82,11 +108,8 @@ class _Parser:
         self.tokens = [Token("end", "", len(text)), *reversed(tokens)]
         self.depth = 0
 
-    def fail(self, token: Token, message: str) -> NoReturn:
-        start = max(0, token.place - 60)
-        line = "".join(c if c.isprintable() else "?" for c in self.text[start : token.place + 40])
-        pointer = " " * (token.place - start) + "^" * min(max(1, len(token.text)), 40)
-        raise BoundcheckError(f"{self.where}: {message}\n  {line}\n  {pointer}")
+    def fail(self, token: Token, message: str, unknown: str = "") -> NoReturn:
+        raise fault(f"{self.where}: {message}", self.text, token.place, len(token.text), unknown)
 
     def take(self, *texts: str) -> Token | None:
         return self.tokens.pop() if self.tokens[-1].text in texts else None
@@ -204,8 +227,7 @@ class _Parser:
         if name not in names and name != "pi":
             if name in FUNCTIONS or name in self.vocabulary.functions:
                 self.fail(token, f"{name!r} is a function; write {name}(...)")
-            advice = self.vocabulary.advice.get(name)
-            self.fail(token, f"unknown name {name!r}." + (f" {advice}" if advice else suggestion(name, names)))
+            self.fail(token, self.vocabulary.unknown(name), name)
         return Node(sympy.Symbol(name), names[name]) if name in names else Node(sympy.pi, NUMBER)
 
     def call(self, token: Token) -> Node:

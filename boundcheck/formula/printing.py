@@ -1,5 +1,7 @@
 """Trees as text: on one line, typeset for a terminal, and in LaTeX. Terms stay in the order they were typed in."""
 
+import re
+from itertools import pairwise
 from typing import Any
 
 import sympy
@@ -10,6 +12,7 @@ from sympy.printing.str import StrPrinter
 
 from boundcheck.formula.algebra import substitute
 from boundcheck.formula.evaluator import head
+from boundcheck.formula.notation.spelling import LETTERS, Spelling
 
 _WORDS = {"And": " and ", "Or": " or "}
 _JOINTS = {
@@ -17,7 +20,7 @@ _JOINTS = {
     "Both": (", ", r",\quad "),
     "Since": (", as ", r"\text{, as }"),
 }  # in worked examples
-_SYMBOLS = {"w_star": ("w*", r"w^\star"), "F_star": ("F*", r"F^\star"), "w_inf": ("w∞", r"w_\infty")}
+_SYMBOLS = {"w_star": "w*", "F_star": "F*", "w_inf": "w∞"}
 
 
 def _fraction(tree: sympy.Basic) -> tuple[bool, list[sympy.Basic], list[sympy.Basic]]:
@@ -82,33 +85,76 @@ def plain(tree: sympy.Basic) -> str:
 _LATEX_CALLS = {
     "E": r"\mathbb{{E}}\left[{}\right]",
     "P": r"\mathbb{{P}}\left({}\right)",
+    "F": r"F\left({}\right)",
+    "W1": r"W_{{1}}\left({}\right)",
+    "W2": r"W_{{2}}\left({}\right)",
     "norm": r"\left\|{}\right\|",
     "dot": r"\left\langle {}\right\rangle",
     "grad": r"\nabla F\left({}\right)",
     "avg": r"\overline{{{}}}",
     "Not": r"\neg\left({}\right)",
+    "atan": r"\arctan\left({}\right)",
+    **{
+        name: rf"\{name}\left({{}}\right)"
+        for name in ("cos", "cosh", "dim", "exp", "log", "max", "min", "sin", "sinh", "tan", "tanh")
+    },
 }
+_LATEX_MARKS = {"cal": r"\mathcal{{{}}}", "bar": r"\bar{{{}}}", "hat": r"\hat{{{}}}", "tilde": r"\tilde{{{}}}"}
+_FENCED = ("Abs", "norm", "dot", "floor", "ceiling", "binomial", "F")  # a power after one of these has one meaning
+
+
+def _latex_word(word: str) -> str:
+    if word in LETTERS or word in ("max", "min"):
+        return "\\" + word
+    return word if len(word) == 1 or word.isdigit() else r"\mathrm{" + word.replace("_", r"\_") + "}"
+
+
+def _latex_name(name: str) -> str:
+    if name == "w_inf":
+        return r"{w_\infty}"
+    stem, marks, subscript = spelling = Spelling.of(name)
+    is_short = stem in LETTERS or (len(stem) == 1 and stem.isalpha()) or name[len(stem) :] in ("_i", "_j", "_m")
+    is_regular = spelling.name.replace("_", "") == name.replace("_", "") and "__" not in f"_{name}_"
+    if not (is_short and is_regular) or name in ("pi", "max", "min"):
+        return r"\mathrm{" + name.replace("_", r"\_") + "}"
+    text = _latex_word(stem)
+    for mark in marks:
+        text = _LATEX_MARKS.get(mark, "{}'" if mark == "prime" else r"{}^\star").format(text)
+    text += "_{" + ",".join(map(_latex_word, subscript)) + "}" if subscript else ""
+    return f"{{{text}}}" if {"prime", "star"} & {*marks} else text
 
 
 class _Latex(LatexPrinter):  # type: ignore[misc]
-    def _print_Function(self, call: Any, exp: str | None = None) -> str:
-        name, parts = head(call), [self._print(part) for part in call.args]
+    """What this prints has one reading, and can be pasted back."""
+
+    def _print(self, tree: Any, **settings: Any) -> str:
+        name = head(tree)
+        if not getattr(tree, "is_Function", False) or name in ("Abs", "floor", "ceiling", "Piecewise"):
+            return str(super()._print(tree, **settings))
+        parts = [self._print(part) for part in tree.args]
         if name in _WORDS:
-            return rf"\text{{{_WORDS[name]}}}".join(parts)
+            nested = (
+                _round(text) if head(part) in _WORDS else text for part, text in zip(tree.args, parts, strict=True)
+            )
+            return rf"\text{{{_WORDS[name]}}}".join(nested)
         if name in _JOINTS:
             return _JOINTS[name][1].join(parts)
         if name == "binomial":
-            text = r"\binom{{{}}}{{{}}}".format(*parts)
-        elif name in _LATEX_CALLS:
-            text = _LATEX_CALLS[name].format(", ".join(parts))
-        else:
-            return str(super()._print_Function(call, exp))
-        return text if exp is None else f"{text}^{{{exp}}}"
+            return r"\binom{{{}}}{{{}}}".format(*parts)
+        other = r"\operatorname{{" + name.replace("_", r"\_") + r"}}\left({}\right)"
+        return _LATEX_CALLS.get(name, other).format(", ".join(parts))
 
     def _print_Symbol(self, symbol: Any, style: str = "plain") -> str:
-        return (
-            f"{{{_SYMBOLS[symbol.name][1]}}}" if symbol.name in _SYMBOLS else str(super()._print_Symbol(symbol, style))
-        )
+        return _latex_name(symbol.name)
+
+    def _print_Pow(self, power: Any) -> str:
+        base = power.base
+        if power.exp == sympy.S.Half:
+            return rf"\sqrt{{{self._print(base)}}}"
+        if power.exp == -1:
+            return self._print_Mul(power)
+        is_bare = base.is_Symbol or base.is_NumberSymbol or head(base) in _FENCED or (base.is_Integer and base >= 0)
+        return f"{self._print(base) if is_bare else _round(self._print(base))}^{{{self._print(power.exp)}}}"
 
     def _print_Mul(self, product: Any) -> str:
         negative, above, below = _fraction(product)
@@ -116,14 +162,26 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
         def row(factors: list[sympy.Basic], alone: bool) -> str:
             if alone and len(factors) == 1:
                 return str(self._print(factors[0]))
-            texts = [rf"\left({self._print(f)}\right)" if f.is_Add or f.is_Mul else self._print(f) for f in factors]
-            return str(texts[0] + "".join((r" \cdot " if text[0].isdigit() else " ") + text for text in texts[1:]))
+            texts = [_round(self._print(f)) if f.is_Add or f.is_Mul else self._print(f) for f in factors]
+            return texts[0] + "".join(_between(*pair) + pair[1] for pair in pairwise(texts))
 
         return "-" * negative + (rf"\frac{{{row(above, True)}}}{{{row(below, True)}}}" if below else row(above, False))
 
     def _print_Add(self, total: Any, order: Any = None) -> str:
-        terms = [rf"\left({self._print(term)}\right)" if term.is_Add else self._print(term) for term in total.args]
+        terms = [_round(self._print(term)) if term.is_Add else self._print(term) for term in total.args]
         return str(terms[0] + "".join(f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in terms[1:]))
+
+
+def _round(text: str) -> str:
+    return rf"\left({text}\right)"
+
+
+def _between(left: str, right: str) -> str:
+    """A dot where factors side by side might be misread, and a space where words would run together."""
+    is_word = bool(re.search(r"\\mathrm\{[^{}]*\}$", left))
+    if right[0].isdigit() or (right.startswith(r"\left(") and (is_word or re.match(r"\\left\(\w+\\right", right))):
+        return r" \cdot "
+    return r" \, " if is_word or right.startswith(r"\mathrm") else " "
 
 
 def latex(tree: sympy.Basic) -> str:
@@ -154,5 +212,5 @@ class _Drawn(PrettyPrinter):  # type: ignore[misc]
 
 def typeset(tree: sympy.Basic) -> str:
     """Several lines of Unicode, with fractions and roots drawn out."""
-    renamed = substitute(tree, {name: sympy.Symbol(forms[0]) for name, forms in _SYMBOLS.items()})
+    renamed = substitute(tree, {name: sympy.Symbol(form) for name, form in _SYMBOLS.items()})
     return str(_Drawn({"order": "none", "use_unicode": True, "wrap_line": False}).doprint(renamed))

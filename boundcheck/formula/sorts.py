@@ -1,10 +1,14 @@
 """What kind of value each part of a formula has, and which functions the language knows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 
 import sympy
+
+from boundcheck.errors import suggestion
+from boundcheck.formula.notation.spelling import Glossary
 
 
 class Shape(Enum):
@@ -116,3 +120,16 @@ class Vocabulary:
     names: Mapping[str, Sort] = field(default_factory=dict)
     functions: Mapping[str, Rule] = field(default_factory=dict)
     advice: Mapping[str, str] = field(default_factory=dict)  # for names that are left out on purpose
+    # The rest serves pasted formulas only.
+    own: Collection[str] = ()  # the user's names, which win over others that are typeset alike
+    aliases: Mapping[str, str] = field(default_factory=dict)  # what papers write for a name
+    counts: Mapping[str, str] = field(default_factory=dict)  # the name of the last value of each index
+    step: str = ""  # the name that is often a power or a subscript
+
+    def unknown(self, name: str) -> str:
+        hint = f" {self.advice[name]}" if name in self.advice else suggestion(name[:60], self.names)
+        return f"unknown name {name[:60]!r}.{hint}"
+
+    @cached_property
+    def glossary(self) -> Glossary:
+        return Glossary([*self.aliases, *self.names], self.own)

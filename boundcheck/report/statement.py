@@ -35,6 +35,7 @@ def as_dict(claim: Claim) -> dict[str, Any]:
         "assume": [condition.text for condition in claim.assumptions],
         "claim": claim.comparison.text,
         "let": {name: formula.text for name, formula in claim.let.items()},
+        "read_as": claim.readings,
         "latex": latex(claim.comparison.tree),
         "parameters": {name: [end.text for end in ends] for name, ends in claim.parameters.items()},
         "scaling_faults": scaling_faults(claim),
@@ -63,6 +64,10 @@ def statement(claim: Claim) -> Iterator[RenderableType]:
     yield text("\nWhere", "bold")
     rows = [[name, f"= {formula.text}"] for name, formula in claim.let.items()]
     yield indented(table(["", ""], [*rows, *_meanings(claim).items()]))
+    if claim.readings:
+        yield text("\nPasted formulas", "bold")
+        for pasted, plain in claim.readings.items():
+            yield from (indented(text(pasted)), indented(indented(text(f"is read as {plain}"))))
     yield text("\nSymbolic check, with all batches taken alike", "bold")
     yield from (indented(text(line)) for line in symbolic_check(claim))
     if claim.examples:

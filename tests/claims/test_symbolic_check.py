@@ -3,12 +3,13 @@ import pytest
 import boundcheck as bc
 from boundcheck.claims.asymptotics import asymptotics
 from boundcheck.claims.scaling import UNITS, scaling_faults
-from boundcheck.claims.vocabulary import NAMES, SET_NAMES
+from boundcheck.claims.vocabulary import LANDSCAPE_NAMES, METHOD_NAMES, NAMES, SET_NAMES
 from boundcheck.estimators.names import CONSTANTS
 
 
 def test_the_catalogue_scales_rightly():
-    assert {entry.id: faults for entry in bc.catalogue() if (faults := scaling_faults(bc.load_claim(entry.id)))} == {}
+    faulty = [entry.id for entry in bc.catalogue() if scaling_faults(bc.load_claim(entry.id))]
+    assert faulty == ["global-error-printed"]  # it lacks a factor of max(alpha_i), and is known to be false
 
 
 def test_each_constant_scales_as_its_units_say():
@@ -18,7 +19,7 @@ def test_each_constant_scales_as_its_units_say():
     after = bc.Ridge(
         [[2 * x / 3 for x in row] for row in rows], [2 * y for y in targets], l2="4/9", eta="9/32", batch=2, w0=3
     )
-    assert UNITS.keys() == {*NAMES, *SET_NAMES}
+    assert UNITS.keys() == {*NAMES, *SET_NAMES, *METHOD_NAMES, *LANDSCAPE_NAMES}
     for name in CONSTANTS.keys() & NAMES.keys() - {"quadratic", "separable", "logistic", "ridge"}:
         size = "norm({})" if name in ("w0", "w_star") else "max({})" if NAMES[name].sort.listed else "{}"
         old, new = (bc.calc(bc.Claim("0 <= " + size.format(name)), each).value for each in (before, after))

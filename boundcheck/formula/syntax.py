@@ -1,0 +1,27 @@
+"""What plain formulas and pasted ones share: words, limits, and errors that point at a place."""
+
+from boundcheck.errors import BoundcheckError
+
+LONGEST_FORMULA = 20_000
+DEEPEST_NESTING = 40
+
+NAME = r"[^\W\d]\w*"
+KEYWORDS = ("and", "or", "not")
+
+
+class UnknownName(BoundcheckError):
+    """A formula mentions a name that its vocabulary lacks."""
+
+    name = ""
+
+
+def fault(message: str, text: str, place: int, length: int = 1, unknown: str = "") -> BoundcheckError:
+    """An error that quotes the text near a place, and marks it."""
+    start = max(0, place - 60)
+    line = "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text[start : place + 40])
+    message += f"\n  {line}\n  " + " " * (place - start) + "^" * min(max(1, length), 40)
+    if not unknown:
+        return BoundcheckError(message)
+    error = UnknownName(message)
+    error.name = unknown
+    return error
