@@ -7,17 +7,33 @@ import traceback
 
 import click
 
-from boundcheck.cli import calc, catalogue, convergence, dimension, experiments, landscape, searches, verify
+from boundcheck.cli import (
+    calc,
+    catalogue,
+    convergence,
+    dimension,
+    experiments,
+    generalization,
+    landscape,
+    report,
+    searches,
+    start,
+    sweep,
+    verify,
+)
 from boundcheck.cli.options import Status
 from boundcheck.errors import BoundcheckError
 
 
 @click.group(
     commands=[
+        start.init,
         catalogue.list_claims,
         catalogue.show,
         calc.calc,
         verify.verify,
+        report.report,
+        sweep.sweep,
         landscape.analyze,
         searches.falsify,
         searches.advise,
@@ -25,14 +41,24 @@ from boundcheck.errors import BoundcheckError
         convergence.schedule,
         convergence.lojasiewicz,
         dimension.dimension,
+        generalization.generalization,
         experiments.experiment,
+        start.completion,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
     epilog="Exit status: 0 nothing violated, 1 something violated, 2 bad input, 3 a hypothesis fails.",
 )
 @click.version_option(package_name="boundcheck")
 def commands() -> None:
-    """Check theorems about stochastic gradient descent: is the bound true, and how tight is it?"""
+    """Check theorems about stochastic gradient descent: is the bound true, and how tight is it?
+
+    Example: boundcheck init, and then boundcheck verify claim.toml --problem problem.toml
+    """
+
+
+for parameter in (parameter for command in commands.commands.values() for parameter in command.params):
+    if parameter.name in ("claim", "claims", "paths", "sources"):
+        parameter.type = start.ClaimName()
 
 
 def main() -> None:

@@ -1,58 +1,110 @@
 """The command that gives verdicts."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from boundcheck.cli.options import FILE, Status, json_option, load, risk_option, seed_option, set_option
+from boundcheck.cli.inputs import budget_option, chosen_problem, data_option, method_option, problem_option, recorded
+from boundcheck.cli.options import Status, json_option, plot_option, risk_option, seed_option, set_option
+from boundcheck.cli.workers import executor_for, workers_options
+from boundcheck.errors import Interrupted
+from boundcheck.writing import check_picture
+
+if TYPE_CHECKING:
+    from boundcheck.checks.result import Result
+    from boundcheck.problems.problem import Problem
 
 
 @click.command
 @click.argument("claims", nargs=-1)
-@click.option("--problem", "-p", type=FILE, required=True, help="A problem file.")
+@problem_option
+@data_option
 @set_option
-@click.option(
-    "--method", type=click.Choice(["auto", "exact", "monte-carlo"]), default="auto", help="Auto prefers exact."
-)
+@method_option
 @click.option("--require", type=click.Choice(["holds"]), help="Exit with 1 unless every verdict is this.")
 @seed_option
 @risk_option
-@click.option("--budget", default=1.0, help="Work for each simulation, in multiples of the default.")
+@budget_option
+@workers_options("Threads for the chains. By default one for each CPU.")
+@plot_option
+@click.option("--latex", is_flag=True, help="Print a table for a paper.")
 @json_option
 def verify(
     claims: tuple[str, ...],
-    problem: Path,
+    problem: Path | None,
+    data: Path | None,
     changes: tuple[str, ...],
-    method: str,
     require: str | None,
-    seed: int,
-    risk: float,
-    budget: float,
+    workers: int | None,
+    scheduler: str | None,
+    plot: Path | None,
+    latex: bool,
     json: bool,
+    **options: Any,
 ) -> None:
     """Check claims on a problem: by default, every true theorem that applies.
 
+    \b
     Example: boundcheck verify --problem examples/iris.toml
+    Example: boundcheck verify stationary-error --data examples/iris.csv --set l2=0.1 --set eta=0.01
     """
-    from boundcheck.checks.verify import verify_all
+    from boundcheck.claims.catalogue import locate
     from boundcheck.report import results, terminal
-    from boundcheck.report.progress import progress_bar
+    from boundcheck.report.latex import verdict_table
+    from boundcheck.report.record import brief_settings
 
-    loaded = load(problem, changes)
-    with progress_bar() as progress:
-        found = verify_all(
-            claims or None, loaded, method=method, seed=seed, risk=risk, budget=budget, progress=progress
-        )
-    skipped = [] if claims else [result for result in found if result.verdict == "not-applicable"]
-    found = [result for result in found if result not in skipped]
+    loaded, settings = chosen_problem(problem, data, changes)
+    if plot:
+        check_picture(plot, [*loaded.files, *map(locate, claims)])
+    executor = executor_for(workers, scheduler) if scheduler else None
+    try:
+        found, stopped = _checked(claims, loaded, plot, workers=workers, executor=executor, **options), False
+    except Interrupted as interruption:
+        found, stopped = interruption.finished, True
+    skipped = [result for result in found if not _is_shown(result, claims)]
+    found = [result for result in found if _is_shown(result, claims)]
+    seed, risk = options["seed"], options["risk"]
+    table = {"latex": verdict_table(found, repr(loaded), seed, risk)} if latex else {}
     if json:
         lists = {"results": [each.as_dict() for each in found], "skipped": [each.as_dict() for each in skipped]}
-        terminal.show_json({**lists, "seed": seed, "risk": risk, "notes": loaded.notes})
+        about = {"name": loaded.files[0].name, "summary": repr(loaded), "settings": brief_settings(settings)}
+        record = {"problem": about, **recorded(claims or [result.claim for result in found])}
+        terminal.show_json({**lists, "seed": seed, "risk": risk, "notes": loaded.notes, **table, **record})
+    elif latex:
+        terminal.complain("\n".join(loaded.notes)) if loaded.notes else None
+        print(table["latex"])
     else:
         terminal.show(results.verdicts(loaded, found, skipped, detailed=bool(claims)))
-    verdicts = {result.verdict for result in found}
-    if "violated" in verdicts or (require and verdicts != {require}):
-        sys.exit(Status.VIOLATED)
-    if verdicts <= {"not-applicable"}:
-        sys.exit(Status.NOTHING_CHECKED)
+    if stopped:
+        terminal.complain("Interrupted. These are the results so far.")
+        sys.exit(Status.INTERRUPTED)
+    sys.exit(Status.VIOLATED if require and {result.verdict for result in found} != {require} else status_of(found))
+
+
+def _is_shown(result: "Result", claims: Sequence[str]) -> bool:
+    return bool(claims) or result.verdict != "not-applicable"
+
+
+def _checked(claims: Sequence[str], problem: "Problem", plot: Path | None, **options: Any) -> list["Result"]:
+    from boundcheck.checks.verify import verify_all
+    from boundcheck.report.progress import progress_bar
+
+    with progress_bar() as progress:
+        if not plot:
+            return verify_all(claims or None, problem, progress=progress, **options)
+        from boundcheck.checks.curves import trace
+        from boundcheck.report.figures import canvas, verdicts
+
+        traced = trace(claims or None, problem, progress=progress, **options)
+    canvas.save(verdicts.picture([each for each in traced if _is_shown(each.result, claims)] or traced), plot)
+    return [each.result for each in traced]
+
+
+def status_of(results: Sequence["Result"]) -> Status:
+    verdicts = {result.verdict for result in results}
+    if "violated" in verdicts:
+        return Status.VIOLATED
+    return Status.NOTHING_CHECKED if verdicts <= {"not-applicable"} else Status.FINE

@@ -2,7 +2,7 @@
 
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
-from boundcheck.checks.result import Estimate
+from boundcheck.checks.result import Estimate, Result
 
 _DIGITS = 4
 
@@ -31,3 +31,7 @@ def with_limits(estimate: Estimate) -> str:
 
 def box(ends: list[list[float]]) -> str:
     return " x ".join(f"[{short(low)}, {short(high)}]" for low, high in ends)
+
+
+def label(result: Result) -> str:
+    return result.claim + (f", set {result.at['set']}" if "set" in result.at else "")

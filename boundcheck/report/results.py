@@ -9,23 +9,19 @@ from boundcheck.checks.calc import Calculation
 from boundcheck.checks.result import Estimate, Named, Result, brief
 from boundcheck.checks.solve import Solution
 from boundcheck.problems.problem import Problem
-from boundcheck.report.numbers import box, limits, short, with_limits
+from boundcheck.report.numbers import box, label, limits, short, with_limits
 from boundcheck.report.terminal import indented, table, text
 
 _VACUOUS = "Vacuous: the bound says no more than the range that is known without it."
 STYLES = {"holds": "green", "violated": "bold red", "not-refuted": "yellow", "not-applicable": "dim"}
 
 
-def _label(result: Result) -> str:
-    return result.claim + (f", set {result.at['set']}" if "set" in result.at else "")
-
-
 def _row(result: Result) -> list[str | Text]:
     verdict = text(result.verdict, STYLES[result.verdict])
     if result.verdict == "not-applicable":
-        return [_label(result), verdict]
+        return [label(result), verdict]
     return [
-        _label(result),
+        label(result),
         verdict + text(", vacuous" * result.vacuous),
         result.evidence or "",
         short(result.measured.value),
@@ -41,22 +37,26 @@ def _names(names: Sequence[Named]) -> RenderableType:
 
 
 def _remarks(result: Result) -> list[str]:
-    remarks = [f"On {box(result.at['box'])}."] if "box" in result.at else []
-    remarks += [f"{hypothesis}." for hypothesis in result.hypotheses]
+    return remarks(result, [f"{hypothesis}." for hypothesis in result.hypotheses])
+
+
+def remarks(result: Result, hypotheses: Sequence[str] = ()) -> list[str]:
+    lines = [f"On {box(result.at['box'])}."] if "box" in result.at else []
+    lines += hypotheses
     if "v0" in result.at:
-        remarks.append(f"Shown for v0 = {brief(result.at['v0'])}.")
+        lines.append(f"Shown for v0 = {brief(result.at['v0'])}.")
     if result.verdict != "not-applicable" and limits(result.bound) != "tight":
-        remarks.append(f"The bound lies in {limits(result.bound)}.")
-    return [*remarks, *[_VACUOUS] * result.vacuous, *result.notes]
+        lines.append(f"The bound lies in {limits(result.bound)}.")
+    return [*lines, *[_VACUOUS] * result.vacuous, *result.notes]
 
 
 def _in_brief(results: Sequence[Result]) -> Iterator[RenderableType]:
     """What the table leaves a reader asking: where a set lies, and what would settle an open verdict."""
     rows = []
     for result in results:
-        remarks = [f"On {box(result.at['box'])}."] if "box" in result.at else []
-        remarks += [*[_VACUOUS] * result.vacuous, *result.notes[-1:] * (result.verdict == "not-refuted")]
-        rows += [[_label(result), " ".join(remarks)]] * bool(remarks)
+        lines = [f"On {box(result.at['box'])}."] if "box" in result.at else []
+        lines += [*[_VACUOUS] * result.vacuous, *result.notes[-1:] * (result.verdict == "not-refuted")]
+        rows += [[label(result), " ".join(lines)]] * bool(lines)
     if rows:
         yield from (table(["", ""], rows), "")
     yield text("Name a claim to see its hypotheses, its constants and how it was measured.", "dim")
@@ -75,12 +75,12 @@ def verdicts(
     if results and not detailed:
         yield from _in_brief(results)
     for result in results if detailed else ():
-        yield text(_label(result), "bold")
+        yield text(label(result), "bold")
         yield indented(text("\n".join(_remarks(result))))
         yield from [_names(result.names)] * bool(result.names)
     if skipped:
         yield text("\n" * bool(results) + "Not applicable", "bold")
-        yield indented(table(["", ""], ([_label(result), str(result.unmet[0])] for result in skipped)))
+        yield indented(table(["", ""], ([label(result), str(result.unmet[0])] for result in skipped)))
 
 
 def calculation(found: Calculation) -> Iterator[RenderableType]:
@@ -109,7 +109,7 @@ def sides(result: Result) -> str:
 
 def described(result: Result) -> str:
     """All of a result, as plain lines."""
-    lines = [f"{_label(result)}: {result.verdict}" + (f" ({result.evidence})" if result.evidence else "")]
+    lines = [f"{label(result)}: {result.verdict}" + (f" ({result.evidence})" if result.evidence else "")]
     if result.verdict != "not-applicable":
         lines.append(f"{sides(result)} The ratio is {short(result.ratio)}.")
     return "\n".join([*lines, *_remarks(result), *(f"{n.name} = {brief(n.value)}: {n.meaning}" for n in result.names)])

@@ -58,3 +58,8 @@ def show_json(content: dict[str, Any]) -> None:
 
 def complain(message: str) -> None:
     console(stderr=True).print(text(message), soft_wrap=True)
+
+
+def say(message: str) -> None:
+    """Unwrapped, so that a command in it can be copied."""
+    print(printable(message))

@@ -1,0 +1,154 @@
+"""Both sides of a claim over the steps k and over the step size, for pictures."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from boundcheck.checks.case import Case
+from boundcheck.checks.instants import scopes_of
+from boundcheck.checks.point import Point
+from boundcheck.checks.result import Estimate, Result
+from boundcheck.checks.verify import ClaimLike, severity, verify_all
+from boundcheck.claims.claim import Claim
+from boundcheck.errors import BoundcheckError, Unknown
+from boundcheck.estimators.bench import Progress
+from boundcheck.estimators.quantity import QUICK_ENUMERATION
+from boundcheck.problems.problem import Problem
+
+_NO_RISK = 1e-100  # for samples that give only a best guess: their limits are never shown
+_CHEAP = 4000  # chains that the budget must still allow, for one round of them to be spent on a picture
+
+
+@dataclass(frozen=True)
+class Mark:
+    x: float
+    verdict: str
+    measured: Estimate = field(default_factory=Estimate)
+    bound: Estimate = field(default_factory=Estimate)
+    why_not: str = ""  # the hypothesis that fails here
+
+
+@dataclass(frozen=True)
+class Curve:
+    over: str  # "k", "eta", or "factor" on a step size that is a formula in k
+    marks: tuple[Mark, ...]
+    reported: float  # the x of the result itself
+
+
+@dataclass(frozen=True)
+class Traced:
+    """A result, with its claim unless that could not even be set up on the problem."""
+
+    result: Result
+    claim: Claim | None = None
+    curves: tuple[Curve, ...] = ()
+
+
+def trace(claims: Sequence[ClaimLike] | None, problem: Problem, **options: Any) -> list[Traced]:
+    """The results of `verify_all`, number for number, each with its curve over k."""
+    traced = []
+
+    def inspect(result: Result, cases: list[Case]) -> None:
+        behind = [case for case in cases if case.points and (len(cases) == 1 or case.result().at == result.at)]
+        curves = [_over_k(case, result, options.get("method", "auto")) for case in behind[:1] if "k" in result.at]
+        traced.append(Traced(result, cases[0].claim if cases else None, tuple(filter(None, curves))))
+
+    verify_all(claims, problem, inspect=inspect, **options)
+    return traced
+
+
+def _over_k(case: Case, result: Result, method: str) -> Curve | None:
+    """At the second start and the parameters of the worst point."""
+    worst = case.worst
+
+    def is_alongside(point: Point) -> bool:
+        scope, other = point.scope, worst.scope
+        same = (scope.given[name].floats == other.given[name].floats for name in case.claim.parameters)
+        return scope.instant.v0 is other.instant.v0 and all(same)
+
+    points = {point.scope.instant.k: point for point in case.points if is_alongside(point)}
+    if len(points) < 2:
+        return None
+    # A comparison that holds may still be left open by the result, for want of a stationary law.
+    verdicts = {k: result.verdict if case.verdict == "holds" else point.verdict for k, point in points.items()}
+    sides = _filled_in([point for point in points.values() if point is not worst], method)
+    sides[worst] = result.measured, result.bound
+    marks = (
+        Mark(k, verdicts[k], *sides[points[k]]) if k in points else Mark(k, "not-applicable")
+        for k in sorted({scope.instant.k or 0 for scope in scopes_of(case.scope)})
+    )
+    return Curve("k", tuple(marks), result.at["k"])
+
+
+def _filled_in(points: list[Point], method: str) -> dict[Point, tuple[Estimate, Estimate]]:
+    """A verdict needs values at few points. The rest get the exact methods, or else one round of chains."""
+    for point in points if method != "monte-carlo" else ():
+        if None in point.values:
+            point.solve(QUICK_ENUMERATION)
+    limits = {point: (point.estimate(0), point.estimate(1)) for point in points}
+    unseen = [q for point in points if None in point.values for q in point.quantities if not (q.is_sharp or q.chains)]
+    rounds = defaultdict(list)
+    for quantity in dict.fromkeys(unseen) if method != "exact" else ():
+        if quantity.experiment is None:
+            quantity.enlist(_NO_RISK)
+        if quantity.experiment is not None and quantity.affordable > _CHEAP:
+            rounds[quantity.experiment].append(quantity)
+    for experiment, quantities in rounds.items():
+        experiment.run_round(quantities)
+    for point in points:
+        point.update()
+    return {
+        point: (replace(measured, value=point.estimate(0).value), replace(bound, value=point.estimate(1).value))
+        for point, (measured, bound) in limits.items()
+    }
+
+
+def with_step_sizes(
+    traced: Sequence[Traced], problem: Problem, count: int, *, risk: float, progress: Progress, **options: Any
+) -> list[Traced]:
+    """Each with a curve through about so many further step sizes, whose checks share this risk."""
+    claims = {each.result.claim: each.claim for each in traced if each.claim and not each.claim.schedule}
+    if not claims or not count:
+        return list(traced)
+    varies = problem.method.eta.varies
+    own, steps = (1.0 if varies else float(problem.eta)), _step_sizes(problem, count)
+    found = {own: [each.result for each in traced]}
+    for done, x in enumerate(steps):
+        progress("other step sizes", done / len(steps))
+        try:
+            changed = problem.replace(eta=f"{x}*({problem.method.eta.text})" if varies else x, steps=problem.steps)
+        except BoundcheckError:  # beyond the range of numbers that a problem may have
+            continue
+        found[x] = verify_all(claims.values(), changed, risk=max(risk / len(steps), _NO_RISK), **options)
+
+    def extended(each: Traced) -> Traced:
+        marks = tuple(_mark(x, each.result, found[x]) for x in sorted(found))
+        if all(mark.verdict == "not-applicable" for mark in marks):
+            return each
+        return replace(each, curves=(*each.curves, Curve("factor" if varies else "eta", marks, own)))
+
+    return [extended(each) if each.result.claim in claims else each for each in traced]
+
+
+def _step_sizes(problem: Problem, count: int) -> list[float]:
+    """From well below the problem's own to past 2/max(alpha_i), where most hypotheses end."""
+    first = float(problem.method.eta.at(1))
+    try:
+        edge = 2 / float(problem.alpha_i.max())
+    except (Unknown, ZeroDivisionError):
+        edge = 4 * first
+    unit = first if problem.method.eta.varies and first > 0 else 1
+    low, high = min(first or edge, edge / 4) / 6, max(first, edge or 1) * 1.25
+    grid = {float(f"{x:.2g}") for x in np.geomspace(low / unit, high / unit, count).tolist()}
+    return sorted(x for x in grid if not math.isclose(x, first / unit, rel_tol=0.05))
+
+
+def _mark(x: float, like: Result, results: Sequence[Result]) -> Mark:
+    """Of the same claim and absorbing set. The sets are found from critical points, which the step size leaves."""
+    same = [result for result in results if result.claim == like.claim]
+    result = max([each for each in same if each.at.get("set") == like.at.get("set")] or same, key=severity)
+    return Mark(x, result.verdict, result.measured, result.bound, "; ".join(map(str, result.unmet[:1])))

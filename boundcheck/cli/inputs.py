@@ -1,0 +1,92 @@
+"""Where a command's problem comes from, a problem file or a data file alone, and the command line that repeats it."""
+
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from boundcheck.cli.options import FILE, assignments, load
+from boundcheck.errors import BoundcheckError
+
+if TYPE_CHECKING:
+    from boundcheck.problems.problem import Problem
+
+problem_option = click.option("--problem", "-p", type=FILE, help="A problem file.")
+data_option = click.option("--data", type=FILE, help="A data file, with --set l2=... and --set eta=... for a problem.")
+method_option = click.option(
+    "--method", type=click.Choice(["auto", "exact", "monte-carlo"]), default="auto", help="Auto prefers exact."
+)
+budget_option = click.option("--budget", default=1.0, help="Work for each simulation, in multiples of the default.")
+
+_MOST_CLASSES, _ROWS_IN_A_CLASS = 20, 5
+_CHANGE_NO_NUMBER = ("json", "latex", "plot", "workers", "scheduler")
+
+
+def chosen_problem(file: Path | None, data: Path | None, changes: Iterable[str]) -> tuple["Problem", dict[str, Any]]:
+    """The problem, and its settings as a file would hold them."""
+    from boundcheck.readers.settings import read_settings
+
+    words = [*changes, *[f"data={data}"] * (data is not None)]
+    settings = assignments(words)
+    if file is not None:
+        return load(file, words), read_settings(file) | settings
+    if "data" not in settings:
+        raise BoundcheckError("give a problem file with --problem, or a data file with --data")
+    if missing := [f"--set {key}=..." for key in ("l2", "eta") if key not in settings]:
+        raise BoundcheckError(f"without a problem file, give the penalty and the step size: add {' '.join(missing)}")
+    problem = _built(settings) if "kind" in settings else _of_evident_kind(settings)
+    return problem, {"kind": problem.kind} | settings
+
+
+def _built(settings: dict[str, Any], **more: Any) -> "Problem":
+    from boundcheck.problems.files import build_problem
+
+    return build_problem(settings | more, Path())
+
+
+def _of_evident_kind(settings: dict[str, Any]) -> "Problem":
+    """Whole numbers with a few values may be classes or counts, and only the user knows which."""
+    import numpy as np
+
+    try:
+        problem = _built(settings, kind="ridge")
+    except BoundcheckError:  # any fault other than words in the target comes up again
+        problem, reason = _built(settings, kind="logistic"), "holds words"
+    else:
+        values = np.unique(np.asarray(problem.settings["y"], float))
+        is_sparse = (values % 1).any() or problem.n_data < _ROWS_IN_A_CLASS * len(values)
+        if len(values) == 2:
+            problem, reason = _built(settings, kind="logistic"), "has two values"
+        elif len(values) > _MOST_CLASSES and is_sparse:
+            reason = f"has {len(values):,} different numbers in {problem.n_data:,} rows"
+        else:
+            raise BoundcheckError(
+                f"the target in {settings['data']} has {len(values):,} different numbers, which may be classes or "
+                "measurements. Add --set kind=logistic for classes, or --set kind=ridge"
+            )
+    target = "the target" if "target" in settings else "the target (by default the last column)"
+    problem.notes = (f"Assumed kind = {problem.kind}, since {target} {reason}.", *problem.notes)
+    return problem
+
+
+def command_line() -> str:
+    """The running command, with its seed and whatever else was given that bears on its numbers."""
+    context = click.get_current_context()
+    words = context.command_path.split()
+    for parameter in context.command.params:
+        name, value = parameter.name or "", context.params.get(parameter.name or "")
+        is_default = context.get_parameter_source(name) is click.core.ParameterSource.DEFAULT
+        if name not in _CHANGE_NO_NUMBER and (name == "seed" or not is_default):
+            flag = parameter.opts[:1] if isinstance(parameter, click.Option) else []
+            for each in value if isinstance(value, tuple) else [value]:
+                words += flag if each is True else [*flag, str(each)]
+    return shlex.join(words)
+
+
+def recorded(claims: Iterable[Any]) -> dict[str, Any]:
+    """Keys of --json from which `report` makes its page. The claims are ids or files."""
+    from boundcheck.report import record
+
+    return {"statements": record.statements(claims), "command": command_line(), "versions": record.versions()}

@@ -1,0 +1,85 @@
+"""The command that writes a page."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from boundcheck.cli.inputs import (
+    budget_option,
+    chosen_problem,
+    command_line,
+    data_option,
+    method_option,
+    problem_option,
+)
+from boundcheck.cli.options import FILE, json_option, risk_option, seed_option, set_option
+from boundcheck.cli.searches import _keep_hypothesis_out_of_the_folder
+from boundcheck.cli.verify import status_of
+from boundcheck.errors import BoundcheckError
+
+
+@click.command
+@click.argument("sources", nargs=-1)
+@problem_option
+@data_option
+@set_option
+@click.option("--out", "-o", type=FILE, default="report.html", help="The page to write.")
+@click.option("--title", default="", help="The page's heading.")
+@click.option("--etas", default=8, help="How many further step sizes to check, for the curves over eta.")
+@click.option("--seconds", default=10.0, help="How long to search, for a claim without a problem.")
+@method_option
+@seed_option
+@risk_option
+@budget_option
+@json_option
+def report(
+    sources: tuple[str, ...],
+    problem: Path | None,
+    data: Path | None,
+    changes: tuple[str, ...],
+    out: Path,
+    title: str,
+    etas: int,
+    seconds: float,
+    method: str,
+    seed: int,
+    risk: float,
+    budget: float,
+    json: bool,
+) -> None:
+    """Write one self-contained HTML page, to send to a co-author.
+
+    \b
+    SOURCES are catalogue ids and files, in any order:
+      a problem             every true theorem that applies
+      claims and a problem  those claims on it
+      claims alone          a search, and their examples
+      saved results         what verify, falsify or test printed with --json
+
+    Example: boundcheck report stationary-error --problem examples/diabetes.toml --out diabetes.html
+    """
+    _keep_hypothesis_out_of_the_folder()
+    from boundcheck.report import terminal
+    from boundcheck.report.page.gather import Checking
+    from boundcheck.report.page.write import Sources, is_problem, write
+    from boundcheck.report.progress import progress_bar
+
+    gathered, files = Sources(), [Path(name) for name in sources if is_problem(Path(name))]
+    gathered.add([name for name in sources if Path(name) not in files])
+    files += [problem] if problem else []
+    for file in files or [None] * (data is not None):
+        gathered.add_problem(*chosen_problem(file, data, changes))
+    if changes and not gathered.problems:
+        raise BoundcheckError("--set changes a problem, so it needs --problem or --data")
+    with progress_bar() as progress:
+        checking = Checking(method, seed, risk, budget, etas, seconds, progress)
+        written = write(gathered, out, title, checking, command_line())
+    if json:
+        lists = {"results": written.results, "skipped": written.skipped}
+        terminal.show_json({"file": str(out), **{key: [r.as_dict() for r in each] for key, each in lists.items()}})
+    else:
+        verdicts = [result.verdict for result in written.results]
+        counts = ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in dict.fromkeys(verdicts))
+        terminal.say(f"Wrote {out}: {counts or 'no claim applies'}.")
+    sys.exit(status_of(written.results))

@@ -1,0 +1,117 @@
+"""What a page holds, whether it was checked just now or read from saved results."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from hashlib import file_digest
+from typing import Any
+
+from boundcheck.checks.curves import Curve
+from boundcheck.checks.result import Result
+from boundcheck.claims.claim import Claim
+from boundcheck.errors import BoundcheckError
+from boundcheck.problems.files import settings_of
+from boundcheck.problems.problem import Problem
+from boundcheck.report.record import brief_settings
+from boundcheck.search.falsify import Search
+from boundcheck.search.working import Step, working
+
+_ON_PAPER = 12  # samples and batches, up to which arithmetic can be followed
+_MOST_WRITTEN = 1000  # numbers in a data set that is written out
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A problem, as a reader needs it."""
+
+    name: str
+    summary: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    digests: Mapping[str, str] = field(default_factory=dict)  # SHA-256, by file name
+
+    @staticmethod
+    def of(problem: Problem, name: str = "", settings: Mapping[str, Any] | None = None) -> "Subject":
+        if settings is None and problem.n_data * problem.d <= _MOST_WRITTEN:
+            settings = settings_of(problem)
+        digests = {}
+        for path in problem.files:
+            with suppress(OSError), path.open("rb") as file:
+                digests[path.name] = file_digest(file, "sha256").hexdigest()
+        name = name or (problem.files[0].name if problem.files else f"a {problem.kind} problem")
+        return Subject(name, repr(problem), brief_settings(settings or {}), problem.notes, digests)
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    result: Result
+    claim: Claim | None = None
+    subject: Subject | None = None
+    curves: Sequence[Curve] = ()
+    working: Sequence[Step] = ()
+    remarks: Sequence[str] = ()
+    failures: Sequence[str] = ()  # of a test
+    is_search: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    """How some findings were made. Saved results may lack any of it."""
+
+    command: str = ""
+    seed: int | None = None
+    risk: float | None = None
+    versions: Mapping[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: Sequence[Finding] = ()
+    skipped: Sequence[Result] = ()  # theorems of the catalogue that do not apply
+    runs: Sequence[Run] = ()
+
+    def __add__(self, other: "Report") -> "Report":
+        return Report([*self.findings, *other.findings], [*self.skipped, *other.skipped], [*self.runs, *other.runs])
+
+    @property
+    def results(self) -> list[Result]:
+        return [finding.result for finding in self.findings]
+
+
+def arithmetic(claim: Claim | None, problem: Problem, result: Result) -> list[Step]:
+    """Of a violation on a problem that is small enough."""
+    sizes = problem.n_data, problem.d, problem.map_count.integer or problem.n_data
+    if claim is None or result.verdict != "violated" or max(sizes) > _ON_PAPER:
+        return []
+    shown: dict[str, Any] = {"v0": result.at["v0"]} if "v0" in result.at and problem.v0 is None else {}
+    shown["parameters"] = result.at.get("parameters", {}) | problem.parameters
+    try:
+        return working(claim, problem.replace(**shown), result)
+    except BoundcheckError:  # a constant that only sampling reaches
+        return []
+
+
+def of_search(search: Search) -> Finding:
+    """The search's own verdict, with the numbers of its worst problem."""
+    problem, result = search.worst_problem, search.result
+    if problem is None or result is None:
+        return Finding(Result(search.claim.id, search.verdict, notes=search.notes), search.claim, is_search=True)
+    remarks = [searched(search.verdict, search.problems_tried), *search.notes, str(search.repair or "")]
+    subject = Subject(worst_problem(search.verdict), repr(problem), settings_of(problem))
+    steps = arithmetic(search.claim, problem, result)
+    shown = replace(result, verdict=search.verdict)
+    return Finding(shown, search.claim, subject, (), steps, [*filter(None, remarks)], is_search=True)
+
+
+def worst_problem(verdict: str) -> str:
+    return "a counterexample" if verdict == "violated" else "the tightest problem found"
+
+
+def searched(verdict: str, tried: int | None = None) -> str:
+    among = "" if tried is None else f"A search tried {tried:,} problems that met the hypotheses. "
+    if verdict == "violated":
+        return among + "This one breaks the claim."
+    return (
+        among + "The search found no counterexample, which is no proof. The numbers are those of its tightest problem."
+    )

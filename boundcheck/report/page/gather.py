@@ -1,0 +1,68 @@
+"""Running the checks that a page shows. All of them share one risk."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from boundcheck.checks.curves import Traced, trace, with_step_sizes
+from boundcheck.claims.claim import Claim
+from boundcheck.estimators.bench import Progress
+from boundcheck.problems.files import load_problem
+from boundcheck.problems.problem import Problem
+from boundcheck.readers.settings import read_settings
+from boundcheck.report.page.contents import Finding, Report, Subject, arithmetic, of_search
+from boundcheck.search.falsify import falsify
+
+_BUDGET_OF_A_MARK = 1 / 16  # on a curve over the step size
+
+
+@dataclass(frozen=True)
+class Checking:
+    method: str
+    seed: int
+    risk: float
+    budget: float
+    etas: int
+    seconds: float
+    progress: Progress
+
+    def shared(self, ways: int) -> "Checking":
+        return replace(self, risk=self.risk / ways)
+
+    def traced(self, claims: Sequence[Claim] | None, problem: Problem) -> tuple[list[Traced], list[Traced]]:
+        """What is shown, and the theorems of the catalogue that do not apply."""
+        risk = self.risk / 2 if self.etas else self.risk
+        options = {"method": self.method, "seed": self.seed, "risk": risk, "progress": self.progress}
+        found = trace(claims, problem, budget=self.budget, **options)
+        skipped = [each for each in found if claims is None and each.result.verdict == "not-applicable"]
+        shown = [each for each in found if each not in skipped]
+        budget = self.budget * _BUDGET_OF_A_MARK
+        return with_step_sizes(shown, problem, self.etas, budget=budget, **options), skipped  # type: ignore[arg-type]
+
+
+def on_problem(claims: Sequence[Claim] | None, problem: Problem, subject: Subject, checking: Checking) -> Report:
+    shown, skipped = checking.traced(claims, problem)
+    named, findings = {claim.id: claim for claim in claims or ()}, []
+    for each in shown:
+        claim = each.claim or named.get(each.result.claim)
+        findings.append(Finding(each.result, claim, subject, each.curves, arithmetic(claim, problem, each.result)))
+    return Report(findings, [each.result for each in skipped])
+
+
+def on_its_own(claim: Claim, checking: Checking) -> Report:
+    """A search, and the claim's examples."""
+    checking = checking.shared(len(claim.examples) + 2)
+    problems = [load_problem(example.problem, **example.set) for example in claim.examples]
+    search = falsify(
+        claim, seconds=checking.seconds, seed=checking.seed, risk=checking.risk, progress=checking.progress
+    )
+    found = of_search(search)
+    if search.counterexample:
+        around, _ = checking.traced([claim], search.counterexample)
+        same = (each for each in around if each.result.at.get("set") == found.result.at.get("set"))
+        found = replace(found, curves=[curve for each in same for curve in each.curves])
+    report = Report([found])
+    for example, problem in zip(claim.examples, problems, strict=True):
+        name = example.problem.name + "".join(f", {key} = {value}" for key, value in example.set.items())
+        subject = Subject.of(problem, name, read_settings(example.problem) | dict(example.set))
+        report += on_problem([claim], problem, subject, checking)
+    return report

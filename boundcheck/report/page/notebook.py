@@ -1,0 +1,18 @@
+"""Results, searches and claims in Jupyter, made of the page's own parts."""
+
+from boundcheck.checks.result import Result
+from boundcheck.claims.claim import Claim
+from boundcheck.report.page.contents import Finding, of_search
+from boundcheck.report.page.render import templates
+from boundcheck.search.falsify import Search
+
+
+def fragment(shown: Claim | Result | Search | list[Result]) -> str:
+    if isinstance(shown, Claim):
+        claim, findings = shown, []
+    elif isinstance(shown, Search):
+        claim, findings = shown.claim, [of_search(shown)]
+    else:
+        claim, findings = None, [Finding(result) for result in (shown if isinstance(shown, list) else [shown])]
+    template = templates().get_template("notebook.html")
+    return template.render(claim=claim, findings=findings, is_list=isinstance(shown, list))

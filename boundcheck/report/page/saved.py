@@ -1,0 +1,224 @@
+"""The JSON that verify, falsify and test print, read back. Nothing in it is taken on trust but its numbers."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
+
+from boundcheck.checks.result import Estimate, Hypothesis, Named, Result
+from boundcheck.checks.verify import verify
+from boundcheck.claims.catalogue import catalogue
+from boundcheck.claims.claim import Claim
+from boundcheck.claims.files import KEYS, load_claim
+from boundcheck.errors import BoundcheckError
+from boundcheck.problems.files import build_problem
+from boundcheck.readers.files import read_start
+from boundcheck.report.page.contents import Finding, Report, Run, Subject, arithmetic, searched, worst_problem
+from boundcheck.report.terminal import JSON_FORMAT
+from boundcheck.search.repair import Repair
+
+MOST_BYTES = 100_000_000
+_FROM_THE_CATALOGUE = "The statement was not saved with this result. It is shown as the catalogue has it now."
+
+Verdict = Literal["holds", "violated", "not-refuted", "not-applicable"]
+
+
+class _Keys(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class _Side(_Keys):
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class _Limits(_Keys):
+    low: float | None
+    high: float | None
+
+
+class _Named(_Keys):
+    name: str
+    meaning: str
+    value: bool | int | float | _Limits | list[bool | int | float | _Limits | None] | None
+
+
+class _Hypothesis(_Keys):
+    text: str
+    status: Literal["true", "false", "undecided", "assumed"]
+    numbers: str = ""
+
+
+class _At(_Keys):
+    set: int | None = None
+    box: list[tuple[FiniteFloat, FiniteFloat]] | None = None
+    k: int | None = None
+    v0: list[float] | None = None
+    parameters: dict[str, float] | None = None
+
+
+class _Result(_Keys):
+    claim: str
+    verdict: Verdict | Literal["absent"]
+    evidence: Literal["exact", "statistical", "estimate"] | None = None
+    measured: _Side = _Side()
+    bound: _Side = _Side()
+    ratio: float | None = None
+    vacuous: bool = False
+    at: _At = _At()
+    hypotheses: list[_Hypothesis] = []
+    names: list[_Named] = []
+    notes: list[str] = []
+    name: str = ""  # this and the rest come from test
+    expected: str = ""
+    counterexample: str | None = None
+    failures: list[str] = []
+
+    def result(self) -> Result:
+        return Result(
+            self.claim,
+            "not-applicable" if self.verdict == "absent" else self.verdict,
+            self.evidence,
+            Estimate(**self.measured.model_dump()),
+            Estimate(**self.bound.model_dump()),
+            self.ratio,
+            self.vacuous,
+            self.at.model_dump(exclude_none=True),
+            hypotheses=tuple(Hypothesis(**each.model_dump()) for each in self.hypotheses),
+            names=tuple(Named(**each.model_dump()) for each in self.names),
+            notes=tuple(self.notes),
+        )
+
+
+class _Problem(_Keys):
+    name: str = "the problem"
+    summary: str = ""
+    settings: dict[str, Any] = {}
+
+
+class _Saved(_Keys):
+    """Earlier versions wrote none of these."""
+
+    statements: dict[str, dict[str, Any]] = {}
+    command: str = ""
+    versions: dict[str, str] = {}
+    seed: int | None = None
+    risk: float | None = None
+    notes: list[str] = []
+
+
+class _Checks(_Saved):
+    results: list[_Result]
+    skipped: list[_Result] = []
+    problem: _Problem | None = None
+
+
+class _Repair(_Keys):
+    factor: float | None = None
+    shift: int | None = None
+
+
+class _Search(_Saved):
+    claim: str
+    verdict: Verdict
+    problems_tried: int
+    worst_problem: dict[str, Any] | None = None
+    result: _Result | None = None
+    repair: _Repair | None = None
+
+
+def read_saved(path: Path) -> dict[str, Any] | None:
+    """None if the file is no JSON with a format, and so may be a problem or a claim."""
+    content = read_start(path, MOST_BYTES + 1)
+    if len(content) > MOST_BYTES:
+        raise BoundcheckError(f"{path} is too large for saved results: the limit is {MOST_BYTES // 10**6} MB")
+    try:
+        saved = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        if b'"format":' in content[:200].replace(b"\0", b""):
+            raise BoundcheckError(f"{path} is not valid JSON: {error}. Was it saved whole, and alone?") from None
+        return None
+    return saved if isinstance(saved, dict) and "format" in saved else None
+
+
+def of_saved(path: Path, content: dict[str, Any], given: Mapping[str, Claim]) -> Report:
+    """`given` supplies statements that were not saved."""
+    if isinstance(number := content["format"], int) and number > JSON_FORMAT:
+        raise BoundcheckError(f"{path} has format {number}, and this boundcheck reads format {JSON_FORMAT}; upgrade it")
+    if number != JSON_FORMAT or not content.keys() & {"results", "problems_tried"}:
+        raise BoundcheckError(f"{path} is not what verify, falsify or test prints with --json")
+    try:
+        saved = _Search(**content) if "problems_tried" in content else _Checks(**content)
+        claims = {**given, **{name: _claim(name, keys) for name, keys in saved.statements.items()}}
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BoundcheckError(f"{path} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    except BoundcheckError as error:
+        raise BoundcheckError(f"{path}: {error}") from None
+    run = Run(saved.command, saved.seed, saved.risk, saved.versions, [f"The numbers are those saved in {path.name}."])
+    if isinstance(saved, _Search):
+        return Report([_of_search(saved, claims)], runs=[run])
+    subject = Subject(**(saved.problem or _Problem()).model_dump(), notes=saved.notes)
+    findings = [
+        _of_test(each, claims) if each.name else stated(each.result(), claims, subject) for each in saved.results
+    ]
+    return Report(findings, [each.result() for each in saved.skipped], [run])
+
+
+def _claim(name: str, keys: dict[str, Any]) -> Claim:
+    if "claim" not in keys or not keys.keys() <= {*KEYS} - {"example"}:
+        raise BoundcheckError(f"the statement of {name} has keys that this boundcheck does not know, or no claim")
+    return Claim(**keys, id=name)
+
+
+def stated(result: Result, claims: Mapping[str, Claim], subject: Subject | None = None) -> Finding:
+    """With its statement. One that has the same id but other hypotheses or names is another claim, and is left out."""
+    claim, remarks = claims.get(result.claim), []
+    if claim is None and result.claim in {entry.id for entry in catalogue()}:
+        claim, remarks = load_claim(result.claim), [_FROM_THE_CATALOGUE]
+        definitions = {name: formula.text for name, formula in claim.let.items()}
+        checked = {hypothesis.text for hypothesis in result.hypotheses}
+        has_others = result.evidence and not checked >= {condition.text for condition in claim.stated}
+        if has_others or any(definitions.get(each.name, each.meaning) != each.meaning for each in result.names):
+            claim, remarks = None, []
+    return Finding(result, claim, subject, remarks=remarks)
+
+
+def _of_test(saved: _Result, claims: Mapping[str, Claim]) -> Finding:
+    found = replace(stated(saved.result(), claims, Subject(saved.name)), failures=saved.failures)
+    if saved.name != "search":
+        return found
+    settings = None
+    with suppress(tomllib.TOMLDecodeError, RecursionError):
+        settings = tomllib.loads(saved.counterexample or "")
+    return _as_search(found, settings, [searched(saved.verdict)] * bool(saved.evidence))
+
+
+def _of_search(saved: _Search, claims: Mapping[str, Claim]) -> Finding:
+    result = saved.result.result() if saved.result else Result(saved.claim, saved.verdict)
+    remarks = [searched(saved.verdict, saved.problems_tried)] * bool(saved.result) + saved.notes
+    remarks += filter(None, [str(Repair(**saved.repair.model_dump()))] if saved.repair else [])
+    return _as_search(stated(replace(result, verdict=saved.verdict), claims), saved.worst_problem, remarks)
+
+
+def _as_search(found: Finding, settings: dict[str, Any] | None, remarks: list[str]) -> Finding:
+    """A counterexample's arithmetic is done afresh, if the statement at hand gives the bound that was saved."""
+    result, steps = found.result, found.working
+    if settings and found.claim and result.verdict == "violated" and "data" not in settings:
+        with suppress(BoundcheckError):
+            problem = build_problem(dict(settings), Path())
+            again = verify(found.claim, problem, method="exact")
+            if again.verdict != "holds" and _agree(again.bound, result.bound):
+                steps = arithmetic(found.claim, problem, result)
+    subject = Subject(worst_problem(result.verdict), settings=settings or {}) if result.evidence else None
+    return replace(found, subject=subject, working=steps, remarks=[*remarks, *found.remarks], is_search=True)
+
+
+def _agree(one: Estimate, other: Estimate) -> bool:
+    return one.value is not None and other.value is not None and abs(one.value - other.value) <= 1e-9 * abs(one.value)
