@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from boundcheck.checks.analyze import analyze as analyze
     from boundcheck.checks.calc import calc as calc
+    from boundcheck.checks.generalization import generalization as generalization
     from boundcheck.checks.result import Result as Result
     from boundcheck.checks.solve import solve as solve
     from boundcheck.checks.verify import verify as verify
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from boundcheck.convergence.schedule import schedule as schedule
     from boundcheck.engine.simulate import simulate as simulate
     from boundcheck.errors import BoundcheckError as BoundcheckError
+    from boundcheck.errors import Interrupted as Interrupted
     from boundcheck.experiments.recorder import Recorder as Recorder
     from boundcheck.experiments.run import run_experiment as run_experiment
     from boundcheck.problems.files import load_problem as load_problem
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from boundcheck.search.falsify import falsify as falsify
     from boundcheck.stats.dimension import ph_dimension as ph_dimension
     from boundcheck.stats.stationarity import stationary_rows as stationary_rows
+    from boundcheck.sweeps.sweep import sweep as sweep
     from boundcheck.testing import assert_holds as assert_holds
 
 # Each name is imported when first used: SymPy and Numba would cost every command half a second.
@@ -59,6 +62,9 @@ _HOMES = {
     "Recorder": "experiments.recorder",
     "run_experiment": "experiments.run",
     "stationary_rows": "stats.stationarity",
+    "Interrupted": "errors",
+    "generalization": "checks.generalization",
+    "sweep": "sweeps.sweep",
     "schedule": "convergence.schedule",
     "simulate": "engine.simulate",
     "advise": "search.advise",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class BoundcheckError(Exception):
@@ -14,6 +15,14 @@ class Unknown(BoundcheckError):
 
 class Nonexistent(Unknown):
     """A quantity is shown not to exist, so a hypothesis about it is false."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C. `finished` is what the call would have returned, as far as it got."""
+
+    def __init__(self, finished: Any) -> None:
+        super().__init__()
+        self.finished = finished
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

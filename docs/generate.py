@@ -4,7 +4,7 @@ from pathlib import Path
 
 import boundcheck as bc
 from boundcheck.claims.scaling import UNITS
-from boundcheck.claims.vocabulary import NAMES, SET_NAMES
+from boundcheck.claims.vocabulary import LANDSCAPE_NAMES, METHOD_NAMES, NAMES, SET_NAMES
 from boundcheck.formula.printing import latex
 
 NOTICE = "<!-- Written by docs/generate.py. Edit the sources, and run it again. -->\n"
@@ -19,6 +19,8 @@ def catalogue():
         assumed = ", ".join(f"`{condition.text}`" for condition in claim.assumptions)
         where = ", ".join(f"`{name} = {formula.text}`" for name, formula in claim.let.items())
         lines += [f"\n## {claim.id}\n", f"{claim.title}. Source: {claim.source}.\n"]
+        lines += [f"Also for {', '.join(f'`{variant}`' for variant in claim.allows)}.\n"] * bool(claim.allows)
+        lines += [f"Take as step k `{claim.schedule.text}`.\n"] if claim.schedule else []
         lines += [f"Assume{' on each absorbing set' * bool(claim.each)} {assumed}. Then\n" if assumed else "Always,\n"]
         lines += [f"```math\n{latex(claim.comparison.tree)}\n```\n", *[f"where {where}.\n"] * bool(where), claim.about]
     return "\n".join(lines) + "\n"
@@ -43,6 +45,12 @@ def names():
         '\nWith `each = "absorbing-set"` there are also these.\n',
         *heading,
         *rows(SET_NAMES),
+        "\nThese are for [variants of SGD](problems.md#variants-of-sgd). A parameter or an input may take any name from here on.\n",
+        *heading,
+        *rows(METHOD_NAMES),
+        "\nThese are for all the [absorbing sets](problems.md#absorbing-sets) of a problem at once.\n",
+        *heading,
+        *rows(LANDSCAPE_NAMES),
     ]
     return "\n".join(lines) + "\n"
 

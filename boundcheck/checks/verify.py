@@ -2,19 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 from boundcheck.checks.case import Case
 from boundcheck.checks.hypotheses import unavailable
-from boundcheck.checks.result import SEVERITY, Hypothesis, Result
+from boundcheck.checks.result import SEVERITY, Hypothesis, Result, Results
 from boundcheck.checks.schedules import scheduled
 from boundcheck.claims.catalogue import catalogue
 from boundcheck.claims.claim import Claim, choice
 from boundcheck.claims.files import load_claim
-from boundcheck.errors import BoundcheckError, Unknown
+from boundcheck.cluster import Workers
+from boundcheck.errors import BoundcheckError, Interrupted, Unknown
 from boundcheck.estimators.bench import Bench, Effort, Progress
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.problems import values
@@ -51,7 +52,9 @@ def verify_all(
     risk: float = 1e-6,
     budget: float = 1.0,
     workers: int | None = None,
+    executor: Any = None,
     progress: Progress = lambda what, share: None,
+    inspect: Callable[[Result, list[Case]], None] = lambda result, cases: None,
 ) -> list[Result]:
     """One result for each claim and absorbing set.
 
@@ -60,25 +63,49 @@ def verify_all(
         method: "exact" never samples; "monte-carlo" samples even where an exact method applies.
         risk: the probability, at most, that any statistical limit among the results is wrong.
         budget: the work allowed to each simulation, in multiples of the default.
+        workers: threads for the chains; by default one for each CPU.
+        executor: a `concurrent.futures.Executor` or a Dask client, to run the chains on. No number depends on it.
+        inspect: called with each result and the cases behind it, once every result is made.
+
+    Ctrl-C raises `Interrupted`, with the results so far.
     """
-    choice(method, "method", METHODS)
-    check_risk(risk)
-    if not 0 < budget < math.inf:
-        raise BoundcheckError(f"budget must be a positive number, not {budget}")
+    check_options(method, seed, risk, budget)
     workers = None if workers is None else values.count(workers, "workers")
-    effort = Effort(values.count(seed, "seed", least=0), budget, workers, progress)
+    effort = Effort(
+        values.count(seed, "seed", least=0), budget, workers, progress, executor and Workers.of(executor, workers)
+    )
     chosen = [entry.id for entry in catalogue() if entry.expect == "holds"] if claims is None else claims
     whole, groups = Bench(as_problem(problem), effort), list[list[Case | Result]]()
-    for claim in map(load_claim, chosen):
-        if claims is None and claim.schedule:
-            unasked = Hypothesis(
-                "the claim is about the problem's step size", "false", "it sets its own; name it to run it"
-            )
-            groups.append([Result(claim.id, "not-applicable", hypotheses=(unasked,))])
-        else:
-            groups += [cases_for(claim, whole)] if claim.schedule else [[each] for each in cases_for(claim, whole)]
-    settle([entry for group in groups for entry in group if isinstance(entry, Case) and entry.points], method, risk)
-    return [_worst([entry.result() if isinstance(entry, Case) else entry for entry in group]) for group in groups]
+    loaded = [load_claim(claim) for claim in chosen]
+
+    def so_far() -> list[Result]:
+        return Results(_worst([x.result() if isinstance(x, Case) else x for x in group]) for group in groups)
+
+    try:
+        for claim in loaded:
+            cases = [_unasked(claim)] if claims is None and claim.schedule else cases_for(claim, whole)
+            groups += [cases] if claim.schedule else [[each] for each in cases]
+        settle([entry for group in groups for entry in group if isinstance(entry, Case) and entry.points], method, risk)
+    except KeyboardInterrupt:
+        for case in (entry for group in groups for entry in group if isinstance(entry, Case)):
+            case.update()
+        raise Interrupted([_cut_short(result) for result in so_far()]) from None
+    results = so_far()
+    for result, group in zip(results, groups, strict=True):
+        inspect(result, [entry for entry in group if isinstance(entry, Case)])
+    return results
+
+
+def _unasked(claim: Claim) -> Case | Result:
+    reason = Hypothesis("the claim is about the problem's step size", "false", "it sets its own; name it to run it")
+    return Result(claim.id, "not-applicable", hypotheses=(reason,))
+
+
+def _cut_short(result: Result) -> Result:
+    """What would settle an open verdict is not known yet."""
+    if result.verdict != "not-refuted":
+        return result
+    return replace(result, notes=(*result.notes[:-1], "The check was interrupted."))
 
 
 def _worst(results: list[Result]) -> Result:
@@ -89,6 +116,14 @@ def _worst(results: list[Result]) -> Result:
         len(inside) > 1 and bool(worst.notes)
     )
     return replace(worst, notes=(*tried, *worst.notes))
+
+
+def check_options(method: str = "auto", seed: int = 0, risk: float = 1e-6, budget: float = 1.0) -> None:
+    choice(method, "method", METHODS)
+    values.count(seed, "seed", least=0)
+    check_risk(risk)
+    if not 0 < budget < math.inf:
+        raise BoundcheckError(f"budget must be a positive number, not {budget}")
 
 
 def check_risk(risk: float) -> float:

@@ -49,9 +49,10 @@ def schedule(
         raise BoundcheckError("--set changes a problem, so it needs --problem")
     if "eta" in assignments(changes):
         raise BoundcheckError("the schedule takes the place of eta; give its first step as C=...")
+    loaded = load(problem, changes, eta=1) if problem else None
     if plot:
-        check_picture(plot, [problem] if problem else [])
-    found = schedule(**named, problem=problem and load(problem, changes, eta=1), chains=chains, seed=seed)
+        check_picture(plot, loaded.files if loaded else [])
+    found = schedule(**named, problem=loaded, chains=chains, seed=seed)
     if plot:
         from boundcheck.report.figures import canvas, schedules
 

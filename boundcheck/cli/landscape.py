@@ -23,9 +23,9 @@ def analyze(problem: Path, changes: tuple[str, ...], simulate: bool, seed: int, 
     from boundcheck.checks.analyze import analyze
     from boundcheck.report import analysis, terminal
 
-    if plot:
-        check_picture(plot, [problem])
     loaded = load(problem, changes)
+    if plot:
+        check_picture(plot, loaded.files)
     found = analyze(loaded, seed=seed, simulate=simulate)
     if plot:
         from boundcheck.report.figures import canvas, landscapes

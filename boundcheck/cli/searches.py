@@ -4,11 +4,19 @@ import os
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import click
 
 from boundcheck.cli.options import FILE, Status, json_option, load, risk_option, seed_option, set_option
-from boundcheck.errors import BoundcheckError
+from boundcheck.cli.workers import executor_for, workers_options
+from boundcheck.errors import BoundcheckError, Interrupted
+
+if TYPE_CHECKING:
+    from boundcheck.cluster import Workers
+    from boundcheck.regression.suite import Outcome
+
+_CHECKS_A_PROCESS = 8  # fewer would not repay its start
 
 
 def _keep_hypothesis_out_of_the_folder() -> None:
@@ -25,6 +33,7 @@ def _keep_hypothesis_out_of_the_folder() -> None:
 @click.option("--latex", is_flag=True, help="Print the arithmetic in LaTeX.")
 @seed_option
 @risk_option
+@workers_options("Run this many searches at once, each in a process.")
 @json_option
 def falsify(
     claim: str,
@@ -34,6 +43,8 @@ def falsify(
     latex: bool,
     seed: int,
     risk: float,
+    workers: int | None,
+    scheduler: str | None,
     json: bool,
 ) -> None:
     """Search for a small problem that breaks a claim.
@@ -44,6 +55,7 @@ def falsify(
     from boundcheck.claims.catalogue import locate
     from boundcheck.claims.files import load_claim
     from boundcheck.problems.files import problem_text
+    from boundcheck.regression.suite import example_files
     from boundcheck.report import searches, statement, terminal
     from boundcheck.report.progress import progress_bar
     from boundcheck.search.falsify import dropping, falsify
@@ -51,10 +63,14 @@ def falsify(
 
     loaded = dropping(load_claim(claim), without)
     if out:
-        check_writable(out, [locate(claim), *(example.problem for example in load_claim(claim).examples)])
+        check_writable(out, [locate(claim), *example_files(load_claim(claim))])
     terminal.complain("\n".join(statement.symbolic_check(loaded)))
-    with progress_bar() as progress:
-        found = falsify(loaded, seconds=seconds, seed=seed, risk=risk, progress=progress)
+    executor, status = executor_for(workers, scheduler), None
+    try:
+        with progress_bar() as progress:
+            found = falsify(loaded, seconds=seconds, seed=seed, risk=risk, executor=executor, progress=progress)
+    except Interrupted as interruption:
+        found, status = interruption.finished, Status.INTERRUPTED
     if json:
         terminal.show_json(found.as_dict() | ({"latex": searches.search_in_latex(found)} if latex else {}))
     else:
@@ -63,7 +79,7 @@ def falsify(
         write_text(out, problem_text(found.counterexample))
         dropped = " once the same hypotheses are dropped" * bool(without)
         terminal.complain(f"Wrote {out}. Replay it{dropped} with: boundcheck verify {claim} --problem {out}")
-    sys.exit({"violated": Status.VIOLATED, "not-applicable": Status.NOTHING_CHECKED}.get(found.verdict, Status.FINE))
+    sys.exit(status or {"violated": Status.VIOLATED, "not-applicable": Status.NOTHING_CHECKED}.get(found.verdict, 0))
 
 
 @click.command
@@ -97,6 +113,9 @@ def advise(problem: Path, target: str, batch: int | None, changes: tuple[str, ..
 @click.option("--rounds", default=6, type=click.IntRange(min=0), help="Rounds of climbing in each claim's search.")
 @seed_option
 @risk_option
+@workers_options(
+    "Run this many checks at once, each in a process. By default one for each CPU, if the checks are many."
+)
 @json_option
 def run_tests(
     paths: tuple[str, ...],
@@ -106,6 +125,8 @@ def run_tests(
     rounds: int,
     seed: int,
     risk: float,
+    workers: int | None,
+    scheduler: str | None,
     json: bool,
 ) -> None:
     """Run each claim's examples and a seeded search. PATHS are claim files or folders; by default, the catalogue.
@@ -113,6 +134,7 @@ def run_tests(
     Example: boundcheck test claims/ --baseline baseline.json
     """
     _keep_hypothesis_out_of_the_folder()
+    from boundcheck.executor import available_workers
     from boundcheck.regression.junit import junit_xml
     from boundcheck.regression.run import run_claims
     from boundcheck.report import searches, terminal
@@ -121,13 +143,25 @@ def run_tests(
 
     if update_baseline and not baseline:
         raise BoundcheckError("--update-baseline needs --baseline FILE")
-    with progress_bar() as progress:
-        outcomes = run_claims(paths, baseline, update_baseline, [junit] if junit else [], rounds, seed, risk, progress)
+
+    def executor(checks: int) -> "Workers | None":
+        return executor_for(workers, scheduler, usual=max(1, min(available_workers(), checks // _CHECKS_A_PROCESS)))
+
+    def show(outcomes: "list[Outcome]") -> None:
+        results = {"results": [each.as_dict() for each in outcomes]}
+        terminal.show_json(results) if json else terminal.show(searches.regression(outcomes))
+
+    reports = [junit] if junit else []
+    try:
+        with progress_bar() as progress:
+            outcomes = run_claims(paths, baseline, update_baseline, reports, rounds, seed, risk, progress, executor)
+    except Interrupted as interruption:
+        show(interruption.finished)
+        terminal.complain("Interrupted: these are the checks that had finished, and no file was written.")
+        sys.exit(Status.INTERRUPTED)
     if junit:
         write_text(junit, junit_xml(outcomes, searches.details))
-    terminal.show_json({"results": [each.as_dict() for each in outcomes]}) if json else terminal.show(
-        searches.regression(outcomes)
-    )
+    show(outcomes)
     failed = any(outcome.failures for outcome in outcomes)
     if update_baseline:
         terminal.complain(f"Left {baseline} as it was, since a check failed." if failed else f"Wrote {baseline}.")

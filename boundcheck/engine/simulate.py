@@ -75,22 +75,22 @@ def carry_on(
     gradients: Gradients | None = None,
 ) -> State:
     """More steps by the problem's method, on its own gradients unless others are given."""
+    return advance(gradients or problem.losses.gradients, state, steps, seed=seed, workers=workers, **stepping(problem))
+
+
+def stepping(problem: Problem) -> dict[str, Any]:
+    """The problem's method, as the keywords of `chains.advance`."""
     method = problem.method
     eta, noise = (each.floats if each.varies else float(each.fixed) for each in (method.eta, method.noise))
-    return advance(
-        gradients or problem.losses.gradients,
-        state,
-        steps,
-        eta=eta,
-        batch=method.batch_sizes if method.batch.varies else problem.batch,
-        replacement=method.replacement,
-        probabilities=None if method.probabilities is None else floats(method.probabilities),
-        noise=noise,
-        noise_moments=None if method.noise_moments is None else float(method.noise_moments),
-        momentum=float(method.momentum),
-        seed=seed,
-        workers=workers,
-    )
+    return {
+        "eta": eta,
+        "batch": method.batch_sizes if method.batch.varies else problem.batch,
+        "replacement": method.replacement,
+        "probabilities": None if method.probabilities is None else floats(method.probabilities),
+        "noise": noise,
+        "noise_moments": None if method.noise_moments is None else float(method.noise_moments),
+        "momentum": float(method.momentum),
+    }
 
 
 def _without_nan(array: Floats) -> Floats:

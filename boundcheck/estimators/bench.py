@@ -16,6 +16,7 @@ from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector, number
 from boundcheck.claims.vocabulary import OF_A_POINT
+from boundcheck.cluster import Workers
 from boundcheck.errors import Unknown
 from boundcheck.estimators.basins import Basins, likeliest
 from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, SETTLED, SLOPE, SPREAD, Observable
@@ -43,6 +44,7 @@ class Effort:
     budget: float = 1.0  # in multiples of the default
     workers: int | None = None
     progress: Progress = lambda what, share: None
+    executor: Workers | None = None  # for the chains
 
 
 class Instant(NamedTuple):

@@ -1,5 +1,6 @@
 """The feature matrix of a problem made from data, and what ridge and logistic regression both need of it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -13,7 +14,7 @@ from boundcheck.arithmetic.linalg import extreme_eigenvalues
 from boundcheck.errors import BoundcheckError
 from boundcheck.formula.calculus import Span
 from boundcheck.problems import values
-from boundcheck.problems.losses import Samples
+from boundcheck.problems.losses import Losses, Samples
 from boundcheck.problems.problem import Problem
 
 _EXACT_WORK = 3_000  # rows × columns²
@@ -42,15 +43,17 @@ class Design:
         matrix = matrix.reshape(len(matrix), -1)
         self.l2 = values.non_negative(l2, "l2")
         self.features = matrix.shape[1]
+        self._centre, self._scale = np.zeros(self.features), np.ones(self.features)
         offset = 0.0  # the largest entry, in standard deviations: the rounding of standardizing grows with it
         if values.switch(standardize, "standardize"):
             largest = np.maximum(matrix.max(axis=0), -matrix.min(axis=0))
             varies = matrix.min(axis=0) < matrix.max(axis=0)
-            matrix = matrix - matrix.mean(axis=0)
+            self._centre = matrix.mean(axis=0)
+            matrix = matrix - self._centre
             spread = np.sqrt(np.einsum("ij,ij->j", matrix, matrix) / len(matrix))
-            scale = np.divide(1, spread, out=np.zeros_like(spread), where=varies & (spread > 0))
-            matrix *= scale
-            offset = float((largest * scale).max())
+            self._scale = np.divide(1, spread, out=np.zeros_like(spread), where=varies & (spread > 0))
+            matrix *= self._scale
+            offset = float((largest * self._scale).max())
         if values.switch(standardize if intercept is None else intercept, "intercept"):
             matrix = np.column_stack([matrix, np.ones(len(matrix))])
         self.floats = matrix
@@ -68,6 +71,14 @@ class Design:
         part = Design(self.floats[list(samples)], self.l2, standardize=False, intercept=False)
         part.x, part.is_small = self.x[list(samples)], self.is_small
         return part
+
+    def alike(self, features: Any) -> "Design":
+        """Of other rows, standardized as these were."""
+        matrix = finite_array(features, "X")
+        matrix = matrix.reshape(len(matrix), -1)
+        if matrix.shape[1] != self.features:
+            raise BoundcheckError(f"the held-out rows have {matrix.shape[1]} features, and the problem {self.features}")
+        return Design((matrix - self._centre) * self._scale, self.l2, False, self.columns > self.features)
 
     def require_one_per_row(self, targets: Any) -> None:
         if np.shape(targets) != (self.rows,):
@@ -111,9 +122,13 @@ class Design:
         return least.at_least(0), greatest.at_least(0)
 
 
-class DataProblem(Problem):
+class DataProblem(Problem, ABC):
     design: Design
     classes: int | None = None
+
+    @abstractmethod
+    def losses_on(self, X: Any, y: Any) -> Losses:
+        """The same model's losses on other rows."""
 
     @property
     def data_constants(self) -> Mapping[str, Enclosure]:

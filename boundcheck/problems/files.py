@@ -38,9 +38,11 @@ def load_problem(path: str | PathLike[str], /, **changes: Any) -> Problem:
     file = Path(path)
     settings = read_settings(file) | changes
     try:
-        return _build(settings, file.parent)
+        problem = build_problem(settings, file.parent)
     except BoundcheckError as error:
         raise BoundcheckError(f"{file}: {error}") from None
+    problem.files = (file, *problem.files)
+    return problem
 
 
 def as_problem(problem: Problem | str | PathLike[str], /, **if_read: Any) -> Problem:
@@ -48,7 +50,8 @@ def as_problem(problem: Problem | str | PathLike[str], /, **if_read: Any) -> Pro
     return problem if isinstance(problem, Problem) else load_problem(problem, **if_read)
 
 
-def _build(settings: dict[str, Any], folder: Path) -> Problem:
+def build_problem(settings: dict[str, Any], folder: Path) -> Problem:
+    """From the keys of a problem file that lies in this folder."""
     kind = settings.pop("kind", None)
     if kind is None:
         raise BoundcheckError(f"the key 'kind' is missing. Choose from: {', '.join(KINDS)}.")
@@ -79,7 +82,8 @@ def _from_data(family: Callable[..., Problem], settings: dict[str, Any], folder:
     for key, column in ((key, column) for key, columns in named.items() for column in columns):
         if isinstance(column, bool) or not isinstance(column, str | int):
             raise BoundcheckError(f"{key} must give a column by its header or its number, not {column!r}")
-    dataset = read_dataset(folder / data, target=target, drop=drop, one_hot=one_hot, numeric_target=family is Ridge)
+    options = {"target": target, "drop": drop, "one_hot": one_hot, "numeric_target": family is Ridge}
+    dataset = read_dataset(folder / data, **options)
     if len(dataset.classes) > max(20, len(dataset.targets) / 2):
         raise BoundcheckError(
             f"the target {dataset.target_name} has {len(dataset.classes)} classes in {len(dataset.targets)} rows. "
@@ -87,7 +91,27 @@ def _from_data(family: Callable[..., Problem], settings: dict[str, Any], folder:
         )
     problem = family(X=dataset.features, y=dataset.targets, **settings)
     problem.notes = dataset.notes + (() if settings.get("standardize") else dataset.scale_notes())
+    problem.files, problem.reading = (folder / data,), (options, dataset.feature_names, dataset.classes)
     return problem
+
+
+def held_out_data(problem: Problem, path: str | PathLike[str]) -> tuple[Any, Any]:
+    """Further rows and targets for a problem, from a file that is read as its own was."""
+    from boundcheck.readers.dataset import read_dataset
+
+    if problem.reading is None:
+        raise BoundcheckError("the problem was not read from a data file, so give the held-out rows as a pair (X, y)")
+    options, features, classes = problem.reading
+    dataset = read_dataset(Path(path), **options)
+    if sorted(dataset.feature_names) != sorted(features):
+        odd = sorted({*features} ^ {*dataset.feature_names}) or ["a repeated name"]
+        raise BoundcheckError(f"{path} must have the features of the problem's data, but only one has {odd[0]}")
+    if new := [name for name in dataset.classes if name not in classes]:
+        raise BoundcheckError(f"{path} has the class {new[0]}, which the problem's data lack")
+    same = dataset.feature_names == features
+    X = dataset.features if same else dataset.features[:, [dataset.feature_names.index(name) for name in features]]
+    places = np.array([classes.index(name) for name in dataset.classes])
+    return X, places[dataset.targets.astype(int)] if classes else dataset.targets
 
 
 def _listed(value: Any) -> list[Any]:
@@ -119,3 +143,10 @@ def problem_text(problem: Problem) -> str:
     lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
     lines += [f"parameters.{json.dumps(name, ensure_ascii=False)} = {json.dumps(x)}" for name, x in parameters.items()]
     return "\n".join(lines) + "\n"
+
+
+def input_files(path: str | PathLike[str], /, **changes: Any) -> list[Path]:
+    """A problem file and the data file that it names, which no output may replace. The data are not read."""
+    file = Path(path)
+    data = (read_settings(file) | changes).get("data")
+    return [file, *([file.parent / data] if isinstance(data, str | PathLike) else [])]

@@ -46,9 +46,16 @@ class Logistic(DataProblem):
             raise BoundcheckError(f"the target must have from 2 to {MOST_CLASSES:,} classes, but has {len(names):,}")
         if names.dtype.kind == "f" and len(names) > max(20, len(labels) / 2):
             raise BoundcheckError(f"the target has {len(names)} values in {len(labels)} rows; for numbers use ridge")
-        self.classes = len(names)
+        self.classes, self._names = len(names), names.tolist()
         family = {"X": X, "y": y, "l2": l2, "standardize": standardize, "intercept": intercept}
         super().__init__(SoftmaxLosses(self.design, labels.astype(np.int64), self.classes), family, run)
+
+    def losses_on(self, X: Any, y: Any) -> "SoftmaxLosses":
+        (design := self.design.alike(X)).require_one_per_row(y)
+        places, labels = {name: place for place, name in enumerate(self._names)}, np.asarray(y).tolist()
+        if not places.keys() >= set(labels):
+            raise BoundcheckError("a class among the held-out rows has no training row")
+        return SoftmaxLosses(design, np.array([places[label] for label in labels]), len(places))
 
 
 class SoftmaxLosses(Losses):

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from copy import copy
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import combinations, product
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -48,6 +49,8 @@ class Problem:
 
     kind: str
     notes: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()  # that it was read from
+    reading: Any = None  # how its data file was read, so that another can be read alike
 
     def __init__(self, losses: Losses, family: Mapping[str, Any], run: Mapping[str, Any]) -> None:
         for key in run:
@@ -72,12 +75,25 @@ class Problem:
         run = ", ".join(f"{key} = {word.lower() if key == 'replacement' else word}" for key, word in words.items())
         return f"{self.kind} problem: {self.n_data:,} samples, d = {self.d:,}, {run}"
 
+    @property
+    def _origin(self) -> dict[str, Any]:
+        return {"notes": self.notes, "files": self.files, "reading": self.reading}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For worker processes: by its settings, without what has been computed."""
+        return partial(type(self), **self.settings), (), self._origin
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
     def replace(self, **changes: Any) -> Self:
         """The same problem with some settings changed."""
         settings = {**self.settings, **changes}
         if not changes.keys() <= {*RUN_KEYS}:
             changed = type(self)(**settings)
-            changed.notes = self.notes
+            vars(changed).update(self._origin)
             return changed
         # The losses stay, and so does every constant that the change cannot touch.
         kept = () if self.losses.needs_region else _OF_THE_LOSSES + _OF_THE_BATCHES * _DRAWING.isdisjoint(changes)

@@ -33,6 +33,10 @@ class Ridge(DataProblem):
         family = {"X": X, "y": y, "l2": l2, "standardize": standardize, "intercept": intercept}
         super().__init__(RidgeLosses(self.design, finite_array(y, "y")), family, run)
 
+    def losses_on(self, X: Any, y: Any) -> "RidgeLosses":
+        (design := self.design.alike(X)).require_one_per_row(y)
+        return RidgeLosses(design, finite_array(y, "y"))
+
 
 class RidgeLosses(AffineLosses):
     def __init__(self, design: Design, targets: Floats) -> None:

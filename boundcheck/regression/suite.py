@@ -12,7 +12,7 @@ from boundcheck.checks.verify import verify
 from boundcheck.claims.catalogue import catalogue, is_claim_file, locate
 from boundcheck.claims.claim import Claim, Example
 from boundcheck.errors import BoundcheckError
-from boundcheck.problems.files import load_problem, problem_text
+from boundcheck.problems.files import input_files, load_problem, problem_text
 from boundcheck.search.falsify import falsify
 
 _PATIENCE = 120  # seconds; the rounds end a search long before this, and so make it repeatable
@@ -61,6 +61,12 @@ def claim_files(paths: Iterable[str | Path]) -> list[Path]:
 
 def _is_hidden(path: Path) -> bool:
     return any(part.startswith(".") for part in path.parts)
+
+
+def example_files(claim: Claim) -> list[Path]:
+    """The problems and data that its examples name."""
+    present = (example for example in claim.examples if example.problem.is_file())
+    return [file for example in present for file in input_files(example.problem, **example.set)]
 
 
 def checks_of(claim: Claim, seed: int, rounds: int) -> Iterator[tuple[str, "partial[Outcome]"]]:

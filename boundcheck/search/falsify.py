@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,17 +13,19 @@ from boundcheck.checks.verify import ClaimLike, check_risk
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.files import load_claim
 from boundcheck.claims.scaling import scaling_faults
-from boundcheck.errors import BoundcheckError, suggestion
+from boundcheck.cluster import Workers, mapped
+from boundcheck.errors import BoundcheckError, Interrupted, suggestion
 from boundcheck.estimators.bench import Progress
 from boundcheck.problems import values
 from boundcheck.problems.files import settings_of
 from boundcheck.problems.problem import Problem
-from boundcheck.search.hunt import Hunt
+from boundcheck.search.hunt import Finding, Hunt
 from boundcheck.search.repair import Repair, repair
+from boundcheck.writing import Displayed
 
 
 @dataclass(frozen=True)
-class Search:
+class Search(Displayed):
     """The verdict is "violated", "not-refuted", or "not-applicable" if no problem met the hypotheses."""
 
     claim: Claim
@@ -59,7 +61,6 @@ class Search:
         }
 
 
-@np.errstate(all="ignore")  # the screen meets overflow and undefined values all the time, and discards them
 def falsify(
     claim: ClaimLike,
     *,
@@ -69,6 +70,7 @@ def falsify(
     without: Sequence[str] = (),
     rounds: int | None = None,
     diagnose: bool = True,
+    executor: Any = None,
     progress: Progress = lambda what, share: None,
 ) -> Search:
     """Search the problems that meet the hypotheses for one that breaks the claim.
@@ -79,6 +81,8 @@ def falsify(
         without: hypotheses to drop, each by its text or its number from 1.
         rounds: stop after this many climbs, whatever time is left.
         diagnose: after a counterexample, also look for a factor or a shift of k that repairs the bound.
+        executor: a `concurrent.futures.Executor` or a Dask client. Each worker searches with a seed of its own, except
+            that with `rounds` there is one search, so that the result is the same everywhere.
 
     Example:
         falsify("stationary-error-printed").counterexample
@@ -89,18 +93,57 @@ def falsify(
     if claim.inputs:
         note = f"The claim leaves {', '.join(claim.inputs)} to be given, so there is nothing to search."
         return Search(claim, "not-applicable", 0, notes=(note,))
-    hunt = Hunt(claim, seconds, values.count(seed, "seed", least=0), check_risk(risk), rounds, progress)
-    found = hunt.run() or hunt.tightest()
+    seed, risk = values.count(seed, "seed", least=0), check_risk(risk)
+    if executor is None:
+        return _search(claim, seconds, seed, risk, rounds, diagnose, progress)
+    workers, done = Workers.of(executor), dict[int, Search]()
+    count = workers.count if rounds is None else 1
+    tasks = [(claim, seconds, seed + (j << 32), risk / count, rounds, diagnose) for j in range(count)]
+    for place, found in mapped(_search, tasks, workers):
+        done[place] = found
+        if found.verdict == "violated":
+            break
+    searches = [done[place] for place in sorted(done)]
+    best = max(searches, key=lambda each: (each.verdict == "violated", each.problems_tried > 0, each.worst_ratio or 0))
+    families = sum((Counter(each.families) for each in searches), Counter[str]())
+    return replace(best, claim=claim, problems_tried=families.total(), families=dict(families))
+
+
+@np.errstate(all="ignore")  # the screen meets overflow and undefined values all the time, and discards them
+def _search(
+    claim: Claim,
+    seconds: float,
+    seed: int,
+    risk: float,
+    rounds: int | None,
+    diagnose: bool,
+    progress: Progress = lambda what, share: None,
+) -> Search:
+    hunt, notes = Hunt(claim, seconds, seed, risk, rounds, progress), tuple(scaling_faults(claim))
+    try:
+        found = hunt.run() or hunt.tightest()
+    except KeyboardInterrupt:
+        raise Interrupted(_outcome(hunt, hunt.confirmed, (*notes, "The search was interrupted."))) from None
+    if found is None:
+        return Search(claim, "not-applicable", 0, notes=(*notes, _why_nothing(hunt)))
+    search = _outcome(hunt, found, notes)
+    try:
+        return (
+            replace(search, repair=repair(hunt, found, min(seconds / 5, 2)))
+            if search.counterexample and diagnose
+            else search
+        )
+    except KeyboardInterrupt:
+        raise Interrupted(search) from None
+
+
+def _outcome(hunt: Hunt, found: Finding | None, notes: tuple[str, ...]) -> Search:
     families = Counter[str]()
     for climber in hunt.climbers:
         families[climber.space.family.kind] += climber.tried
-    notes = tuple(scaling_faults(claim))
-    if found is None:
-        return Search(claim, "not-applicable", 0, notes=(*notes, _why_nothing(hunt)))
-    violated = found.result.verdict == "violated"
-    mended = repair(hunt, found, min(seconds / 5, 2)) if violated and diagnose else None
-    verdict = "violated" if violated else "not-refuted"
-    return Search(claim, verdict, families.total(), found.problem, found.result, mended, dict(+families), notes)
+    verdict = "violated" if found and found.result.verdict == "violated" else "not-refuted"
+    problem, result = (found.problem, found.result) if found else (None, None)
+    return Search(hunt.claim, verdict, families.total(), problem, result, None, dict(+families), notes)
 
 
 def dropping(claim: Claim, hypotheses: Sequence[str]) -> Claim:

@@ -42,6 +42,7 @@ class Hunt:
         self.climbers = [Climber(space, seed) for space in spaces(claim)]
         self._bars = dict.fromkeys(self.climbers, SUSPECT)
         self._checks = count(1)
+        self.confirmed: Finding | None = None  # the latest counterexample
 
     def past(self, share: float) -> bool:
         spent = (time.monotonic() - self._began) / self._seconds
@@ -51,10 +52,10 @@ class Hunt:
     def check(self, problem: Problem, budget: float = 0.05) -> Finding:
         """The j-th check gets risk/(j·(j + 1)), which sums to the risk, and random numbers of its own."""
         j = next(self._checks)
-        return Finding(
-            problem,
-            verify(self.claim, problem, seed=self.seed + 1009 * j, risk=self._risk / (j * (j + 1)), budget=budget),
-        )
+        result = verify(self.claim, problem, seed=self.seed + 1009 * j, risk=self._risk / (j * (j + 1)), budget=budget)
+        if result.verdict == "violated":
+            self.confirmed = Finding(problem, result)
+        return Finding(problem, result)
 
     def run(self) -> Finding | None:
         for climber in self._in_turn():

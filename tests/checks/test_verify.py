@@ -41,7 +41,8 @@ def test_a_result_gives_its_numbers_hypotheses_and_names():
         (["exp(log(eta)) <= 1/4"], two_curvatures(), "undecided", "0.25"),
         (["l2 > 0"], two_curvatures(), "undecided", "only ridge and logistic"),
         (["k > 200"], two_curvatures(), "false", "k = 100"),
-        ([], two_curvatures(eta="1/k"), "undecided", "varies"),
+        ([], two_curvatures(momentum=0.5), "false", "momentum under allows"),
+        ([], two_curvatures(eta="abs(k - 5)/100"), "false", "at k = 5, eta = 0"),
         ([], bc.Quadratic([1, -3], [0, 1], eta=0.1), "undecided", "no minimum"),
     ],
 )
@@ -126,7 +127,7 @@ def test_the_mean_of_a_product_of_unlisted_lists_is_no_product_of_means():
 
 def test_a_step_with_an_undecided_hypothesis_is_not_passed_over():
     claim = bc.Claim("E(norm(w - w_star)^2) <= 100*(3/4)^k", assume=["P(norm(w - w_star) > 0.3) >= 0.1"])
-    result = bc.verify(claim, two_curvatures(w0=5))
+    result = bc.verify(claim, bc.Quadratic([np.eye(2), 3 * np.eye(2)], [[0, 0], [1, 0]], eta="1/4", w0=[5, 0]))
     assert result.verdict == "not-refuted" and "neither true nor false" in result.notes[-1]
     irrational = bc.Quadratic([[[2, 1], [1, 1]]], [[0, 0]], eta=0.1)
     assert bc.verify(bc.Claim("t <= 0.9995*L", parameters={"t": [0, "L"]}), irrational).verdict == "violated"
@@ -151,3 +152,17 @@ def test_odd_observables(method):
 
     assert check("E((-1)^where(norm(w) > 0, 1, 2)) >= -1/2") != "holds"
     assert check("E(where(k > 5, norm(w), 0)) <= 1") == check("W1(where(k > 5, norm(w), 0)*w0, w) <= 100") == "holds"
+
+
+def test_an_interrupted_check_keeps_its_verdicts_so_far():
+    def interrupt(what, share):
+        raise KeyboardInterrupt
+
+    with pytest.raises(bc.Interrupted) as interruption:
+        bc.verify_all(
+            [bc.Claim("E(norm(w_inf)) <= 9"), bc.Claim("E(norm(w_inf)^3) <= 0.6")],
+            bc.Quadratic([np.eye(2), np.ones((2, 2)) + np.eye(2)], [[0, 0], [1, 0]], eta="1/4"),
+            progress=interrupt,
+        )
+    known, open_ = interruption.value.finished
+    assert (known.verdict, open_.verdict, open_.notes[-1]) == ("holds", "not-refuted", "The check was interrupted.")

@@ -1,7 +1,10 @@
 """Independent chains, run in rounds that double their number. Sampling stops only between rounds."""
 
+import signal
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 from zlib import crc32
@@ -15,6 +18,7 @@ from boundcheck.engine.simulate import begin, carry_on
 from boundcheck.estimators.bench import Bench
 from boundcheck.estimators.observable import GAP, SLOPE, Observable
 from boundcheck.estimators.quantity import Quantity
+from boundcheck.estimators.sampling.remote import carry_on_with
 from boundcheck.formula.algebra import mentions
 from boundcheck.problems.gradients import Gradients
 
@@ -23,7 +27,24 @@ WORK = 1.5e10
 FIRST_ROUND, FEWEST_CHAINS = 256, 32
 _MOST_CHAINS = 1 << 21
 _BLOCK_ENTRIES = 1 << 16
-_REPORT_EVERY = 2e8
+_REPORT_EVERY, _WORTH_SENDING = 2e8, 2e7
+_LONGEST_STRETCH = 1 << 20  # steps
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C acts after the block."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
+        yield
+        return
+    caught = []
+    usual = signal.signal(signal.SIGINT, lambda number, frame: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if caught:
+        signal.raise_signal(signal.SIGINT)
 
 
 @dataclass(frozen=True)
@@ -93,10 +114,12 @@ class Experiment(ABC):
         block = max(FEWEST_CHAINS, min(_BLOCK_ENTRIES // self.problem.d, 1 << 14), FIRST_ROUND)
         for done in range(0, count, block):
             size = min(block, count - done)
-            for quantity in self.run_block(size, wanted):
-                quantity.close_block()
-                quantity.chains += size
-            self.chains += size
+            served_now = self.run_block(size, wanted)
+            with _uninterrupted():  # what is reported after Ctrl-C must hold whole blocks only
+                for quantity in served_now:
+                    quantity.close_block()
+                    quantity.chains += size
+                self.chains += size
 
     def look_cost(self, observables: Sequence[Observable]) -> float:
         """Of evaluating these on one chain, once."""
@@ -114,12 +137,19 @@ class Experiment(ABC):
 
     def advance(self, state: chains.State, steps: int, gradients: Gradients | None = None) -> chains.State:
         effort, cost = self.bench.effort, len(state.w) * self.step_cost * (1 + (state.v is not None))
-        stop = state.step + steps
+        gradients, stop = gradients or self.problem.losses.gradients, state.step + steps
+        others = effort.executor if steps * cost > _WORTH_SENDING else None
+        stretch = min(int(_REPORT_EVERY * (4 * others.count if others else 1) / cost) + 1, _LONGEST_STRETCH)
         while state.step < stop:
-            length = min(stop - state.step, max(1, int(_REPORT_EVERY / cost)))
-            state = carry_on(self.problem, state, length, seed=self.seed, workers=effort.workers, gradients=gradients)
-            self.spent += length * cost
-            effort.progress(self.name, min(1, self.spent / self.budget))
+            length = min(stop - state.step, stretch)
+            if others:
+                state = carry_on_with(others, self.problem, gradients, state, length, self.seed)
+            else:
+                state = carry_on(
+                    self.problem, state, length, seed=self.seed, workers=effort.workers, gradients=gradients
+                )
+            effort.progress(self.name, min(1, (self.spent + (steps - stop + state.step) * cost) / self.budget))
+        self.spent += steps * cost  # in one piece, so that its rounding does not depend on the workers
         return state
 
     def show(self, snapshot: Snapshot, quantities: Collection[Quantity], count: int) -> None:

@@ -85,7 +85,7 @@ class Stationary(Experiment):
         return steps * self.step_cost + times * self.cost_of_showing(wanted)
 
     @property
-    def _is_settled(self) -> bool:
+    def is_settled(self) -> bool:
         return self.burn_in >= 4 * self.relaxation
 
     @cached_property
@@ -118,9 +118,9 @@ class Stationary(Experiment):
             else:
                 states = [self.advance(states[0], k - states[0].step)]
                 sure = {SETTLED: self.offsets(states[0].w, self._bias(k)) if self.contracts else self._floor(count)}
-            complete = (self.contracts or self.brackets) and self._is_settled and self.burn_in < self._longest
+            complete = (self.contracts or self.brackets) and self.is_settled and self.burn_in < self._longest
             rough = sure if complete else {SETTLED: self.offsets(states[0].w, self.plain_rounding(states[0].w, 4))}
-            snapshot = Snapshot(self.bench, sure, rough, self._is_settled, not (self.contracts or self.brackets))
+            snapshot = Snapshot(self.bench, sure, rough, self.is_settled, not (self.contracts or self.brackets))
             self.show(snapshot, wanted, count)
         self.count_diverged(states[0].w)
         return wanted
@@ -170,7 +170,7 @@ class Stationary(Experiment):
 
     @property
     def notes(self) -> list[str]:
-        if self._is_settled:
+        if self.is_settled:
             return super().notes
         return [
             *super().notes,

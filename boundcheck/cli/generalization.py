@@ -1,0 +1,48 @@
+"""The command on held-out data."""
+
+from pathlib import Path
+
+import click
+
+from boundcheck.cli.options import FILE, json_option, load, seed_option, set_option
+from boundcheck.errors import BoundcheckError
+
+
+@click.command
+@click.argument("problem", type=FILE)
+@click.option("--holdout", type=float, metavar="SHARE", help="Set aside this share of the rows.  [default: 0.2]")
+@click.option("--test-data", type=FILE, help="Or take the held-out rows from this file.")
+@click.option("--coupling", "M", default=1.0, metavar="M", help="Theorem 5.1's M, at least 1.")
+@click.option("--zeta", default=0.05, help="The bound may fail with twice this probability.")
+@set_option
+@seed_option
+@click.option("--budget", default=1.0, help="Work for the simulation, in multiples of the default.")
+@json_option
+def generalization(
+    problem: Path,
+    holdout: float | None,
+    test_data: Path | None,
+    M: float,
+    zeta: float,
+    changes: tuple[str, ...],
+    seed: int,
+    budget: float,
+    json: bool,
+) -> None:
+    """Split SGD's risk on held-out data into optimization and generalization error.
+
+    Example: boundcheck generalization examples/iris.toml --holdout 0.3
+    """
+    from boundcheck.checks.generalization import generalization
+    from boundcheck.report import terminal
+    from boundcheck.report.generalization import split
+    from boundcheck.report.progress import progress_bar
+
+    if test_data and holdout is not None:
+        raise BoundcheckError("give --holdout or --test-data, not both")
+    rows = test_data or (0.2 if holdout is None else holdout)
+    with progress_bar() as progress:
+        found = generalization(
+            load(problem, changes), rows, M=M, zeta=zeta, seed=seed, budget=budget, progress=progress
+        )
+    terminal.show_json(found.as_dict()) if json else terminal.show(split(found))

@@ -1,0 +1,104 @@
+"""The command that runs claims over a grid."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from boundcheck.cli.options import (
+    FILE,
+    Status,
+    assignments,
+    json_option,
+    load,
+    plot_option,
+    risk_option,
+    seed_option,
+    set_option,
+)
+from boundcheck.cli.workers import executor_for, workers_options
+from boundcheck.errors import BoundcheckError, Interrupted
+
+
+@click.command
+@click.argument("claims", nargs=-1)
+@click.option("--problem", "-p", type=FILE, required=True, help="A problem file.")
+@click.option(
+    "--over", multiple=True, required=True, metavar="KEY=VALUES", help="A list, or LOW:HIGH:COUNT. Repeatable."
+)
+@set_option
+@click.option("--out", type=FILE, help="Keep the table in this CSV file, and resume from it.")
+@plot_option
+@click.option(
+    "--method", type=click.Choice(["auto", "exact", "monte-carlo"]), default="auto", help="Auto prefers exact."
+)
+@seed_option
+@risk_option
+@click.option("--budget", default=1.0, help="Work for each simulation, in multiples of the default.")
+@workers_options("Check this many points at once, each in a process.")
+@json_option
+def sweep(
+    claims: tuple[str, ...],
+    problem: Path,
+    over: tuple[str, ...],
+    changes: tuple[str, ...],
+    out: Path | None,
+    plot: Path | None,
+    method: str,
+    seed: int,
+    risk: float,
+    budget: float,
+    workers: int | None,
+    scheduler: str | None,
+    json: bool,
+) -> None:
+    """Check claims over a grid of step sizes, batch sizes or other settings.
+
+    Example: boundcheck sweep stationary-error --problem examples/diabetes.toml --over eta=1e-4:1e-2:5 --over batch=1,8
+    """
+    from boundcheck.claims.catalogue import locate
+    from boundcheck.report import sweeps, terminal
+    from boundcheck.report.progress import progress_bar
+    from boundcheck.sweeps.sweep import sweep
+    from boundcheck.writing import check_picture, check_writable
+
+    grid = assignments(over)
+    if both := grid.keys() & assignments(changes).keys():
+        raise BoundcheckError(f"{min(both)} is given to both --over and --set")
+    loaded = load(problem, changes, **{"eta": 1} if "eta" in grid else {})
+    inputs = [*loaded.files, *map(locate, claims)]
+    if out:
+        check_writable(out, inputs)
+    if plot:
+        check_picture(plot, inputs)
+        if out and out.resolve() == plot.resolve():
+            raise BoundcheckError("--out and --plot name the same file")
+    executor, status = executor_for(workers, scheduler), None
+    try:
+        with progress_bar() as progress:
+            found = sweep(
+                claims or None,
+                loaded,
+                grid,
+                out=out,
+                method=method,
+                seed=seed,
+                risk=risk,
+                budget=budget,
+                executor=executor,
+                progress=progress,
+            )
+    except Interrupted as interruption:
+        found, status = interruption.finished, Status.INTERRUPTED
+        terminal.complain("Interrupted." + f" The same command resumes from {out}." * bool(out))
+    terminal.show_json(found.as_dict()) if json else terminal.show(sweeps.summary(found))
+    if plot and not status:
+        from boundcheck.report.figures import canvas
+        from boundcheck.report.figures.sweeps import tightness
+
+        canvas.save(tightness(found), plot)
+    verdicts = {row.verdict for row in found.rows}
+    sys.exit(
+        status
+        or (Status.VIOLATED if "violated" in verdicts else Status.NOTHING_CHECKED * (verdicts <= {"not-applicable"}))
+    )

@@ -1,0 +1,40 @@
+"""A block of chains, advanced in parts by other workers. No chain depends on another, so no number changes."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from boundcheck.cluster import Workers, results
+from boundcheck.engine.chains import State, advance
+from boundcheck.engine.simulate import stepping
+from boundcheck.problems.gradients import Gradients
+from boundcheck.problems.problem import Problem
+from boundcheck.problems.schedules import Steps
+
+
+def carry_on_with(
+    workers: Workers, problem: Problem, gradients: Gradients, state: State, steps: int, seed: int
+) -> State:
+    def tabulated(schedule: Any) -> Any:
+        first = state.step + 1
+        return partial(_looked_up, schedule(np.arange(first, first + steps)), first) if callable(schedule) else schedule
+
+    settings = {key: tabulated(value) for key, value in stepping(problem).items()}
+    arrays = [name for name, value in vars(state).items() if isinstance(value, np.ndarray)]
+    cuts = np.linspace(0, len(state.w), min(workers.count, len(state.w)) + 1).astype(int).tolist()
+    parts = (
+        replace(state, first=state.first + low, **{name: getattr(state, name)[low:high] for name in arrays})
+        for low, high in pairwise(cuts)
+    )
+    shared = workers.share(gradients)
+    done = dict(results([workers.submit(advance, shared, part, steps, seed=seed, **settings) for part in parts]))
+    arrays = [name for name, value in vars(done[0]).items() if isinstance(value, np.ndarray)]
+    joined: dict[str, Any] = {name: np.concatenate([getattr(done[j], name) for j in sorted(done)]) for name in arrays}
+    return replace(done[0], **joined)
+
+
+def _looked_up(values: Any, first: int, ks: Steps) -> Any:
+    return values[ks - first]
