@@ -1,8 +1,10 @@
 """The dimension: its speed beside the published ripser protocol, and its bias and coverage. Needs the `bench` extra.
 
-Usage: python benchmarks/dimension.py [speed | accuracy [CLOUDS]]. `speed` exits 1 where a target is missed.
+Usage: python benchmarks/dimension.py [speed [cpu] | accuracy [CLOUDS]]. `speed` exits 1 where a target is missed.
+On a busy machine, `speed cpu` with OMP_NUM_THREADS=1 counts processor time in place of the clock's.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -41,35 +43,40 @@ def with_ripser(cloud, rng):
     return 1 / (1 - np.polyfit(np.log(sizes), np.log([lengths.sum() for lengths in bars]), 1)[0])
 
 
-def best_times(*runs, rounds=7):
+def processor_time():
+    return time.process_time() + sum(os.times()[2:4])  # with that of finished commands
+
+
+def best_times(clock, *runs, rounds=5):
     times = np.empty((rounds, len(runs)))
     for turn, side in np.ndindex(times.shape):
-        began = time.perf_counter()
+        began = clock()
         runs[side]()
-        times[turn, side] = time.perf_counter() - began
+        times[turn, side] = clock() - began
     return times.min(axis=0)
 
 
-def race(name, memory, rng):
+def race(name, memory, rng, clock):
     cloud = iterates(10_000, memory, rng)
-    ours, peer = best_times(lambda: bc.ph_dimension(cloud), lambda: with_ripser(cloud, rng))
+    ours, peer = best_times(clock, lambda: bc.ph_dimension(cloud), lambda: with_ripser(cloud, rng))
     print(f"1,000 x 10,000, {name}: {ours:.3f} s, ripser {peer:.3f} s: {peer / ours:.1f}x (target 8)")
-    print(f"  published fit {bc.ph_dimension(cloud, published=True).value:.3f}, ripser {with_ripser(cloud, rng):.3f}")
+    print(f"  1/dimension: {-bc.ph_dimension(cloud, published=True).slope:.3f} by the published fit, ", end="")
+    print(f"{1 / with_ripser(cloud, rng):.3f} by ripser")
     cloud = iterates(100_000, memory, rng)
-    wide, gram = best_times(lambda: bc.ph_dimension(cloud), lambda: cloud @ cloud.T)
+    wide, gram = best_times(clock, lambda: bc.ph_dimension(cloud), lambda: cloud @ cloud.T)
     print(f"1,000 x 100,000, {name}: {wide:.3f} s, X @ X.T {gram:.3f} s: {wide / gram:.2f} of it (target 1.5)")
     return peer / ours >= 8 and wide / gram <= 1.5
 
 
-def speed():
+def speed(time_of="wall"):
     warnings.filterwarnings("ignore", module="ripser")
-    rng = np.random.default_rng(0)
-    met = race("a path", 0.99, rng) & race("independent", 0, rng)
+    rng, clock = np.random.default_rng(0), {"wall": time.perf_counter, "cpu": processor_time}[time_of]
+    met = race("a path", 0.99, rng, clock) & race("independent", 0, rng, clock)
     with tempfile.TemporaryDirectory() as folder:
         np.save(file := Path(folder) / "cube.npy", rng.random((100_000, 3)))
-        began = time.perf_counter()
+        began = clock()
         peak = int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, file]))
-        seconds = time.perf_counter() - began
+        seconds = clock() - began
     print(f"100,000 x 3, the whole command: {seconds:.1f} s (target 5), {peak / 1e6:.0f} MB (target 1,000)")
     return 0 if met and seconds <= 5 and peak <= 1e9 else 1
 

@@ -1,4 +1,4 @@
-"""Reading large tables: seconds and peak memory of a fresh process, beside `numpy.loadtxt`."""
+"""Reading large tables: processor time and peak memory of a fresh process, beside `numpy.loadtxt`."""
 
 import subprocess
 import sys
@@ -9,9 +9,9 @@ import numpy as np
 
 TIMED = """
 import resource, sys, time, pathlib
-began, file = time.perf_counter(), pathlib.Path(sys.argv[1])
+began, file = time.process_time(), pathlib.Path(sys.argv[1])
 {}
-seconds, peak = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+seconds, peak = time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 print(f"{{seconds:.1f}} s, {{peak / (1e6 if sys.platform == 'darwin' else 1e3):,.0f}} MB", end="")
 """
 READERS = {

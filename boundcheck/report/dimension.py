@@ -8,10 +8,14 @@ from boundcheck.report.terminal import indented, table, text
 from boundcheck.stats.dimension.survey import Survey
 
 
+def rounded(dimension: float) -> str:
+    return f"{dimension:#.3g}" if dimension < 99.9 else f"{dimension:,.0f}"
+
+
 def survey_parts(survey: Survey) -> Iterator[RenderableType]:
     found = survey.dimension
-    interval = f", 95% interval {found.low:#.3g} to {found.high:#.3g}" if found.sizes else ""
-    yield text(f"Dimension {found.value:#.3g}{interval}" if found.sizes else "Dimension 0", "bold")
+    interval = f", 95% interval {rounded(found.low)} to {rounded(found.high)}" if found.sizes else ""
+    yield text(f"Dimension {rounded(found.value)}{interval}" if found.sizes else "Dimension 0", "bold")
 
     rows = []
     if chain := survey.chain:
@@ -24,7 +28,7 @@ def survey_parts(survey: Survey) -> Iterator[RenderableType]:
         trees = f"spanning trees of {found.sizes[0]:,} to {found.sizes[-1]:,} points"
         rows.append(("fit", f"the {fit} of {trees}; an estimate, with no guarantee"))
     if survey.boxes:
-        rows.append(("box counting", f"{survey.boxes.value:#.3g}"))
+        rows.append(("box counting", f"{rounded(survey.boxes.value)}"))
     yield indented(table(["", ""], rows))
     for note in survey.notes:
         yield indented(text(note, "dim"))

@@ -125,7 +125,6 @@ def _scalars(series: ArrayLike, seed: int) -> Floats:
         raise BoundcheckError("The chain has no rows.")
     size = max(finite_size(states, "chain"), 1e-300)
     if states.shape[1] <= DIRECTIONS:
-        return np.ldexp(states.T.astype(np.float64, order="C"), -np.frexp(size)[1])
+        return np.asarray(np.ldexp(states.T.astype(np.float64, order="C"), -np.frexp(size)[1]))
     directions, end = generator(seed).standard_normal((states.shape[1], DIRECTIONS)), states[-1].astype(float) / size
-    projected: Floats = np.hstack([directions.T @ (block / size - end).T for block in blocks(states)])
-    return projected
+    return np.hstack([directions.T @ (block / size - end).T for block in blocks(states)])

@@ -38,6 +38,7 @@ def test_the_text(run):
     shown = run(np.tile(cantor_chain(400)[100:], 2), "--published")
     assert shown.startswith("Dimension 1.00, 95% interval")
     assert "602 in 1 coordinate, of which 301 repeat another" in shown
+    assert "reads 1 for any dimension below 1" in shown
     assert "Box counting disagrees" in shown
 
 

@@ -65,6 +65,9 @@ def ph_dimension(points: ArrayLike, *, seed: int = 0, published: bool = False) -
     # Two biases widen it: the smallest trees read high, and the share n^(-1/D) of points at the boundary reads low.
     low *= 1 - SMALL_TREES / (sizes[0] * (len(sizes) - 1))
     high *= 1 + BOUNDARY * sizes[-1] ** (-1 / value)
+    notes = plan.notes + _cautions(sizes, log_lengths[0], value, error)
+    if published and low < 1.05:
+        notes.append("The published fit reads 1 for any dimension below 1.")
     return Dimension(
         value=value,
         low=low,
@@ -75,7 +78,7 @@ def ph_dimension(points: ArrayLike, *, seed: int = 0, published: bool = False) -
         sizes=tuple(sizes),
         log_lengths=tuple((log_lengths[0] + cloud.log_unit).tolist()),
         slope=slope,
-        notes=(*plan.notes, *_cautions(sizes, log_lengths[0], value, error)),
+        notes=tuple(notes),
     )
 
 
