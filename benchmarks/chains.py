@@ -7,6 +7,7 @@ Neither side's compiling is timed. The engine compiles a formula after a second 
 unless --interpreted is given.
 
 Exits 1 unless the answers agree, no workload is slower than JAX, and the geometric mean is at least 2x.
+The two sides draw different batches, so with a few chains their answers need only be of one size.
 """
 
 import argparse
