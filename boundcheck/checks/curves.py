@@ -87,8 +87,7 @@ def _over_k(case: Case, result: Result, method: str) -> Curve | None:
 def _filled_in(points: list[Point], method: str) -> dict[Point, tuple[Estimate, Estimate]]:
     """A verdict needs values at few points. The rest get the exact methods, or else one round of chains."""
     for point in points if method != "monte-carlo" else ():
-        if None in point.values:
-            point.solve(QUICK_ENUMERATION)
+        point.solve(QUICK_ENUMERATION)
     limits = {point: (point.estimate(0), point.estimate(1)) for point in points}
     unseen = [q for point in points if None in point.values for q in point.quantities if not (q.is_sharp or q.chains)]
     rounds = defaultdict(list)

@@ -68,8 +68,10 @@ def report(
     gathered, files = Sources(), [Path(name) for name in sources if is_problem(Path(name))]
     gathered.add([name for name in sources if Path(name) not in files])
     files += [problem] if problem else []
-    for file in files or [None] * (data is not None):
+    for file in files:
         gathered.add_problem(*chosen_problem(file, data, changes))
+    if data and not files:
+        gathered.add_problem(*chosen_problem(None, data, changes))
     if changes and not gathered.problems:
         raise BoundcheckError("--set changes a problem, so it needs --problem or --data")
     with progress_bar() as progress:

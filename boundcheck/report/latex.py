@@ -11,7 +11,7 @@ from boundcheck.writing import printable
 _NAMED = {"\\": "backslash", "^": "asciicircum", "~": "asciitilde", "<": "less", ">": "greater", "|": "bar"}
 _SPECIALS = {c: f"\\{c}" for c in "#$%&_{}"} | {c: f"\\text{name}{{}}" for c, name in _NAMED.items()}
 # After \\ a bracket or a star would be read as its argument, and the others would join into ligatures.
-_SPECIALS |= {c: f"{{{c}}}" for c in "[*`"} | {"\n": " "}
+_SPECIALS |= {c: f"{{{c}}}" for c in "[*`"} | {"\n": " ", "ς": r"$\varsigma$"}
 _LIKE_LATIN = "ΑΒΕΖΗΙΚΜΝΟΡΤΧο"  # TeX has no commands for these
 
 

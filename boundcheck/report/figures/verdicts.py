@@ -68,22 +68,29 @@ def draw(axes: Axes, curve: Curve) -> None:
     marks = curve.marks
     x, verdicts = np.array([mark.x for mark in marks], float), np.array([mark.verdict for mark in marks])
     applies = verdicts != "not-applicable"
-    sides = {"bound": [mark.bound for mark in marks], "measured": [mark.measured for mark in marks]}
+    sides = {"measured": [mark.measured for mark in marks], "bound": [mark.bound for mark in marks]}
     floor, top = _scale(axes, [side[j] for side in sides.values() for j in np.flatnonzero(applies)])
-    for (name, side), colour in zip(sides.items(), (ORANGE, BLUE), strict=True):
+    for (name, side), colour in zip(sides.items(), (BLUE, ORANGE), strict=True):
         value, low, high = np.array([[each.value, each.low, each.high] for each in side], float).T
         low, high = np.nan_to_num(low, nan=floor).clip(floor, top), np.nan_to_num(high, nan=top).clip(floor, top)
-        value[(value < floor) | (value > top)] = np.nan
+        under, over = value < floor, value > top
+        value[under | over] = np.nan
         if len(marks) > _FEW:
-            axes.fill_between(x, low, high, where=applies.tolist(), color=colour, alpha=0.18, linewidth=0)
+            axes.fill_between(x, low, high, where=applies.tolist(), color=colour, alpha=0.18, linewidth=1.5)
         else:
             axes.vlines(x[applies], low[applies], high[applies], color=colour, alpha=0.3, linewidth=5)
-        style = {"bound": ".--", "measured": ".-"}[name]
-        axes.plot(x, value, style, color=colour, markersize=3 if len(marks) > _FEW else 8, linewidth=1.3, label=name)
-    if (broken := verdicts == "violated").any():
-        at_top = {"transform": axes.get_xaxis_transform(), "clip_on": False}
-        axes.plot(x[broken], np.ones(broken.sum()), "x", color=RED, markersize=5, label="violated", **at_top)  # type: ignore[arg-type]
+        style, size = {"measured": (".-", 9), "bound": (".--", 5)}[name]  # both show where they coincide
+        axes.plot(x, value, style, color=colour, markersize=size / (1 + (len(x) > _FEW)), linewidth=1.3, label=name)
+        _on_edge(axes, x[under], 0, "v", colour, f"{name}, off the scale")
+        _on_edge(axes, x[over], 1, "^", colour, f"{name}, off the scale")
+    _on_edge(axes, x[verdicts == "violated"], 1, "x", RED, "violated")
     _across(axes, curve, x, applies.tolist())
+
+
+def _on_edge(axes: Axes, x: np.ndarray, height: int, marker: str, colour: str, name: str) -> None:
+    if len(x):
+        edge = axes.get_xaxis_transform()
+        axes.plot(x, [height] * len(x), marker, color=colour, markersize=5, label=name, transform=edge, clip_on=False)
 
 
 def _across(axes: Axes, curve: Curve, x: np.ndarray, applies: list[bool]) -> None:

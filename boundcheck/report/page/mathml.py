@@ -10,6 +10,15 @@ from boundcheck.formula.evaluator import head
 from boundcheck.formula.printing import latex
 
 _RELATIONS = {"<=": r"\leq", ">=": r"\geq", "==": "=", "!=": r"\neq"}
+_IN_LATEX = {
+    r"\\operatorname\{(\w)\\_(\d+)\}": r"\1_{\2}",  # the maps g_1 and g_2
+    r"\\operatorname(?=\{\w+\\_)": r"\\mathrm",  # the converter breaks such a name at its underscore
+}
+_IN_MATHML = {
+    r' xmlns="[^"]*"': "",  # implied in HTML, and a page that names no address plainly fetches none
+    r"<mo>(?=[a-zA-Z])": '<mo lspace="0.1em" rspace="0">',  # max and log are not spaced as relations are
+    r'<mo accent="true">&#x02015;</mo>': '<mspace class="overline"></mspace>',  # few fonts can stretch this bar
+}
 
 
 def _pieces(tree: sympy.Basic) -> list[str]:
@@ -37,7 +46,9 @@ def mathml(tree: sympy.Basic | str) -> Markup:
 
 
 def _converted(piece: str) -> str:
-    drawn = convert(re.sub(r"\\operatorname\{(\w)\\_(\d+)\}", r"\1_{\2}", piece))  # the maps g_1, g_2
-    # The namespace is implied in HTML, and a page that names no address plainly fetches none.
-    drawn = drawn.replace(' xmlns="http://www.w3.org/1998/Math/MathML"', "", 1)
-    return re.sub(r"<mo>(?=[a-zA-Z])", '<mo lspace="0.1em" rspace="0">', drawn)  # max and log are no relations
+    for pattern, better in _IN_LATEX.items():
+        piece = re.sub(pattern, better, piece)
+    drawn = convert(piece)
+    for pattern, better in _IN_MATHML.items():
+        drawn = re.sub(pattern, better, drawn)
+    return drawn

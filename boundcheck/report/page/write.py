@@ -103,7 +103,8 @@ def write_report(
         write_report("stationary-error", "examples/diabetes.toml", out="diabetes.html")
     """
     gathered = Sources()
-    gathered.add(sources)
+    for source in sources:
+        gathered.add(source)
     given = (_as_argument(source) for source in sources if isinstance(source, str | PathLike | Claim | Problem))
     options = {"method": method, "seed": seed, "risk": risk, "budget": budget, "etas": etas, "seconds": seconds}
     call = f"bc.write_report({', '.join([*given, *(f'{name}={value!r}' for name, value in options.items())])})"
