@@ -27,7 +27,7 @@ from boundcheck.formula.algebra import mentions
 from boundcheck.formula.parser import names_in
 from boundcheck.formula.sorts import Shape
 from boundcheck.problems import values
-from boundcheck.problems.absorbing import AbsorbingSet, absorbing_sets
+from boundcheck.problems.absorbing import MOST_SETS, AbsorbingSet
 from boundcheck.problems.files import as_problem
 from boundcheck.problems.problem import Problem
 
@@ -85,7 +85,7 @@ def calculate(
     if best.unmet or _is_final(best, digits):
         return best
     cause = "some of the problem's constants are computed in floating point" if problem else "terms cancel"
-    return replace(best, notes=(f"Fewer than {digits} digits are certain, since {cause}.",))
+    return replace(best, notes=(*best.notes, f"Fewer than {digits} digits are certain, since {cause}."))
 
 
 def _is_final(found: Calculation, digits: int) -> bool:
@@ -107,8 +107,14 @@ def scopes_for(claim: Claim, problem: Problem | None, given: dict[str, Any]) -> 
         return [Scope(claim, None, table).at(instant)]
     if (whole.method.varying or claim.schedule) and instant.k:  # ranges must cover the steps up to k
         whole = whole.replace(steps=instant.k)
-    parts: list[Problem] = [*absorbing_sets(whole)] if claim.each else scheduled(claim, whole, table)
+    parts: list[Problem] = _sets_of(whole) if claim.each else scheduled(claim, whole, table)
     return [Scope(claim, Bench(part), part.parameters | table).at(instant._replace(v0=part.v0)) for part in parts]
+
+
+def _sets_of(problem: Problem) -> list[Problem]:
+    """As `verify` takes them: all, or the likeliest of very many."""
+    whole = Bench(problem)
+    return [*whole.landscape.sets] if whole.landscape.count <= MOST_SETS else [whole.likeliest_part.problem]
 
 
 def _read(claim: Claim, given: dict[str, Any], problem: Problem | None) -> dict[str, Any]:
@@ -201,7 +207,14 @@ def calculation_in(scope: Scope, digits: int) -> Calculation | Unknown:
         digits=_digits(typical, digits),
         exact=str(exact) if exact is not None and exact.height_bits() <= 4 * digits + 64 else None,
         names=names_used(scope, [bound]),
+        notes=_left_out(part),
     )
+
+
+def _left_out(part: Problem | None) -> tuple[str, ...]:
+    if not isinstance(part, AbsorbingSet) or (count := part.landscape.count) <= MOST_SETS:
+        return ()
+    return (f"Of {count:,} absorbing sets only the likeliest was evaluated. Move w0 to evaluate another.",)
 
 
 def _digits(enclosure: Enclosure, count: int) -> str | None:

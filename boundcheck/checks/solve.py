@@ -1,26 +1,32 @@
 """The calculator run backwards: which values of one name meet the hypotheses and bring the bound to a target."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
-from decimal import Decimal
+from decimal import Context, Decimal
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.checks.calc import Calculation, calculation_in, scopes_for
 from boundcheck.checks.verify import ClaimLike, ProblemLike
 from boundcheck.claims.bare import claim_or_formula
+from boundcheck.claims.claim import Claim
 from boundcheck.errors import BoundcheckError, Unknown, suggestion
 from boundcheck.formula.notation.translate import plain_name
 from boundcheck.formula.sorts import NUMBER
 from boundcheck.problems import values
 from boundcheck.problems.files import as_problem
+from boundcheck.problems.problem import Problem
 
 _WHOLE = ("k", "batch", "n_data", "n_maps", "d")
 _DIGITS = 10
+_LAST = Context(_DIGITS)
 
 Number = Decimal | int
+_OnASet = tuple[Calculation, Enclosure] | None
 
 
 @dataclass(frozen=True)
@@ -66,59 +72,105 @@ def solve(claim: ClaimLike, name: str, target: Any, problem: ProblemLike | None 
         if whole
         else [*map(_short, np.geomspace(1e-40, 1e40, 241))]
     )
-    errors: list[BoundcheckError] = []
 
     @cache
-    def at(value: Number) -> tuple[bool, Calculation | None]:
-        try:
-            scopes = scopes_for(claim, loaded, {**given, name: value})
-            found = [calculation_in(scope, _DIGITS) for scope in scopes]
-        except BoundcheckError as error:  # such as a batch larger than the data
-            errors.append(error)
-            return False, None
-        usable = [each for each in found if not isinstance(each, Unknown) and not each.unmet and each.high is not None]
-        if len(usable) < len(found):
-            return False, None
-        meets = all(scope.value(claim.comparison.tree.rhs).high <= goal.low for scope in scopes)
-        return meets, max(usable, key=lambda each: each.high or 0)
+    def at(value: Number) -> _Trial:
+        return _Trial(_calculations(claim, loaded, {**given, name: value}), goal)
 
     def meets(value: Number) -> bool:
-        return at(value)[0]
+        return at(value).meets
 
     for _ in range(8):  # a narrow dip may lie between the grid's points, next to the lowest
-        if any(map(meets, reversed(grid))) or not (valued := [x for x in grid if at(x)[1]]):
+        if any(map(meets, reversed(grid))) or not at(grid[place := _lowest([*map(at, grid)])]).worst:
             break
-        place = grid.index(min(valued, key=lambda x: _height(at(x)[1])))
-        near = np.linspace(float(grid[max(place - 1, 0)]), float(grid[min(place + 1, len(grid) - 1)]), 9).tolist()
+        around = grid[max(place - 1, 0) : place + 2]
+        if _is_level([*map(at, around)], float(goal)):
+            break
+        near = np.linspace(float(around[0]), float(around[-1]), 9).tolist()
         grid = sorted({*grid, *(round(x) if whole else _short(x) for x in near)})
-    if len(errors) == len(grid):
-        raise errors[0]
+    if all(at(x).error for x in reversed(grid)):
+        raise at(grid[0]).error  # type: ignore[misc]
     first = last = next((place for place in reversed(range(len(grid))) if meets(grid[place])), -1)
     if last < 0:
-        return Solution(name, None, None, None, min((at(x)[1] for x in grid), key=_height))
+        return Solution(name, None, None, None, at(grid[_lowest([*map(at, grid)])]).worst)
     while first and meets(grid[first - 1]):
         first -= 1
-    least = _edge(meets, grid[first], grid[first - 1]) if first else grid[0] if whole else None
-    greatest = (
-        _edge(meets, grid[last], grid[last + 1]) if grid[last + 1 :] else most if most < 10**18 and whole else None
-    )
+    least = _edge(at, grid[first], grid[first - 1]) if first else grid[0] if whole else None
+    greatest = _edge(at, grid[last], grid[last + 1]) if grid[last + 1 :] else most if most < 10**18 and whole else None
     best = greatest or least or grid[last]
     plain = [x if x is None or whole else float(x) for x in (best, least, greatest)]
-    return Solution(name, *plain, at(best)[1])  # type: ignore[arg-type, call-arg]
+    return Solution(name, *plain, at(best).worst)  # type: ignore[arg-type, call-arg]
 
 
-def _height(found: Calculation | None) -> float:
-    return np.inf if found is None or found.high is None else found.high
+def _calculations(claim: Claim, problem: Problem | None, given: dict[str, Any]) -> Iterator[_OnASet]:
+    for scope in scopes_for(claim, problem, given):
+        found = calculation_in(scope, _DIGITS)
+        if isinstance(found, Unknown) or found.unmet or found.high is None:
+            yield None
+        else:
+            yield found, scope.value(claim.comparison.tree.rhs)
+
+
+class _Trial:
+    """The bound at one value. Absorbing sets are costly, so each is worked out only once it could matter."""
+
+    def __init__(self, sets: Iterator[_OnASet], goal: Enclosure) -> None:
+        self._sets, self.goal = sets, goal
+        self.error: BoundcheckError | None = None  # such as a batch larger than the data
+        self.worst: Calculation | None = None  # of the sets so far; None if one of them has no bound
+        self.height, self.is_whole, self.meets = -np.inf, False, True
+        while self.meets and not self.is_whole:
+            self.take_a_set()
+
+    def take_a_set(self) -> None:
+        try:
+            found = next(self._sets)
+        except StopIteration:
+            self.is_whole = True
+            return
+        except BoundcheckError as error:
+            found, self.error = None, error
+        if found is None:
+            self.worst, self.height, self.is_whole, self.meets = None, np.inf, True, False
+            return
+        calculation, bound = found
+        self.meets &= bool(bound.high <= self.goal.low)
+        if bound.floats[1] > self.height:
+            self.worst, self.height = calculation, bound.floats[1]
+
+
+def _lowest(trials: list[_Trial]) -> int:
+    """The place of the least bound. A further set can only raise a height, so only the lowest needs them all."""
+    while not (best := min(trials, key=lambda trial: trial.height)).is_whole:
+        best.take_a_set()
+    return trials.index(best)
+
+
+def _is_level(trials: list[_Trial], goal: float) -> bool:
+    """Whether neighbours differ by less than the bound's own limits, and by far less than they miss the goal."""
+    heights = [trial.height for trial in trials]
+    best = trials[heights.index(min(heights))].worst
+    if best is None or best.low is None:
+        return False
+    return max(heights) - min(heights) <= min(min(heights) - best.low, (best.low - goal) / 100)
 
 
 def _short(number: float) -> Decimal:
     return Decimal(f"{number:.{_DIGITS}g}")
 
 
-def _edge(meets: Callable[[Number], bool], inside: Number, outside: Number) -> Number:
-    """Bisection, down to whole numbers or to the last digit."""
+def _edge(at: Callable[[Number], _Trial], inside: Number, outside: Number) -> Number:
+    """Down to whole numbers or to the last digit: by secants while they do better than halving, and else by halving."""
+    latest, widths = [inside, outside], [np.inf] * 3
     while True:
         middle = (inside + outside) // 2 if isinstance(inside, int) else _short(float(inside + outside) / 2)
         if middle in (inside, outside):
             return inside
-        inside, outside = (middle, outside) if meets(middle) else (inside, middle)
+        widths.append(abs(float(inside - outside)))
+        (a, b), (x, y) = map(float, latest[-2:]), (at(end).height - float(at(end).goal) for end in latest[-2:])
+        if not isinstance(inside, int) and x != y and math.isfinite(x - y) and widths[-1] <= widths[-4] / 4:
+            low, high = sorted((inside, outside))
+            if float(low) <= (guess := b - y * (b - a) / (y - x)) <= float(high):
+                middle = min(max(_short(guess), _LAST.next_plus(low)), _LAST.next_minus(high))
+        latest.append(middle)
+        inside, outside = (middle, outside) if at(middle).meets else (inside, middle)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from graphlib import CycleError, TopologicalSorter
@@ -31,6 +32,7 @@ from boundcheck.claims.vocabulary import (
 )
 from boundcheck.errors import BoundcheckError, suggestion
 from boundcheck.formula.algebra import mentions, native, substitute
+from boundcheck.formula.effort import TooHard, limited
 from boundcheck.formula.evaluator import head
 from boundcheck.formula.parser import KEYWORDS, NAME, Formula, names_in, parse
 from boundcheck.formula.sorts import NUMBER, Shape, Sort, Vocabulary
@@ -136,12 +138,12 @@ class Claim(Displayed):
     @cached_property
     def measured(self) -> sympy.Expr:
         """The left side as a SymPy expression, with the [let] names written out."""
-        return native(self.written_out(self.comparison.tree.lhs))
+        return _as_sympy(self.written_out(self.comparison.tree.lhs))
 
     @cached_property
     def bound(self) -> sympy.Expr:
         """The right side, likewise."""
-        return native(self.written_out(self.comparison.tree.rhs))
+        return _as_sympy(self.written_out(self.comparison.tree.rhs))
 
     @cached_property
     def used(self) -> frozenset[str]:
@@ -318,6 +320,13 @@ class Claim(Displayed):
                 f"{where}: {formula.text} is random; put w, v and w_inf inside E, P, W1, W2, KS or dim"
             )
         return formula
+
+
+def _as_sympy(tree: sympy.Basic) -> sympy.Basic:
+    """Simplified, or else as it was typed."""
+    with suppress(TooHard), limited("simplifying"):
+        return native(tree)
+    return tree
 
 
 def _check_size(parts: Sequence[Any]) -> None:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import sympy
 
 from boundcheck.claims.claim import Claim
-from boundcheck.formula.algebra import native
-from boundcheck.formula.evaluator import head
+from boundcheck.errors import Unknown
+from boundcheck.formula.algebra import mentions
+from boundcheck.formula.evaluator import evaluate, head
 from boundcheck.formula.printing import plain
 
 
@@ -116,8 +117,11 @@ class _Checker:
 
 
 def _number(tree: sympy.Basic) -> Fraction | None:
-    value = native(tree)
-    return Fraction(int(value.p), int(value.q)) if value.is_Rational else None
+    try:
+        value = evaluate(tree).exact if all(name.endswith("(") for name in mentions(tree)) else None
+    except Unknown:
+        return None
+    return Fraction(int(value.p), int(value.q)) if value is not None and value.height_bits() <= 64 else None
 
 
 def _brief(tree: sympy.Basic) -> str:

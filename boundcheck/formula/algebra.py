@@ -1,13 +1,18 @@
 """Work on trees: substitution that simplifies nothing, and conversion to SymPy's own simplifying forms."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache, reduce
+from functools import lru_cache
 
 import sympy
+from flint import fmpq
 
-from boundcheck.formula.evaluator import head
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.errors import Unknown
+from boundcheck.formula.effort import TooHard
+from boundcheck.formula.evaluator import combine, head
 
 _LONGEST_POWER = 1 << 16  # bits
+_TOO_LONG = "it has a number that is too long to write out"
 
 
 @lru_cache(maxsize=1 << 16)
@@ -31,10 +36,38 @@ def substitute(tree: sympy.Basic, values: Mapping[str, sympy.Basic]) -> sympy.Ba
     return rebuilt(tree, [substitute(part, values) for part in tree.args])
 
 
+def _is_too_long(base: sympy.Basic, exponent: sympy.Basic) -> bool:
+    bits = max((max(abs(x.p), x.q).bit_length() for x in base.atoms(sympy.Rational)), default=0)
+    return any(abs(number) * bits > _LONGEST_POWER for number in exponent.atoms(sympy.Rational))
+
+
 def _power(base: sympy.Basic, exponent: sympy.Basic) -> sympy.Basic:
-    """SymPy would write 9^9^9 out in full."""
-    bits = max((max(abs(x.p), x.q).bit_length() for x in base.atoms(sympy.Rational)), default=1)
-    return sympy.Pow(base, exponent, evaluate=not (exponent.is_Rational and abs(exponent) * bits > _LONGEST_POWER))
+    """SymPy would write 1.0001^(10^9) out in full."""
+    if _is_too_long(base, exponent) and not (base.is_Add and base.free_symbols):
+        raise TooHard(_TOO_LONG)
+    return sympy.Pow(base, exponent)
+
+
+def _exp(x: sympy.Basic) -> sympy.Basic:
+    """SymPy turns exp(n*log(a)) into a power."""
+    for term in sympy.Add.make_args(x):
+        if any(_is_too_long(log, term.as_coeff_Mul()[0]) for log in term.atoms(sympy.log)):
+            raise TooHard(_TOO_LONG)
+    return sympy.exp(x)
+
+
+def moderate_value(tree: sympy.Basic) -> Enclosure | None:
+    """The value of a tree without names. Any constant part must be moderate: SymPy would seek all its digits."""
+    parts = {part: moderate_value(part) for part in tree.args}
+    if tree.is_Symbol or any(value is None for value in parts.values()):
+        return None
+    try:
+        value: Enclosure = combine(tree, parts.get)
+    except Unknown:
+        return None
+    if not all(isinstance(end, fmpq) for end in (value.low, value.high)) and head(tree) != "log":  # of 0
+        raise TooHard(_TOO_LONG)
+    return value
 
 
 def _where(condition: sympy.Basic, if_true: sympy.Basic, if_false: sympy.Basic) -> sympy.Basic:
@@ -45,12 +78,22 @@ def _absolute(x: sympy.Basic) -> sympy.Basic:
     return _where(x < 0, -x, x)
 
 
+def _least(*parts: sympy.Basic) -> sympy.Basic:
+    """Each is set against the later ones. Taking them two at a time would double the cases with each."""
+    return sympy.Piecewise(*((a, sympy.And(*(a < b for b in parts[j + 1 :]))) for j, a in enumerate(parts)))
+
+
+def _greatest(*parts: sympy.Basic) -> sympy.Basic:
+    return sympy.Piecewise(*((b, sympy.And(*(a < b for a in parts[:j]))) for j, b in reversed([*enumerate(parts)])))
+
+
 Builders = Mapping[str, Callable[..., sympy.Basic]]
 _NATIVE: Builders = {
     "And": sympy.And,
     "Or": sympy.Or,
     "Not": sympy.Not,
     "Pow": _power,
+    "exp": _exp,
     "where": _where,
     "binomial": lambda n, k: sympy.binomial(n, k, evaluate=False),
     "min": lambda *parts: sympy.Min(*parts) if parts[1:] else sympy.Function("min")(*parts),
@@ -59,16 +102,24 @@ _NATIVE: Builders = {
 _BY_CASES: Builders = {
     **_NATIVE,
     "Abs": _absolute,
-    "min": lambda *parts: reduce(lambda a, b: _where(a < b, a, b), parts),
-    "max": lambda *parts: reduce(lambda a, b: _where(a < b, b, a), parts),
+    "min": _least,
+    "max": _greatest,
 }
 
 
+def applied(tree: sympy.Basic, parts: list[sympy.Basic], builders: Builders = _NATIVE) -> sympy.Basic:
+    """The same operation on other parts, as SymPy would build it."""
+    return builders.get(head(tree), tree.func)(*parts)
+
+
 def native(tree: sympy.Basic, builders: Builders = _NATIVE) -> sympy.Basic:
-    """The tree as SymPy would have built it."""
-    if not tree.args:
-        return tree
-    return builders.get(head(tree), tree.func)(*(native(part, builders) for part in tree.args))
+    """The tree as SymPy would have built it. That can take long, so callers limit it."""
+
+    def built(part: sympy.Basic) -> sympy.Basic:
+        return applied(part, [*map(built, part.args)], builders) if part.args else part
+
+    moderate_value(tree)
+    return built(tree)
 
 
 def by_cases(tree: sympy.Basic) -> sympy.Basic:
@@ -77,6 +128,17 @@ def by_cases(tree: sympy.Basic) -> sympy.Basic:
     return native(tree, _BY_CASES).replace(sympy.ITE, lambda test, yes, no: (test & yes) | (~test & no))
 
 
+def chain_length(tree: sympy.Basic) -> int:
+    """How many terms the product and chain rules make of one. Each derivative is up to that many times as large."""
+    if not tree.args:
+        return int(tree.is_Symbol)
+    lengths = [chain_length(part) for part in tree.args]
+    if tree.is_Mul:
+        return sum(lengths)
+    return max(lengths) + (any(lengths) and (tree.is_Pow or (tree.is_Function and head(tree) != "Piecewise")))
+
+
+@lru_cache(maxsize=1 << 16)
 def degree_bound(tree: sympy.Basic) -> float:
     """An upper bound on a polynomial's degree, found without expanding it; infinite for anything else."""
     if not tree.free_symbols:

@@ -1,6 +1,7 @@
 """Bounds on a formula's second derivative over a box, after showing that it has one."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache, reduce
 from itertools import pairwise
 
@@ -13,8 +14,9 @@ from boundcheck.arithmetic.enclosure import ANY, Enclosure
 from boundcheck.arithmetic.intervals import EPSILON, Intervals
 from boundcheck.arithmetic.linalg import extreme_eigenvalues
 from boundcheck.errors import Unknown
-from boundcheck.formula.algebra import degree_bound
+from boundcheck.formula.algebra import degree_bound, mentions
 from boundcheck.formula.curve import Root, X
+from boundcheck.formula.effort import TooHard, limited
 from boundcheck.formula.evaluator import evaluate
 from boundcheck.formula.polynomial import HIGHEST_DEGREE, Polynomial, real_roots
 
@@ -29,9 +31,21 @@ _FAR = 1e3
 
 def derivative(expression: sympy.Expr, variable: sympy.Symbol) -> sympy.Expr:
     """The derivative, in a form in which softplus and log cosh stay bounded far from 0."""
-    u = sympy.Wild("u")
-    tame = expression.replace(sympy.log(1 + sympy.exp(u)), lambda u: u / 2 + sympy.log(2 * sympy.cosh(u / 2)))
-    slope = _one_sided(tame).diff(variable).replace(sympy.sinh, lambda u: sympy.tanh(u) * sympy.cosh(u))
+    terms = (term for term in sympy.Add.make_args(expression) if variable.name in mentions(term))
+    return sympy.Add(*(_slope(term, variable) for term in terms))
+
+
+@lru_cache(maxsize=1 << 14)
+def _tame(term: sympy.Expr) -> sympy.Expr:
+    if term.has(sympy.log):
+        u = sympy.Wild("u")
+        term = term.replace(sympy.log(1 + sympy.exp(u)), lambda u: u / 2 + sympy.log(2 * sympy.cosh(u / 2)))
+    return _one_sided(term)
+
+
+@lru_cache(maxsize=1 << 14)
+def _slope(term: sympy.Expr, variable: sympy.Symbol) -> sympy.Expr:
+    slope = _tame(term).diff(variable).replace(sympy.sinh, lambda u: sympy.tanh(u) * sympy.cosh(u))
     return slope.xreplace({tanh**2: 1 - sympy.cosh(*tanh.args) ** -2 for tanh in slope.atoms(sympy.tanh)})
 
 
@@ -197,12 +211,24 @@ def _extremes(expression: sympy.Expr, variables: Variables, box: Box) -> Span:
         return Polynomial.of(expression, variables[0]).extremes(*box[0])
     constant, expression = expression.as_independent(*variables, as_Add=True)
     cells, values = _cells(variables, box), ANY
-    for form in {expression, sympy.factor(expression) if sympy.count_ops(expression) < 40 else expression}:
+    forms = {expression}
+    with suppress(TooHard), limited("factoring"):
+        if _is_small(expression):
+            forms.add(sympy.factor(expression))
+    for form in forms:
         values = values.within(Intervals.of(evaluate(form, cells.get)).enclosure())
-    if expression.xreplace({variable: sympy.Dummy(real=True) for variable in variables}).is_nonnegative:
-        values = values.at_least(0)
+    with suppress(TooHard), limited("finding a sign"):
+        if expression.xreplace({variable: sympy.Dummy(real=True) for variable in variables}).is_nonnegative:
+            values = values.at_least(0)
     values += evaluate(constant)
     return Enclosure(values.low, values.low), Enclosure(values.high, values.high)
+
+
+def _is_small(expression: sympy.Expr) -> bool:
+    """Few operations, and no high power that factoring would multiply out."""
+    if sympy.count_ops(expression) >= 40:
+        return False
+    return all(abs(power.exp.p) <= HIGHEST_DEGREE for power in expression.atoms(sympy.Pow) if power.exp.is_Rational)
 
 
 def _cells(variables: Variables, box: Box) -> dict[sympy.Basic, Intervals]:

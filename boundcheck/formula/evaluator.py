@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import sympy
@@ -89,10 +89,31 @@ def evaluate(
     tree: sympy.Basic, leaves: Leaves = lambda _: None, operations: Mapping[str, Operation] = OPERATIONS
 ) -> Any:
     """The value of a tree. `leaves` may give that of any part, and returns None to have it computed."""
+    return _walk(tree, leaves, operations, dict.fromkeys(_repeated(tree)))
+
+
+def _walk(tree: sympy.Basic, leaves: Leaves, operations: Mapping[str, Operation], kept: dict[sympy.Basic, Any]) -> Any:
     value = leaves(tree)
-    if value is not None:
-        return value
-    return combine(tree, lambda part: evaluate(part, leaves, operations), operations)
+    if value is None:
+        value = kept.get(tree) if kept else None
+    if value is None:
+        value = combine(tree, lambda part: _walk(part, leaves, operations, kept), operations)
+        if kept and tree in kept:
+            kept[tree] = value
+    return value
+
+
+@lru_cache(maxsize=1 << 12)
+def _repeated(tree: sympy.Basic) -> frozenset[sympy.Basic]:
+    """The operations that occur more than once, as most of a derivative's do."""
+    seen, repeated, waiting = set(), set(), [tree]
+    while waiting:
+        if (part := waiting.pop()) in seen:
+            repeated.add(part)
+        elif part.args:
+            seen.add(part)
+            waiting += part.args
+    return frozenset(repeated)
 
 
 def combine(tree: sympy.Basic, value_of: Leaves, operations: Mapping[str, Operation] = OPERATIONS) -> Any:

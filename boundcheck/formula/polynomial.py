@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 from itertools import pairwise
@@ -15,9 +16,11 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.endpoints import ends_of, in_arb
 from boundcheck.errors import Unknown
 from boundcheck.formula.curve import Curve, Root, X
+from boundcheck.formula.effort import MOST_CALLS, limited
 from boundcheck.formula.evaluator import evaluate
 
 HIGHEST_DEGREE = 40
+_LARGEST_FIELD = 32  # the degree of the numbers that roots in the coefficients generate, at most
 
 
 @dataclass(frozen=True)
@@ -73,15 +76,29 @@ def real_roots(polynomials: tuple[Polynomial, ...]) -> list[Root]:
     varying = [polynomial.expression for polynomial in polynomials if polynomial.degree]
     if not varying:
         return []
+    if _field_degree(varying) > _LARGEST_FIELD:
+        raise Unknown("the coefficients hold too many different roots for exact algebra; give them as decimals")
     # Factoring over one field makes equal roots come from equal factors.
-    over_one_field = sympy.parallel_poly_from_expr(varying, X, extension=True)[0]
-    factors = {factor.monic() for polynomial in over_one_field for factor, _ in polynomial.factor_list()[1]}
+    with limited("factoring a derivative", 20 * MOST_CALLS * len(varying)):
+        over_one_field = sympy.parallel_poly_from_expr(varying, X, extension=True)[0]
+        factors = {factor.monic() for polynomial in over_one_field for factor, _ in polynomial.factor_list()[1]}
     irreducible = [Polynomial.of(factor.as_expr()) for factor in factors]
     roots = [Root(place, factor) for factor in irreducible for place in _simple_roots(factor)]
     roots.sort(key=lambda root: root.place.low)
     if any(left.place.meets(right.place) for left, right in pairwise(roots)):
         raise Unknown("two roots are too close to tell apart")
     return roots
+
+
+def _field_degree(expressions: list[sympy.Expr]) -> int:
+    """A bound that knows that sqrt(6) adds nothing to sqrt(2) and sqrt(3)."""
+    radicals = {x for each in expressions for x in each.atoms(sympy.Pow) if x.exp.is_Rational and x.exp.q > 1}
+    parts = {
+        (part, x.exp.q)
+        for x in radicals
+        for part in (sympy.factorint(x.base, limit=100) if x.base.is_Integer and x.base < 10**12 else [x.base])
+    }
+    return min(math.prod(order for _, order in parts), math.prod(x.exp.q for x in radicals))
 
 
 def _simple_roots(factor: Polynomial) -> list[Enclosure]:

@@ -189,6 +189,15 @@ def latex(tree: sympy.Basic) -> str:
 
 
 class _Drawn(PrettyPrinter):  # type: ignore[misc]
+    def _print_Pow(self, power: Any) -> Any:
+        """SymPy's own would work out the exponent."""
+        if power.exp == sympy.S.Half:
+            return self._print_nth_root(power.base, sympy.Integer(2))
+        if power.exp == -1:
+            return self._print_Mul(power)
+        base = self._print(power.base)
+        return (prettyForm(*base.parens()) if power.base.is_Pow else base) ** self._print(power.exp)
+
     def _print_Mul(self, product: Any) -> Any:
         negative, above, below = _fraction(product)
 

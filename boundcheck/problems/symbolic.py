@@ -1,6 +1,7 @@
 """Losses given as formulas."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cached_property, lru_cache, reduce
@@ -8,13 +9,14 @@ from typing import Any
 
 import numpy as np
 import sympy
+from sympy.core.relational import Relational
 
 from boundcheck.arithmetic.arrays import Array, concatenate, entries, floats, is_exact, pack, rationals
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import EPSILON, Floats, Intervals
 from boundcheck.arithmetic.linalg import frobenius
 from boundcheck.errors import BoundcheckError, Unknown
-from boundcheck.formula.algebra import by_cases, degree_bound
+from boundcheck.formula.algebra import by_cases, chain_length, degree_bound
 from boundcheck.formula.calculus import (
     LINE,
     Box,
@@ -26,6 +28,7 @@ from boundcheck.formula.calculus import (
     spectra,
 )
 from boundcheck.formula.curve import Curve, X
+from boundcheck.formula.effort import MOST_CALLS, TooHard, limited
 from boundcheck.formula.evaluator import evaluate
 from boundcheck.formula.parser import KEYWORDS, NAME, parse
 from boundcheck.formula.polynomial import Polynomial
@@ -41,6 +44,10 @@ from boundcheck.problems.quadratic import QuadraticLosses
 from boundcheck.problems.regions import find_region
 
 _LARGEST_EXPONENT = 1_000
+_LONGEST_CHAIN = 40
+_MOST_CONDITIONS = 100
+_MOST_PARTIALS = 1_000_000  # losses times variables
+_LONGEST_LOSSES = 1_000_000  # characters in all
 
 
 class Symbolic(Problem):
@@ -53,12 +60,17 @@ class Symbolic(Problem):
     kind = "symbolic"
 
     def __init__(self, variables: Sequence[str], losses: Sequence[str], **run: Any) -> None:
-        names = _texts(variables, "variables")
-        for name in names:
-            if not re.fullmatch(NAME, name) or name in KEYWORDS or names.count(name) > 1:
+        names, texts = _texts(variables, "variables"), _texts(losses, "losses")
+        if len(names) * len(texts) > _MOST_PARTIALS or sum(map(len, texts)) > _LONGEST_LOSSES:
+            raise BoundcheckError(
+                f"losses may have {_LONGEST_LOSSES:,} characters in all, and their number times that of the variables "
+                f"may be {_MOST_PARTIALS:,}"
+            )
+        for name, times in Counter(names).items():
+            if not re.fullmatch(NAME, name) or name in KEYWORDS or times > 1:
                 raise BoundcheckError(f"variables: {name!r} is not a name, or is given twice")
         vocabulary = Vocabulary(dict.fromkeys(names, NUMBER))
-        formulas = [_loss(text, vocabulary, f"loss {j}") for j, text in enumerate(_texts(losses, "losses"), start=1)]
+        formulas = [_loss(text, vocabulary, f"loss {j}") for j, text in enumerate(texts, start=1)]
         family = FormulaLosses([sympy.Symbol(name) for name in names], formulas)
         super().__init__(family.as_quadratic() or family, {"variables": variables, "losses": losses}, run)
 
@@ -75,7 +87,10 @@ def _loss(text: str, vocabulary: Vocabulary, where: str) -> sympy.Expr:
     if formula.sort != NUMBER:
         raise BoundcheckError(f"{where} must be a number, not a condition")
     try:
-        loss = by_cases(formula.tree)
+        with limited("writing it out case by case", MOST_CALLS + 100 * len(formula.text)):
+            loss = by_cases(formula.tree)
+    except TooHard as reason:
+        raise BoundcheckError(f"{where}: {reason}") from None
     except TypeError:  # SymPy refuses to compare a number that is not real
         loss = sympy.nan
     if loss.has(sympy.nan, sympy.zoo, sympy.I, sympy.oo, -sympy.oo, sympy.binomial):
@@ -84,6 +99,12 @@ def _loss(text: str, vocabulary: Vocabulary, where: str) -> sympy.Expr:
         raise BoundcheckError(f"{where} has an exponent beyond the limit of {_LARGEST_EXPONENT:,}")
     if any(abs(number) > 1e100 for number in loss.atoms(sympy.Rational)):
         raise BoundcheckError(f"{where} has a number beyond the limit of 1e100")
+    if chain_length(loss) > _LONGEST_CHAIN:
+        raise BoundcheckError(
+            f"{where} multiplies or nests more than the limit of {_LONGEST_CHAIN} functions in a term"
+        )
+    if len(loss.atoms(Relational)) > _MOST_CONDITIONS:
+        raise BoundcheckError(f"{where} has more than the limit of {_MOST_CONDITIONS} conditions and corners")
     return loss
 
 

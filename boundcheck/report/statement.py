@@ -59,7 +59,7 @@ def statement(claim: Claim) -> Iterator[RenderableType]:
         yield text("\nAssume" + " on each absorbing set" * bool(claim.each), "bold")
         yield from (indented(text(condition.text)) for condition in claim.assumptions)
     yield text("\nThen" + " (known to be false)" * (claim.expect == "violated"), "bold")
-    drawn = typeset(claim.comparison.tree)
+    drawn = typeset(claim.comparison.tree) if len(claim.comparison.text) < 1000 else claim.comparison.text
     yield indented(text(drawn if max(map(len, drawn.splitlines())) <= 78 else claim.comparison.text))
     yield text("\nWhere", "bold")
     rows = [[name, f"= {formula.text}"] for name, formula in claim.let.items()]

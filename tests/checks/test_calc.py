@@ -89,3 +89,41 @@ def test_one_entry_stands_for_every_batch_or_every_sample():
 def test_a_measured_bound_says_what_it_lacks(bound, given, message):
     with pytest.raises(bc.BoundcheckError, match=message):
         bc.calc(bc.Claim(f"L <= {bound}"), two_curvatures(), **given)
+
+
+def test_a_bare_formula_takes_values_for_whatever_names_it_has():
+    found = bc.calc(r"\frac{\eta\sigma^2}{\mu(2-\eta L)}", eta=0.1, sigma=1, mu=1, L=2)
+    assert (found.exact, [*found.read_as.values()]) == ("1/18", ["eta*sigma^2/(mu*(2 - eta*L))"])
+    assert bc.calc(r"\gamma'/n + \|x_0 - x^*\|", **{"γ′": 1, "n": 4, "x_0": [3, 4], r"x^\star": [0, 0]}).exact == "21/4"
+    assert bc.calc(r"\frac1n \sum_{i=1}^n L_i \max_i L_i", n=2, L_i=[1, 3]).exact == "6"
+    assert bc.calc("𝔼[F(w) − F*] ≤ L − μ", bc.Quadratic([[[1, 0], [0, 3]]], [[0, 0]], eta=0.1)).exact == "2"
+    assert bc.calc("stationary-error", η="1/4", α_i=[1, 3], β_i=[1, 3], σ="¾") == bc.calc(
+        "stationary-error", eta="1/4", alpha_i=[1, 3], beta_i=[1, 3], sigma="3/4"
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "given", "words"),
+    [
+        ("2*c", {}, "needs a value for c"),
+        (r"2\eta", {}, "needs eta"),
+        ("2*gamma", {"gama": 1}, "Did you mean 'gama'"),
+        ("2*gamma", {"gamma": 1, "c": 2}, "has no name 'c'"),
+        ("2*eta", {"eta": 1, "η": 2}, "given twice"),
+        ("2*a_i", {"a_i": [1, 2]}, "is a list"),
+        ("stationary-eror", {}, "Did you mean 'stationary-error'"),
+        ("mine/claim.toml", {}, "claim.toml"),
+    ],
+)
+def test_what_a_bare_formula_lacks(formula, given, words):
+    with pytest.raises(bc.BoundcheckError, match=words):
+        bc.calc(formula, **given)
+
+
+def test_of_very_many_absorbing_sets_the_likeliest_is_taken():
+    names = [f"x{j}" for j in range(9)]
+    losses = [" + ".join(f"(1 - {x}^2)^2/4 {sign} {x}/5" for x in names) for sign in "+-"]
+    claim = bc.Claim("0 <= R^2", each="absorbing-set")
+    many = bc.calc(claim, bc.Symbolic(names, losses, eta="1/4", w0=1))
+    one = bc.calc(claim, bc.Symbolic(["x"], [f"(1 - x^2)^2/4 {sign} x/5" for sign in "+-"], eta="1/4"))
+    assert many.value == pytest.approx(9 * one.value) and "Of 512 absorbing sets" in many.notes[0]

@@ -48,3 +48,17 @@ def test_what_cannot_be_solved_for(name, given, words):
 def test_a_problem_in_extreme_units():
     steep = bc.Quadratic([1e20, 3e20], [0, 1e-10], eta=1)
     assert bc.solve("stationary-error-convex", "eta", "9/3104", steep).solution == pytest.approx(1e-22)
+
+
+def test_a_pasted_bound_is_solved_for_a_name_of_its_own():
+    assert bc.solve(r"\frac{\gamma c}{2 - \gamma}", "c", 1, gamma=0.5).solution == 3
+    assert bc.solve("η²c", "η", 2, c=1).solution == 1.414213562
+
+
+def test_the_absorbing_set_with_the_larger_bound_decides():
+    wells = bc.Symbolic(["x"], ["(1 - x^2)^2/4 + x/4", "(1 - x^2)^2/4 - x/8"], eta="1/4")
+    for size in ("R", "1/R"):  # one is larger on the first set, and the other on the second
+        claim = bc.Claim(f"0 <= {size}*(1 + (t - 1)^2)", inputs={"t": ""}, each="absorbing-set")
+        least = bc.calc(claim, wells, t=1).value
+        assert bc.solve(claim, "t", 2 * least, wells).solution == pytest.approx(2)
+        assert bc.solve(claim, "t", 0.99 * least, wells).at.value == pytest.approx(least)
