@@ -125,8 +125,8 @@ def with_step_sizes(
         found[x] = verify_all(claims.values(), changed, risk=max(risk / len(steps), _NO_RISK), **options)
 
     def extended(each: Traced) -> Traced:
-        marks = tuple(_mark(x, each.result, found[x]) for x in sorted(found))
-        if all(mark.verdict == "not-applicable" for mark in marks):
+        marks = tuple(filter(None, (_mark(x, each.result, found[x]) for x in sorted(found))))
+        if len(marks) < 2 or all(mark.verdict == "not-applicable" for mark in marks):
             return each
         return replace(each, curves=(*each.curves, Curve("factor" if varies else "eta", marks, own)))
 
@@ -146,8 +146,12 @@ def _step_sizes(problem: Problem, count: int) -> list[float]:
     return sorted(x for x in grid if not math.isclose(x, first / unit, rel_tol=0.05))
 
 
-def _mark(x: float, like: Result, results: Sequence[Result]) -> Mark:
+def _mark(x: float, like: Result, results: Sequence[Result]) -> Mark | None:
     """Of the same claim and absorbing set. The sets are found from critical points, which the step size leaves."""
-    same = [result for result in results if result.claim == like.claim]
-    result = max([each for each in same if each.at.get("set") == like.at.get("set")] or same, key=severity)
+    same = [each for each in results if each.claim == like.claim]
+    if "set" in like.at:
+        same = [each for each in same if each.at.get("set") == like.at["set"] or (each.unmet and not each.at)]
+    if not same:  # of very many sets only the likeliest is checked, and here that is another
+        return None
+    result = max(same, key=severity)
     return Mark(x, result.verdict, result.measured, result.bound, "; ".join(map(str, result.unmet[:1])))

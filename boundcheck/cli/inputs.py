@@ -24,20 +24,16 @@ _MOST_CLASSES, _ROWS_IN_A_CLASS = 20, 5
 _CHANGE_NO_NUMBER = ("json", "latex", "plot", "workers", "scheduler")
 
 
-def chosen_problem(file: Path | None, data: Path | None, changes: Iterable[str]) -> tuple["Problem", dict[str, Any]]:
-    """The problem, and its settings as a file would hold them."""
-    from boundcheck.readers.settings import read_settings
-
+def chosen_problem(file: Path | None, data: Path | None, changes: Iterable[str]) -> "Problem":
     words = [*changes, *[f"data={data}"] * (data is not None)]
-    settings = assignments(words)
     if file is not None:
-        return load(file, words), read_settings(file) | settings
+        return load(file, words)
+    settings = assignments(words)
     if "data" not in settings:
         raise BoundcheckError("give a problem file with --problem, or a data file with --data")
     if missing := [f"--set {key}=..." for key in ("l2", "eta") if key not in settings]:
         raise BoundcheckError(f"without a problem file, give the penalty and the step size: add {' '.join(missing)}")
-    problem = _built(settings) if "kind" in settings else _of_evident_kind(settings)
-    return problem, {"kind": problem.kind} | settings
+    return _built(settings) if "kind" in settings else _of_evident_kind(settings)
 
 
 def _built(settings: dict[str, Any], **more: Any) -> "Problem":

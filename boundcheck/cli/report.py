@@ -69,9 +69,9 @@ def report(
     gathered.add([name for name in sources if Path(name) not in files])
     files += [problem] if problem else []
     for file in files:
-        gathered.add_problem(*chosen_problem(file, data, changes))
+        gathered.add(chosen_problem(file, data, changes))
     if data and not files:
-        gathered.add_problem(*chosen_problem(None, data, changes))
+        gathered.add(chosen_problem(None, data, changes))
     if changes and not gathered.problems:
         raise BoundcheckError("--set changes a problem, so it needs --problem or --data")
     with progress_bar() as progress:
@@ -84,4 +84,6 @@ def report(
         verdicts = [result.verdict for result in written.results]
         counts = ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in dict.fromkeys(verdicts))
         terminal.say(f"Wrote {out}: {counts or 'no claim applies'}.")
+    for finding in (finding for finding in written.findings if finding.breaks_elsewhere):
+        terminal.complain(f"{finding.result.claim} is violated at another step size; see its curve.")
     sys.exit(status_of(written.results))

@@ -54,9 +54,8 @@ def verify(
     from boundcheck.claims.catalogue import locate
     from boundcheck.report import results, terminal
     from boundcheck.report.latex import verdict_table
-    from boundcheck.report.record import brief_settings
 
-    loaded, settings = chosen_problem(problem, data, changes)
+    loaded = chosen_problem(problem, data, changes)
     if plot:
         check_picture(plot, [*loaded.files, *map(locate, claims)])
     executor = executor_for(workers, scheduler) if scheduler else None
@@ -69,9 +68,10 @@ def verify(
     seed, risk = options["seed"], options["risk"]
     table = {"latex": verdict_table(found, repr(loaded), seed, risk)} if latex else {}
     if json:
+        from boundcheck.report.record import about
+
         lists = {"results": [each.as_dict() for each in found], "skipped": [each.as_dict() for each in skipped]}
-        about = {"name": loaded.files[0].name, "summary": repr(loaded), "settings": brief_settings(settings)}
-        record = {"problem": about, **recorded(claims or [result.claim for result in found])}
+        record = {"problem": about(loaded), **recorded(claims or [result.claim for result in found])}
         terminal.show_json({**lists, "seed": seed, "risk": risk, "notes": loaded.notes, **table, **record})
     elif latex:
         terminal.complain("\n".join(loaded.notes)) if loaded.notes else None

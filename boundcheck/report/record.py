@@ -8,11 +8,14 @@ from decimal import Decimal
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+
 from boundcheck.claims.catalogue import locate
+from boundcheck.problems.problem import Problem
 from boundcheck.readers.settings import read_settings
 
 _PACKAGES = ("boundcheck", "numpy", "scipy", "sympy", "numba", "python-flint")
-_LONGEST_SETTING = 4000  # characters; a longer one is data, and is left to its file
+_MOST_ENTRIES, _TOO_LONG = 400, "(too long to show)"
 
 
 def versions() -> dict[str, str]:
@@ -27,14 +30,23 @@ def statements(claims: Iterable[Any]) -> dict[str, dict[str, Any]]:
     return {name: _plain({key: x for key, x in table.items() if key != "example"}) for name, table in tables.items()}
 
 
-def brief_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    plain = _plain(settings)
-    return {key: value for key, value in plain.items() if len(json.dumps(value)) <= _LONGEST_SETTING}
+def about(problem: Problem) -> dict[str, Any]:
+    """Its name, its summary, and its settings as a file would hold them. Data stay in their file."""
+    settings = {"kind": problem.kind, **problem.settings}
+    if problem.reading:
+        columns = {key: problem.reading[0][key] for key in ("target", "drop", "one_hot") if problem.reading[0][key]}
+        rest = {key: value for key, value in settings.items() if key not in ("X", "y")}
+        settings = {"kind": problem.kind, "data": problem.files[-1].name, **columns, **rest}
+    shown = {key: _TOO_LONG if np.size(x) > _MOST_ENTRIES else x for key, x in settings.items() if x is not None}
+    name = problem.files[0].name if problem.files else f"a {problem.kind} problem"
+    return {"name": name, "summary": repr(problem), "settings": _plain(shown)}
 
 
 def _plain(table: Mapping[str, Any]) -> dict[str, Any]:
     def written(value: Any) -> Any:
-        """A decimal that a float would change is kept as a formula."""
+        """A number that a float would change is kept as a formula."""
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
         return float(value) if isinstance(value, Decimal) and Decimal(repr(float(value))) == value else str(value)
 
     return dict(json.loads(json.dumps(table, default=written)))

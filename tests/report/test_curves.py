@@ -67,6 +67,15 @@ def test_a_curve_over_eta_has_the_closed_form_and_ends_with_the_hypothesis():
             assert mark.measured == Estimate() and "eta < 2 is false" in mark.why_not
 
 
+def test_each_absorbing_set_keeps_its_own_curve():
+    wells = bc.Symbolic(["x"], ["(1 - x^2)^2/4 + x/5", "(1 - x^2)^2/4 - x/10"], eta="1/4")
+    claim = bc.Claim("F_star <= 1", each="absorbing-set")
+    for each in with_step_sizes(trace([claim], wells), wells, 3, risk=1e-6, progress=print):
+        *inside, last = each.curves[0].marks
+        assert [mark.measured.value for mark in inside] == [pytest.approx(each.result.measured.value)] * 3
+        assert last.verdict == "not-applicable"
+
+
 def test_a_decaying_step_is_scaled():
     curve = over_eta(bc.Claim("E(norm(w)^2) <= 50", assume=["k == 1"]), PROBLEM.replace(eta="1/(k + 4)"))
     assert curve.over == "factor" and len(curve.marks) > 5

@@ -2,6 +2,7 @@ import json
 import re
 import shlex
 import shutil
+from hashlib import sha256
 from html import unescape
 from importlib.metadata import version
 from pathlib import Path
@@ -71,6 +72,20 @@ def test_a_violation_comes_first_with_its_arithmetic(report):
     assert done.words.index("stationary-error-printed") < done.words.index("eta < 2/max(alpha_i) is false")
     conclusion = done.words.partition("So the claim fails")[2]
     assert "= 27 16" in conclusion and "= − 243 32" in conclusion
+
+
+def test_a_violation_at_another_step_size_is_flagged(report, tmp_path):
+    (tmp_path / "mine.toml").write_text('claim = "E(norm(w_inf - w_star)^2) <= 0.06"\nassume = ["0 < eta < 0.6"]')
+    done = report(f"{TWO} --etas 6", tmp_path / "mine.toml")
+    assert done.status == 0 and "mine is violated at another step size" in done.err
+    assert "holds violated at another step size" in done.words and "Assume 0 < η < 3 5" in done.words
+
+
+def test_a_page_names_the_data_and_leaves_its_rows_out(report, tmp_path):
+    (tmp_path / "d.csv").write_text("y,x\na,1.2345\nb,2\na,3\n")
+    done = report("one-step --etas 0 --set l2=1 --set eta=0.01 --set target=y --data", tmp_path / "d.csv")
+    assert 'kind = "logistic" data = "d.csv" target = "y"' in done.words and "1.2345" not in done.words
+    assert sha256((tmp_path / "d.csv").read_bytes()).hexdigest() in done.words and "Assumed kind" in done.words
 
 
 def test_a_claim_alone_gets_a_search_whose_counterexample_can_be_copied(report, tmp_path):

@@ -12,12 +12,11 @@ from boundcheck.claims.claim import Claim
 from boundcheck.errors import BoundcheckError
 from boundcheck.problems.files import settings_of
 from boundcheck.problems.problem import Problem
-from boundcheck.report.record import brief_settings
+from boundcheck.report.record import about
 from boundcheck.search.falsify import Search
 from boundcheck.search.working import Step, working
 
 _ON_PAPER = 12  # samples and batches, up to which arithmetic can be followed
-_MOST_WRITTEN = 1000  # numbers in a data set that is written out
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +30,12 @@ class Subject:
     digests: Mapping[str, str] = field(default_factory=dict)  # SHA-256, by file name
 
     @staticmethod
-    def of(problem: Problem, name: str = "", settings: Mapping[str, Any] | None = None) -> "Subject":
-        if settings is None and problem.n_data * problem.d <= _MOST_WRITTEN:
-            settings = settings_of(problem)
+    def of(problem: Problem) -> "Subject":
         digests = {}
         for path in problem.files:
             with suppress(OSError), path.open("rb") as file:
                 digests[path.name] = file_digest(file, "sha256").hexdigest()
-        name = name or (problem.files[0].name if problem.files else f"a {problem.kind} problem")
-        return Subject(name, repr(problem), brief_settings(settings or {}), problem.notes, digests)
+        return Subject(**about(problem), notes=problem.notes, digests=digests)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +48,12 @@ class Finding:
     remarks: Sequence[str] = ()
     failures: Sequence[str] = ()  # of a test
     is_search: bool = False
+
+    @property
+    def breaks_elsewhere(self) -> bool:
+        """Whether a curve shows a violation that the verdict, for the problem's own step size, does not."""
+        marks = (mark for curve in self.curves for mark in curve.marks)
+        return self.result.verdict != "violated" and any(mark.verdict == "violated" for mark in marks)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from boundcheck.claims.claim import Claim
 from boundcheck.estimators.bench import Progress
 from boundcheck.problems.files import load_problem
 from boundcheck.problems.problem import Problem
-from boundcheck.readers.settings import read_settings
 from boundcheck.report.page.contents import Finding, Report, Subject, arithmetic, of_search
 from boundcheck.search.falsify import falsify
 
@@ -63,6 +62,6 @@ def on_its_own(claim: Claim, checking: Checking) -> Report:
     report = Report([found])
     for example, problem in zip(claim.examples, problems, strict=True):
         name = example.problem.name + "".join(f", {key} = {value}" for key, value in example.set.items())
-        subject = Subject.of(problem, name, read_settings(example.problem) | dict(example.set))
+        subject = replace(Subject.of(problem), name=name)
         report += on_problem([claim], problem, subject, checking)
     return report

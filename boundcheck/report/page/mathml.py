@@ -1,6 +1,7 @@
 """Formulas as MathML, which browsers set without any script."""
 
 import re
+from itertools import pairwise
 
 import sympy
 from latex2mathml.converter import convert
@@ -33,6 +34,13 @@ def _pieces(tree: sympy.Basic) -> list[str]:
                 first[-1] += rf"{joint}\;"
             first += pieces if joint.startswith(",") else [f"{{}} {joint} {pieces[0]}", *pieces[1:]]
         return first
+    if head(tree) == "And" and all(part.is_Relational for part in tree.args):
+        pieces = _pieces(tree.args[0])
+        for before, part in pairwise(tree.args):
+            left, *right = _pieces(part)
+            is_chain = before.rhs == part.lhs and not part.lhs.is_Add  # as in 0 < a < 1
+            pieces += right if is_chain else [rf"\text{{ and }} {left}", *right]
+        return pieces
     if tree.is_Add and not any(term.is_Add for term in tree.args):
         lead, *terms = map(latex, tree.args)
         return [lead, *("{} " + (term if term.startswith("-") else f"+ {term}") for term in terms)]

@@ -61,9 +61,9 @@ def page(report: Report, title: str = "") -> str:
 
 
 def _urgency(finding: Finding) -> int:
-    return ("not-applicable", "holds", "not-refuted", "violated").index(finding.result.verdict) + 4 * bool(
-        finding.failures
-    )
+    if finding.failures or finding.breaks_elsewhere:
+        return 4 if finding.failures else 2
+    return ("not-applicable", "holds", "not-refuted", "violated").index(finding.result.verdict)
 
 
 def _title(groups: Sequence[Sequence[Finding]], subjects: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 """From claims, problems and saved results to a page on disk. Every input is read before any work."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -34,7 +34,7 @@ Source = str | PathLike[str] | Claim | Problem | Result | Search
 @dataclass
 class Sources:
     claims: dict[str, Claim] = field(default_factory=dict)
-    problems: list[tuple[Problem, Subject]] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
     saved: dict[Path, dict[str, Any]] = field(default_factory=dict)
     found: list[Result | Search] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
@@ -43,7 +43,8 @@ class Sources:
         if isinstance(source, Result | Search):
             self.found.append(source)
         elif isinstance(source, Problem):
-            self.add_problem(source)
+            self.problems.append(source)
+            self.files += source.files
         elif isinstance(source, Claim):
             if self.claims.setdefault(source.id, source) is not source:
                 raise BoundcheckError(f"two claims have the id {source.id}; give each its own")
@@ -55,17 +56,13 @@ class Sources:
         else:
             raise BoundcheckError(f"a report shows claims, problems and results, not {type(source).__name__}")
 
-    def add_problem(self, problem: Problem, settings: Mapping[str, Any] | None = None) -> None:
-        self.problems.append((problem, Subject.of(problem, settings=settings)))
-        self.files += problem.files
-
     def _add_file(self, name: str | PathLike[str]) -> None:
         for file in claim_files([Path(name)]) if Path(name).is_dir() else [locate(name)]:
             self.files.append(file)
             if (saved := read_saved(file)) is not None:
                 self.saved[file] = saved
             elif is_problem(file):
-                self.add_problem(load_problem(file), read_settings(file))
+                self.add(load_problem(file))
             else:
                 self.add(load_claim(file))
 
@@ -142,7 +139,7 @@ def _checked(sources: Sources, checking: Checking, command: str) -> Report:
     claims, notes = list(sources.claims.values()), []
     if sources.problems:
         each = checking.shared(len(sources.problems))
-        parts = [on_problem(claims or None, problem, subject, each) for problem, subject in sources.problems]
+        parts = [on_problem(claims or None, problem, Subject.of(problem), each) for problem in sources.problems]
     elif claims and not (sources.saved or sources.found):  # beside results, a claim only supplies its statement
         parts = [on_its_own(claim, checking.shared(len(claims))) for claim in claims]
         notes.append("A search is timed, so another run may end on another problem.")
