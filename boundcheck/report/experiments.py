@@ -86,11 +86,13 @@ def _relations(found: Outcome) -> Iterator[RenderableType]:
         yield table(["correlation of", "Pearson's r", "p", "Kendall's τ"], rows)
     if not found.relations:
         yield text("\nToo few runs were measured for a correlation.")
-    usable = measured(found.runs)
-    settled = sum(run.sampled is not None and run.sampled.collected_weights == "stationary" for run in usable)
+    usable = [run.sampled for run in measured(found.runs) if run.sampled]
+    losses = sum(sampled.collected_loss == "stationary" for sampled in usable)
+    weights = sum(sampled.collected_weights == "stationary" for sampled in usable)
     yield text(
-        f"\nThe status is that of the loss. The collected weights pass the same test in {settled} of {len(usable)} "
-        "measured runs.\nThe control is the dimension of a random walk with the same step lengths."
+        f"\nThe status is the loss's, at the end of the warm-up. Over the whole collection, of {len(usable)} measured "
+        f"runs,\n{losses} pass the same test with their loss and {weights} with their weights.\n"
+        "The control is the dimension of a random walk with the same step lengths."
     )
 
 

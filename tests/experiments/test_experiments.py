@@ -27,7 +27,7 @@ from boundcheck.report.experiments import outcome
 from boundcheck.report.terminal import show
 
 SHORT = {"most_warmup": 500, "collection": 500, "batch_sizes": 8}
-ONE = SHORT | {"repeats": 1, "step_sizes": 0.1, "collection": 1500, "network": "dense-100"}
+ONE = SHORT | {"repeats": 1, "step_sizes": 0.1, "collection": 1000, "network": "dense-100"}
 OVERLAPPING = {"steps": 250, "window": 100, "windows": 4, "batch_sizes": 8, "network": "dense-100", "init_scale": 1}
 
 
@@ -80,7 +80,7 @@ def copy(seeds, tmp_path):
 
 
 def test_a_grid_reports_every_run(data, tmp_path, capsys):
-    threads, changes = torch.get_num_threads(), SHORT | {"repeats": 1, "weight_decay": 1e-6}
+    threads, changes = torch.get_num_threads(), SHORT | {"repeats": 1, "weight_decay": 1e-6, "network": "dense-100"}
     steps = [1e-9, 0.05, 0.07, 0.1, 0.15, 1e9]
     found = command(*words("grid", data, tmp_path, changes | {"step_sizes": steps}), "--json")
     statuses = ["collapsed", *["unconverged"] * 4, "diverged"]
@@ -128,9 +128,9 @@ def test_a_window_that_diverges_has_a_row(data, tmp_path):
 def test_interruptions_repeat_no_step_and_change_no_number(data, seeds, grokking, tmp_path, monkeypatch):
     steps, advance = [], Trainer.advance
     monkeypatch.setattr(Trainer, "advance", lambda trainer: steps.append(trainer.step) or advance(trainer))
-    again = run_experiment("seeds", data, tmp_path / "a", quick=True, executor=Interrupting(5, 8), **ONE)
+    again = run_experiment("seeds", data, tmp_path / "a", quick=True, executor=Interrupting(7, 4), **ONE)
     assert (again.runs, again.paths) == (seeds.runs, seeds.paths)
-    assert steps == list(range(0, 2000, 50))
+    assert steps == list(range(0, 1500, 50))
     again = run_experiment("grokking", data, tmp_path / "b", quick=True, executor=Interrupting(1, 4), **OVERLAPPING)
     assert again.runs == grokking.runs
 
@@ -142,7 +142,7 @@ def test_a_killed_process_loses_nothing(data, seeds, tmp_path):
             time.sleep(0.005)
         process.kill()
     (file,) = tmp_path.glob("runs/s*.npz")
-    assert 500 <= Checkpoint.load(file).notes["step"] <= 2000
+    assert 500 <= Checkpoint.load(file).notes["step"] <= 1500
     file.with_name(f".{file.name}.1.tmp").write_bytes(b"half a draft")
     assert run_experiment("seeds", data, tmp_path, quick=True, **ONE).runs == seeds.runs
     assert list(file.parent.iterdir()) == [file]

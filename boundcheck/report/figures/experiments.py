@@ -18,7 +18,6 @@ from boundcheck.experiments.settings import Sliding, Stationary
 from boundcheck.report.figures.canvas import BLUE, COLOURS, GREEN, GREY, ORANGE, RED, panels, save
 
 _MARKERS = "osD^vP*X"
-_DIMENSION = "dimension of the weights"
 
 
 def save_figures(found: Outcome) -> list[Path]:
@@ -44,7 +43,7 @@ def _against_gap(found: Outcome, settings: Stationary, gap: str) -> Figure:
     colours = dict(zip(settings.step_sizes, map(tuple, shades), strict=True))
     markers = dict(zip(settings.batch_sizes, cycle(_MARKERS)))
     usable = measured(found.runs)
-    labels = {"dimension": _DIMENSION, "control": "dimension of a random walk"}
+    labels = {"dimension": "dimension of the weights", "control": "dimension of a random walk"}
     for axes, (estimator, name) in zip(made, product(ESTIMATORS, labels), strict=True):
         for run in usable:
             colour = colours[run.step_size]
@@ -54,13 +53,17 @@ def _against_gap(found: Outcome, settings: Stationary, gap: str) -> Figure:
             )
         axes.set(xlabel=f"{labels[name]}, {estimator} estimator", ylabel=gap)
         axes.set_title(_coefficients(found, estimator, name), fontsize="medium")
+    for weights, control in (made[:2], made[2:]):
+        control.sharex(weights)
+        control.autoscale()
 
     def key(label: str, marker: str = "o", **style: Any) -> Line2D:
         return Line2D([], [], marker=marker, linestyle="", label=label, **{"color": GREY, **style})
 
     keys = [key(f"step {step:g}", color=colour) for step, colour in colours.items()]
     keys += [key(f"batch {batch}", marker) for batch, marker in markers.items()]
-    keys += [key("unconverged", mfc="none")]
+    if any(run.status == "unconverged" for run in usable):
+        keys += [key("unconverged", mfc="none")]
     if absent := len(found.runs) - len(usable):
         keys += [key(f"{absent} diverged or\ncollapsed", "")]
     figure.legend(handles=keys, loc="outside right center", frameon=False, fontsize="small")
@@ -83,11 +86,12 @@ def _coefficients(found: Outcome, estimator: str, x: str) -> str:
 
 def _against_sizes(runs: Sequence[Run], gap: str) -> Figure:
     """Each size in turn, with a line through the means for each value of the other."""
-    figure, made = panels(4)
+    figure, made = panels(6, columns=3)
     pairs = [("step_size", "batch_size"), ("batch_size", "step_size")]
-    for (varied, fixed), row in zip(pairs, (made[:2], made[2:]), strict=True):
+    labels = {names["dimension"]: f"dimension, {estimator} estimator" for estimator, names in ESTIMATORS.items()}
+    for (varied, fixed), row in zip(pairs, (made[:3], made[3:]), strict=True):
         ticks = sorted({getattr(run, varied) for run in runs})
-        for axes, (name, label) in zip(row, {"dimension": _DIMENSION, "gap": gap}.items(), strict=True):
+        for axes, (name, label) in zip(row, (labels | {"gap": gap}).items(), strict=True):
             for value, colour in zip(sorted({getattr(run, fixed) for run in runs}), cycle(COLOURS)):
                 chosen = [run for run in runs if getattr(run, fixed) == value]
                 x, y = np.array([getattr(run, varied) for run in chosen]), np.array(_values(chosen, name)[0])
@@ -98,7 +102,7 @@ def _against_sizes(runs: Sequence[Run], gap: str) -> Figure:
             axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
             axes.minorticks_off()
         if runs:
-            row[1].legend(frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
+            row[-1].legend(frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
 
 
