@@ -27,7 +27,8 @@ def statements(claims: Iterable[Any]) -> dict[str, dict[str, Any]]:
     files = list(dict.fromkeys(map(locate, claims)))
     ids = Counter(file.stem for file in files)
     tables = {file.stem: read_settings(file) for file in files if ids[file.stem] == 1}
-    return {name: _plain({key: x for key, x in table.items() if key != "example"}) for name, table in tables.items()}
+    stated = {name: {key: x for key, x in table.items() if key != "example"} for name, table in tables.items()}
+    return dict(json.loads(json.dumps(stated, default=str)))  # a claim reads its numbers as text
 
 
 def about(problem: Problem) -> dict[str, Any]:

@@ -97,7 +97,7 @@ def test_a_claim_alone_gets_a_search_whose_counterexample_can_be_copied(report, 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_saved_results_carry_their_own_statement_and_command(report, run, tmp_path, encoding):
-    (tmp_path / "mine.toml").write_text('title = "Mine"\nclaim = "E(norm(w_inf)^2) <= c"\nlet.c = 0.125')
+    (tmp_path / "mine.toml").write_text('title = "Mine"\nclaim = "E(norm(w_inf)^2) <= c"\nlet.c = 0.1250')
     saved = run(f"verify {tmp_path / 'mine.toml'} -p {TWO} --json --seed 3").out
     (tmp_path / "mine.toml").unlink()
     (tmp_path / "saved.json").write_text(saved, encoding=encoding)
@@ -124,6 +124,10 @@ def test_a_result_is_not_shown_under_another_claim_of_the_same_id(report, tmp_pa
     (tmp_path / "saved.json").write_text(saved)
     done = report("", tmp_path / "saved.json")
     assert "The statement was not saved. To show it" in done.words and "Assume" not in done.words
+    claim = (ROOT / "theorems" / "stationary-error.toml").read_text()
+    for text, is_shown in ((claim, False), (claim.replace("eta < 2/max(alpha_i)", "eta < 1/2"), True)):
+        (tmp_path / "stationary-error.toml").write_text(text)
+        assert ("Assume" in report("", tmp_path / "saved.json", tmp_path / "stationary-error.toml").words) == is_shown
 
 
 @pytest.mark.parametrize(

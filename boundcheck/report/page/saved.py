@@ -65,7 +65,7 @@ class _At(_Keys):
 
 class _Result(_Keys):
     claim: str
-    verdict: Verdict | Literal["absent"]
+    verdict: Literal[Verdict, "absent"]
     evidence: Literal["exact", "statistical", "estimate"] | None = None
     measured: _Side = _Side()
     bound: _Side = _Side()
@@ -182,12 +182,18 @@ def stated(result: Result, claims: Mapping[str, Claim], subject: Subject | None 
     claim, remarks = claims.get(result.claim), []
     if claim is None and result.claim in {entry.id for entry in catalogue()}:
         claim, remarks = load_claim(result.claim), [_FROM_THE_CATALOGUE]
-        definitions = {name: formula.text for name, formula in claim.let.items()}
-        checked = {hypothesis.text for hypothesis in result.hypotheses}
-        has_others = result.evidence and not checked >= {condition.text for condition in claim.stated}
-        if has_others or any(definitions.get(each.name, each.meaning) != each.meaning for each in result.names):
-            claim, remarks = None, []
-    return Finding(result, claim, subject, remarks=remarks)
+    return (
+        Finding(result, claim, subject, remarks=remarks)
+        if claim and _fits(claim, result)
+        else Finding(result, None, subject)
+    )
+
+
+def _fits(claim: Claim, result: Result) -> bool:
+    definitions = {name: formula.text for name, formula in claim.let.items()}
+    checked = {hypothesis.text for hypothesis in result.hypotheses}
+    lacks_some = result.evidence and not checked >= {condition.text for condition in claim.stated}
+    return not lacks_some and all(definitions.get(each.name, each.meaning) == each.meaning for each in result.names)
 
 
 def _of_test(saved: _Result, claims: Mapping[str, Claim]) -> Finding:
