@@ -82,6 +82,8 @@ def calculate(
             if problem or _is_final(found, digits):  # a problem's constants may be no better than floats
                 break
     assert best is not None
+    if not (problem or best.unmet or best.digits) and best.high is None and best.low is not None and best.low <= 0:
+        raise BoundcheckError(f"the bound of {claim.id} has no value here: a number in it is too large to work with")
     if best.unmet or _is_final(best, digits):
         return best
     cause = "some of the problem's constants are computed in floating point" if problem else "terms cancel"

@@ -324,7 +324,7 @@ class Claim(Displayed):
 
 def _as_sympy(tree: sympy.Basic) -> sympy.Basic:
     """Simplified, or else as it was typed."""
-    with suppress(TooHard), limited("simplifying"):
+    with suppress(TooHard, TypeError, ValueError), limited("simplifying"):  # SymPy will not compare what is not real
         return native(tree)
     return tree
 

@@ -8,10 +8,11 @@ from flint import fmpq
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.errors import Unknown
-from boundcheck.formula.effort import TooHard
+from boundcheck.formula.effort import MOST_CALLS, TooHard, limited
 from boundcheck.formula.evaluator import combine, head
 
 _LONGEST_POWER = 1 << 16  # bits
+_CALLS_A_PART = 1_000
 _TOO_LONG = "it has a number that is too long to write out"
 
 
@@ -65,7 +66,8 @@ def moderate_value(tree: sympy.Basic) -> Enclosure | None:
         value: Enclosure = combine(tree, parts.get)
     except Unknown:
         return None
-    if not all(isinstance(end, fmpq) for end in (value.low, value.high)) and head(tree) != "log":  # of 0
+    is_symbolic = head(tree) == "log" or ("exp(" in mentions(tree) and abs(value).high < 1)  # and so takes no digits
+    if not (is_symbolic or all(isinstance(end, fmpq) for end in (value.low, value.high))):
         raise TooHard(_TOO_LONG)
     return value
 
@@ -112,11 +114,11 @@ def applied(tree: sympy.Basic, parts: list[sympy.Basic], builders: Builders = _N
     return builders.get(head(tree), tree.func)(*parts)
 
 
-def native(tree: sympy.Basic, builders: Builders = _NATIVE) -> sympy.Basic:
+def native(tree: sympy.Basic, apply: Callable[[sympy.Basic, list[sympy.Basic]], sympy.Basic] = applied) -> sympy.Basic:
     """The tree as SymPy would have built it. That can take long, so callers limit it."""
 
     def built(part: sympy.Basic) -> sympy.Basic:
-        return applied(part, [*map(built, part.args)], builders) if part.args else part
+        return apply(part, [*map(built, part.args)]) if part.args else part
 
     moderate_value(tree)
     return built(tree)
@@ -124,8 +126,24 @@ def native(tree: sympy.Basic, builders: Builders = _NATIVE) -> sympy.Basic:
 
 def by_cases(tree: sympy.Basic) -> sympy.Basic:
     """As `native`, with every corner written as a Piecewise, so that it can be differentiated piece by piece."""
+
+    def apply(part: sympy.Basic, parts: list[sympy.Basic]) -> sympy.Basic:
+        # A limit for each operation lets a long formula through, and stops cases that double at every level.
+        with limited("writing it out case by case", MOST_CALLS + _CALLS_A_PART * len(parts)):
+            return applied(part, parts, _BY_CASES)
+
+    cases = native(tree, apply)
     # SymPy turns a Piecewise inside a condition into an if-then-else.
-    return native(tree, _BY_CASES).replace(sympy.ITE, lambda test, yes, no: (test & yes) | (~test & no))
+    with limited("writing it out case by case", 4 * MOST_CALLS):
+        return cases.replace(sympy.ITE, lambda test, yes, no: (test & yes) | (~test & no))
+
+
+def case_depth(tree: sympy.Basic) -> int:
+    """How deep corners stand inside the conditions of others. Each level can double the cases."""
+    depths = [case_depth(part) for part in tree.args]
+    if head(tree) == "where":
+        return max(depths[0] + 1, *depths[1:])
+    return max(depths, default=0) + (head(tree) in ("Abs", "min", "max") and bool(tree.free_symbols))
 
 
 def chain_length(tree: sympy.Basic) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, reduce
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import sympy
@@ -14,10 +14,10 @@ from boundcheck.arithmetic.enclosure import ANY, Enclosure
 from boundcheck.arithmetic.intervals import EPSILON, Intervals
 from boundcheck.arithmetic.linalg import extreme_eigenvalues
 from boundcheck.errors import Unknown
-from boundcheck.formula.algebra import degree_bound, mentions
+from boundcheck.formula.algebra import degree_bound, mentions, moderate_value, rebuilt
 from boundcheck.formula.curve import Root, X
 from boundcheck.formula.effort import TooHard, limited
-from boundcheck.formula.evaluator import evaluate
+from boundcheck.formula.evaluator import evaluate, head
 from boundcheck.formula.polynomial import HIGHEST_DEGREE, Polynomial, real_roots
 
 Span = tuple[Enclosure, Enclosure]
@@ -31,8 +31,17 @@ _FAR = 1e3
 
 def derivative(expression: sympy.Expr, variable: sympy.Symbol) -> sympy.Expr:
     """The derivative, in a form in which softplus and log cosh stay bounded far from 0."""
-    terms = (term for term in sympy.Add.make_args(expression) if variable.name in mentions(term))
-    return sympy.Add(*(_slope(term, variable) for term in terms))
+    return sympy.Add(*(_slope(term, variable) for term in _terms_by_name(expression).get(variable.name, ())))
+
+
+@lru_cache(maxsize=256)
+def _terms_by_name(expression: sympy.Expr) -> dict[str, list[sympy.Expr]]:
+    """So that a gradient takes one pass over a sum, and not one for each variable."""
+    found: dict[str, list[sympy.Expr]] = {}
+    for term in sympy.Add.make_args(expression):
+        for name in mentions(term):
+            found.setdefault(name, []).append(term)
+    return found
 
 
 @lru_cache(maxsize=1 << 14)
@@ -168,9 +177,20 @@ def pieces_of(profile: sympy.Expr) -> tuple[list[Root], list[sympy.Expr]]:
         truths = {condition: evaluate(condition, {X: Enclosure.of(probe.low)}.get).integer for condition in conditions}
         if None in truths.values():
             raise Unknown("a loss has a condition that cannot be decided")
-        return profile.xreplace({condition: sympy.true if t else sympy.false for condition, t in truths.items()})
+        settled = {condition: sympy.true if truth else sympy.false for condition, truth in truths.items()}
+        moderate_value(_branch(profile, settled))  # a branch that is a number makes constants of what surrounds it
+        return profile.xreplace(settled)
 
     return joints, [piece(probe) for probe in probes[: len(joints) + 1]]
+
+
+def _branch(tree: sympy.Basic, truths: dict[sympy.Basic, sympy.Basic]) -> sympy.Basic:
+    """With the cases settled, and nothing worked out."""
+    if "Piecewise(" not in mentions(tree):
+        return X if X.name in mentions(tree) else tree
+    if head(tree) == "Piecewise":
+        return next((_branch(value, truths) for value, test in tree.args if test.xreplace(truths) == sympy.true), X)
+    return rebuilt(tree, [_branch(part, truths) for part in tree.args])
 
 
 def _is_seamless(profile: sympy.Expr, left: sympy.Expr, right: sympy.Expr, joint: Root) -> bool:
@@ -226,7 +246,7 @@ def _extremes(expression: sympy.Expr, variables: Variables, box: Box) -> Span:
 
 def _is_small(expression: sympy.Expr) -> bool:
     """Few operations, and no high power that factoring would multiply out."""
-    if sympy.count_ops(expression) >= 40:
+    if any(islice(map(head, sympy.preorder_traversal(expression)), 400, 401)) or sympy.count_ops(expression) >= 40:
         return False
     return all(abs(power.exp.p) <= HIGHEST_DEGREE for power in expression.atoms(sympy.Pow) if power.exp.is_Rational)
 

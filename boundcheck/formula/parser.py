@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import pairwise
@@ -9,7 +10,8 @@ from typing import NamedTuple, NoReturn
 
 import sympy
 
-from boundcheck.errors import BoundcheckError, suggestion
+from boundcheck.errors import BoundcheckError, Unknown, suggestion
+from boundcheck.formula.evaluator import evaluate
 from boundcheck.formula.notation.scanner import check_escapes
 from boundcheck.formula.notation.translate import is_pasted, names_pasted, translate
 from boundcheck.formula.sorts import ELEMENTARY, FUNCTIONS, NUMBER, Misuse, Rule, Shape, Sort, Vocabulary, merged, takes
@@ -120,6 +122,13 @@ class _Parser:
         except Misuse as misuse:
             self.fail(token, str(misuse))
 
+    def check_exponent(self, token: Token, exponent: sympy.Basic) -> None:
+        """A larger power of a number cannot even be enclosed."""
+        if exponent.args and not exponent.free_symbols:
+            with suppress(Unknown):
+                if (size := abs(evaluate(exponent))).is_bounded and size.low > 10**LARGEST_EXPONENT:
+                    self.fail(token, f"this power is too large, with an exponent beyond 1e{LARGEST_EXPONENT}")
+
     def close(self, text: str, expected: str) -> None:
         token = self.tokens.pop()
         if token.text == text:
@@ -204,6 +213,7 @@ class _Parser:
         if token := self.take("^", "**"):
             exponent = self.signed()
             sort = self.check(token, takes(Shape.NUMBER, Shape.NUMBER), base, exponent)
+            self.check_exponent(token, exponent.tree)
             return Node(sympy.Pow(base.tree, exponent.tree, evaluate=False), sort)
         return base
 
@@ -241,6 +251,8 @@ class _Parser:
             nodes.append(self.junction())
         self.close(")", "a comma or a closing bracket")
         sort, trees = self.check(token, rules[token.text], *nodes), [node.tree for node in nodes]
+        if token.text in ("exp", "sinh", "cosh"):
+            self.check_exponent(token, trees[0])
         if token.text in ELEMENTARY:
             return Node(ELEMENTARY[token.text](*trees, evaluate=False), sort)
         return Node(opaque(token.text, *trees), sort)

@@ -106,7 +106,9 @@ class Smooth(Curve):
         return [place]
 
     def _is_zero_at(self, point: Enclosure) -> bool:
-        return point.exact is not None and self.expression.subs(X, sympy.Rational(str(point.exact))) == 0
+        if point.exact is None or not self(point).meets(Enclosure.of(0)):  # exact powers can be very long
+            return False
+        return bool(self.expression.subs(X, sympy.Rational(str(point.exact))) == 0)
 
     def vanishes_at(self, root: Root) -> bool:
         return root.factor == self or self._is_zero_at(root.place)

@@ -16,7 +16,7 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import EPSILON, Floats, Intervals
 from boundcheck.arithmetic.linalg import frobenius
 from boundcheck.errors import BoundcheckError, Unknown
-from boundcheck.formula.algebra import by_cases, chain_length, degree_bound
+from boundcheck.formula.algebra import by_cases, case_depth, chain_length, degree_bound, mentions
 from boundcheck.formula.calculus import (
     LINE,
     Box,
@@ -28,7 +28,7 @@ from boundcheck.formula.calculus import (
     spectra,
 )
 from boundcheck.formula.curve import Curve, X
-from boundcheck.formula.effort import MOST_CALLS, TooHard, limited
+from boundcheck.formula.effort import TooHard
 from boundcheck.formula.evaluator import evaluate
 from boundcheck.formula.parser import KEYWORDS, NAME, parse
 from boundcheck.formula.polynomial import Polynomial
@@ -46,7 +46,9 @@ from boundcheck.problems.regions import find_region
 _LARGEST_EXPONENT = 1_000
 _LONGEST_CHAIN = 40
 _MOST_CONDITIONS = 100
+_DEEPEST_CASES = 6
 _MOST_PARTIALS = 1_000_000  # losses times variables
+_MOST_SECOND_PARTIALS = 4_000_000
 _LONGEST_LOSSES = 1_000_000  # characters in all
 
 
@@ -86,12 +88,15 @@ def _loss(text: str, vocabulary: Vocabulary, where: str) -> sympy.Expr:
     formula = parse(text, vocabulary, where)
     if formula.sort != NUMBER:
         raise BoundcheckError(f"{where} must be a number, not a condition")
+    if case_depth(formula.tree) > _DEEPEST_CASES:
+        raise BoundcheckError(
+            f"{where} nests abs, min, max and conditions more than the limit of {_DEEPEST_CASES} deep"
+        )
     try:
-        with limited("writing it out case by case", MOST_CALLS + 100 * len(formula.text)):
-            loss = by_cases(formula.tree)
+        loss = by_cases(formula.tree)
     except TooHard as reason:
         raise BoundcheckError(f"{where}: {reason}") from None
-    except TypeError:  # SymPy refuses to compare a number that is not real
+    except (TypeError, ValueError):  # SymPy refuses to compare a number that is not real
         loss = sympy.nan
     if loss.has(sympy.nan, sympy.zoo, sympy.I, sympy.oo, -sympy.oo, sympy.binomial):
         raise BoundcheckError(f"{where}: {formula.text} is not a real function that can be differentiated")
@@ -103,8 +108,9 @@ def _loss(text: str, vocabulary: Vocabulary, where: str) -> sympy.Expr:
         raise BoundcheckError(
             f"{where} multiplies or nests more than the limit of {_LONGEST_CHAIN} functions in a term"
         )
-    if len(loss.atoms(Relational)) > _MOST_CONDITIONS:
-        raise BoundcheckError(f"{where} has more than the limit of {_MOST_CONDITIONS} conditions and corners")
+    conditions = Counter(x for condition in loss.atoms(Relational) for x in condition.free_symbols)
+    if max(conditions.values(), default=0) > _MOST_CONDITIONS:
+        raise BoundcheckError(f"{where} has more than the limit of {_MOST_CONDITIONS} conditions on a variable")
     return loss
 
 
@@ -144,7 +150,13 @@ class FormulaLosses(Losses):
         if any(degree_bound(formula) > 2 for formula in self.formulas):
             return None
         origin = dict.fromkeys(self.variables, Enclosure.of(0)).get
-        matrices = [[[evaluate(p.diff(x), origin) for x in self.variables] for p in row] for row in self.partials]
+        if self.n_data * self.d**2 > _MOST_SECOND_PARTIALS:
+            raise BoundcheckError(f"quadratic losses may have {_MOST_SECOND_PARTIALS:,} second derivatives in all")
+        zero = Enclosure.of(0)
+        matrices = [
+            [[evaluate(p.diff(x), origin) if x.name in mentions(p) else zero for x in self.variables] for p in row]
+            for row in self.partials
+        ]
         offsets = [[-evaluate(partial, origin) for partial in row] for row in self.partials]
         at_origin = [evaluate(formula, origin) for formula in self.formulas]
         return QuadraticLosses(pack(matrices), pack(offsets), pack(at_origin), self.separable)

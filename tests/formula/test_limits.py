@@ -18,14 +18,14 @@ def nested(form, depth, inner):
     return reduce(lambda text, j: form.format(text, j=j + 2), range(depth), inner)
 
 
-HUGE = ["9^9^9^9", "sin(9^9^9)", "floor(exp(exp(exp(9))))", "2^(-10^9)", "1.0000001^(10^9)", "exp(x + 10^9*log(9))"]
+HUGE = ["9^9^9", "sin(9^9^9)", "floor(exp(exp(19)))", "2^(-10^9)", "1.0000001^(10^9)", "exp(x + 10^9*log(9))"]
 
 
 @pytest.mark.parametrize(
     "text",
     [
         *HUGE,
-        "x^9^9^9^9",
+        "x^9^9",
         "(2 + x)^(10^9)",
         "binomial(floor(x) + 10^6, 10^5)",
         "max(2^(1/x), 1)",
@@ -33,7 +33,7 @@ HUGE = ["9^9^9^9", "sin(9^9^9)", "floor(exp(exp(exp(9))))", "2^(-10^9)", "1.0000
     ],
 )
 def test_a_huge_bound_is_shown_and_evaluated_or_refused(text):
-    for bound in (text, f"mu^({text})"):
+    for bound in (text, f"mu^(k*{text})"):
         claim = bc.Claim(f"E(F(w)) <= {bound}".replace("x ", "eta ").replace("x)", "eta)").replace("x^", "eta^"))
         assert list(statement(claim)) and as_dict(claim)["latex"] and isinstance(claim.bound, sympy.Expr)
         with suppress(bc.BoundcheckError):
@@ -44,7 +44,11 @@ def test_a_huge_bound_is_shown_and_evaluated_or_refused(text):
     ("loss", "message"),
     [
         *((f"x*{text}", "too long to write out") for text in HUGE),
-        (nested("abs({} - {j})", 30, "x"), "more algebra than the limit"),
+        (nested("abs({} - {j})", 30, "x"), "limit of 6 deep"),
+        (nested("where({} < {j}, 1, x)", 30, "x"), "limit of 6 deep"),
+        (f"min({', '.join(f'(x - {j})^2' for j in range(200))})", "more algebra than the limit"),
+        ("x" + "*9^-9999" * 2000, "too long to write out"),
+        ("9^9^9^9", "an exponent beyond"),
         ("*".join(f"(x + {j})" for j in range(200)), "40 functions in a term"),
         ("+".join(f"abs(x - {j})^3" for j in range(101)), "100 conditions"),
         ("(1 + x)^1001", "limit of 1,000"),
@@ -62,6 +66,17 @@ def test_a_loss_past_a_limit_is_refused(loss, message):
         bc.Symbolic(["x"], [loss], eta=1)
 
 
+def test_a_tiny_exponential_is_no_long_number():
+    assert bc.Symbolic(["x"], ["x^4 + exp(-10000)*x"], eta=1).d == 1
+
+
+def test_a_tower_has_no_value_however_it_is_built():
+    for claim in ("9^9^9^9", "exp(exp(exp(9)))", bc.Claim("0 <= 9^a", let={"a": "9^9^9"})):
+        with pytest.raises(bc.BoundcheckError, match="too large"):
+            bc.calc(claim)
+    assert bc.calc("9^9^9").digits == "4.28124773175747e+369693099"
+
+
 def test_claims_and_problems_past_their_sizes_are_refused():
     with pytest.raises(bc.BoundcheckError, match="1,000 hypotheses and names"):
         bc.Claim("1 <= 2", let={f"a{j}": "1" for j in range(1001)})
@@ -69,6 +84,11 @@ def test_claims_and_problems_past_their_sizes_are_refused():
         bc.Claim("1 <= 2", assume=["eta > 0" + " + 0" * 4000] * 7)
     with pytest.raises(bc.BoundcheckError, match="times that of the variables"):
         bc.Symbolic([f"x{j}" for j in range(2000)], ["x0"] * 501, eta=1)
+
+
+def test_a_constant_that_only_one_case_makes_huge_is_not_worked_out():
+    problem = bc.Symbolic(["x"], ["floor(exp(max(x, 1e30))) + x^4", "x^4 + x"], eta="1/20", steps=2)
+    assert bc.verify("handbook-distance", problem, method="exact").verdict == "not-applicable"
 
 
 def test_the_least_of_many_has_a_case_for_each():

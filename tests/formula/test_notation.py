@@ -135,6 +135,14 @@ frac{a}{b} ::: lost its backslash
 μ* − 1 ::: unknown name 'mu_star'
 γ*−1 ::: star or a product
 γ* a ::: star or a product
+σ²* + 1 ::: star or a product
+σ²∗η ::: unknown name 'sigma_star'
+5×10−3 ::: height of a power of ten
+5 × 103 ::: height of a power of ten
+2e−ηL ::: e has no exponent
+a{-b} ::: a sum or a product
+2{3} ::: needs an operator
+\max_i \alpha_i - \beta_i < 1 ::: has the index of a maximum
 2·с ::: cyrillic small letter es
 η ≈ 1 ::: almost equal to
 """

@@ -70,7 +70,8 @@ def _pieces(text: str, names: Container[str]) -> Iterator[tuple[str, int]]:
                 end += 1
             piece = script + "{" + "".join(map(_letter, text[place:end])) + "}"
         elif character in _AFTER_A_LETTER:
-            piece = _AFTER_A_LETTER[character][not text[place - 1 : place].isalpha()]
+            before = text[place - 1] if place else " "
+            piece = _AFTER_A_LETTER[character][not (before.isalpha() or script_of(before))]
         else:
             letter, *accents = list(unicodedata.normalize("NFD", character))
             if not (accents and _ACCENTS.keys() >= {*accents}):

@@ -22,6 +22,7 @@ _REDUCTIONS = ("max", "min", "sum", "mean")
 _WITHOUT_BRACKETS = ("E", *ELEMENTARY)
 _FUNCTION = rf"\\?(?:{'|'.join(ELEMENTARY)})(?![A-Za-z])|\\(?:surd|mathbb)"
 _WHOLE_LIST = "this can only run over a whole list; write _i, or _{i=1}^n"
+_STAR_OR_PRODUCT = "this may be a star or a product; write ^* for a star, or put spaces on both sides"
 _ADVICE = {
     **dict.fromkeys((r"\top", r"\intercal", r"\dagger"), r"write an inner product as \langle x, y \rangle"),
     **dict.fromkeys((r"\lesssim", r"\approx", r"\sim", r"\ll", r"\asymp"), r"write out the constant, and use \le"),
@@ -36,6 +37,7 @@ class Factor(NamedTuple):
     token: Token
     piece: Piece
     indices: frozenset[str] = frozenset()  # of the lists in it
+    reduces: str = ""  # the index that it runs over, if it starts with \max_i or the like
 
 
 class Reader:
@@ -83,9 +85,14 @@ class Reader:
         return Piece(f"{low.text} {first} {piece.text} {second} {high.text}", Level.CONDITION)
 
     def sum(self) -> Piece:
-        piece = self._joined(self._factors())
-        while token := self.scanner.take("+", "-"):
-            piece = Piece(f"{piece.text} {token.text} {self._joined(self._factors()).text}", Level.SUM)
+        scanner, factors = self.scanner, self._factors()
+        piece, reduced = self._joined(factors), set[str]()
+        while token := scanner.take("+", "-"):
+            reduced |= {factor.reduces for factor in factors}
+            factors = self._factors()
+            if any(reduced & factor.indices for factor in factors):
+                scanner.fail(token, "the next term has the index of a maximum, minimum or sum before it; use brackets")
+            piece = Piece(f"{piece.text} {token.text} {self._joined(factors).text}", Level.SUM)
         return piece
 
     def _factors(self) -> list[Factor]:
@@ -95,8 +102,16 @@ class Reader:
             with scanner.nested():
                 first, *rest = self._reduction() or [Factor("", token, self.power())]
             indices = first.indices or frozenset(self._indices[before:] if not rest else ())
-            found += [Factor(joint, token, signed(signs, first.piece), indices), *rest]
+            found += [Factor(joint, token, signed(signs, first.piece), indices, first.reduces), *rest]
             joint = mark.text if (mark := scanner.take("*", "/")) else ""
+            if (
+                mark
+                and scanner.source[mark.start] == "*"
+                and not mark.gap
+                and scanner.peek().gap
+                and scanner.sees("[-+]")
+            ):
+                scanner.fail(mark, _STAR_OR_PRODUCT)
             if not joint:
                 if not self._starts_operand(scanner.peek()):
                     return found
@@ -124,7 +139,9 @@ class Reader:
             scanner.fail(token, "a line breaks here, as it does in a fraction copied from a PDF; write / or *")
         if token.gap == "wide" or (token.gap and scanner.sees(r"\(\d+(?:[-.]\d+)*\)[\s$.,]*\Z") and not token.side):
             scanner.fail(token, r"this is set apart from the formula; leave it out, or write \cdot for a product")
-        if token.is_number:
+        if scanner.sees(r"[{\s]*\{\s*[-+]"):
+            scanner.fail(token, "braces are not printed, so this may be a sum or a product; use brackets")
+        if scanner.sees(r"[{\s]*\.?[0-9]"):
             scanner.fail(token, r"a number needs an operator before it: ^ for a power, _ for a subscript, \cdot or *")
         if not (scanner.is_latex or token.gap or before.token.is_number) and token.text == step:
             scanner.fail(token, f"a PDF loses the height of {step}; write ^{step}, _{step} or *{step}")
@@ -160,7 +177,7 @@ class Reader:
         if function == "sum" and count:
             whole = Piece(f"({count}*{call('mean', terms).text})")
         others = frozenset().union(*(factor.indices for factor in factors[:reach])) - {index}
-        return [Factor("", token, whole, others), *factors[reach:]]
+        return [Factor("", token, whole, others, index), *factors[reach:]]
 
     def _range(self) -> tuple[str, str]:
         """The index, and the user's own name for the number of terms if the range has one."""
@@ -198,7 +215,7 @@ class Reader:
             if token.text in ("+", "-") or (token.is_number and not re.fullmatch(r"\d\.?", token.text)):
                 scanner.fail(token, "TeX raises only the first character here; put the exponent in braces")
             exponent = self._argument()
-            if scanner.peek().text in ("^", "**"):
+            if scanner.peek().text in ("^", "**") and not scanner.sees(r"\^\*"):
                 scanner.fail(scanner.peek(), "a power of a power needs brackets")
             return exponent
         with scanner.nested():
@@ -247,6 +264,10 @@ class Reader:
         if token.is_number:
             if scanner.is_latex and not re.fullmatch(r"(?!0\d)[\d.]+", token.text):
                 scanner.fail(token, r"write a number without separators, and a power of ten as \cdot 10^{-3}")
+            if not scanner.is_latex and self._is_flat_power(token):
+                scanner.fail(
+                    token, "a PDF loses the height of a power of ten; write 10^-3, or put spaces round the sign"
+                )
             return Piece(token.text.removesuffix("."))
         if token.text in _BRACKETS:
             (inner,) = self._enclosed(token, _BRACKETS[token.text], most=1)
@@ -259,6 +280,15 @@ class Reader:
         if token.text in _BARS and token.side != "closes":
             return self._length(token)
         return self._command(token)
+
+    def _is_flat_power(self, number: Token) -> bool:
+        """10⁻³ and ×10³, as they are copied from a PDF."""
+        source = self.scanner.source
+        if number.text == "10":
+            return bool(re.match(r"-\d", source[number.end : number.end + 2]))
+        return (
+            bool(re.fullmatch("10[1-9]", number.text)) and r"\cdot" in source[max(0, number.start - 7) : number.start]
+        )
 
     def _is_last(self) -> bool:
         token = self.scanner.peek()
@@ -343,14 +373,16 @@ class Reader:
             is_number = name in self.vocabulary.names and self.vocabulary.names[name].shape is not Shape.VECTOR
             is_ambiguous = is_number and after.text in ("+", "-") and not after.gap
         if is_ambiguous:
-            scanner.fail(star, "this may be a star or a product; write ^* for a star, or put spaces on both sides")
+            scanner.fail(star, _STAR_OR_PRODUCT)
         scanner.place = star.end if is_star else scanner.place
         return starred if is_star else spelling
 
     def _named(self, spelling: Spelling, word: str, token: Token) -> Piece:
         symbols = self.symbols
         name = symbols.name(spelling, word, token)
-        if not name and spelling.name in ("e", "pi") and not (symbols.open and spelling.name == word):
+        if not name and spelling.name == "e" and not self.scanner.is_latex:
+            self.scanner.fail(token, "e has no exponent, which a PDF may have lost; write exp(...)")
+        if not name and spelling.name in ("e", "pi"):
             return Piece("exp(1)" if spelling.name == "e" else "pi")
         if not name and spelling.marks == ("bar",):
             under = symbols.name(spelling._replace(marks=()), "", token)
