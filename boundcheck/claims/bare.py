@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from os import PathLike
 from typing import Any
 
@@ -13,8 +13,8 @@ from boundcheck.claims.claim import Claim
 from boundcheck.claims.files import load_claim
 from boundcheck.claims.vocabulary import NAMES, Name
 from boundcheck.errors import BoundcheckError, suggestion
-from boundcheck.formula.notation.translate import plain_name
-from boundcheck.formula.parser import Formula, parse
+from boundcheck.formula.notation.translate import is_pasted, plain_name
+from boundcheck.formula.parser import Formula, names_in, parse
 from boundcheck.formula.sorts import NUMBER, VECTOR, Shape, Sort
 from boundcheck.formula.syntax import UnknownName
 
@@ -38,7 +38,7 @@ def claim_or_formula(text: str | PathLike[str] | Claim, given: Mapping[str, Any]
         claim = load_claim(text)
         return claim, _renamed(given, claim)
     built_in = Claim("eta > 0")
-    given = _renamed(given, built_in)
+    given = _renamed(given, built_in, keep=() if is_pasted(text, ()) else names_in(text))
     inputs = {name: Name(_sort(name, value), "given") for name, value in given.items() if name not in built_in.names}
     try:
         return _of_formula(text, inputs, built_in), given
@@ -63,10 +63,11 @@ def _of_formula(text: str, inputs: Mapping[str, Name], built_in: Claim) -> Claim
     return claim
 
 
-def _renamed(given: Mapping[str, Any], claim: Claim) -> dict[str, Any]:
+def _renamed(given: Mapping[str, Any], claim: Claim, keep: Collection[str] = ()) -> dict[str, Any]:
+    """A plain formula has its names letter for letter, so those are kept."""
     found: dict[str, Any] = {}
     for name, value in given.items():
-        if (plain := plain_name(name, claim.vocabulary)) in found:
+        if (plain := name if name in keep else plain_name(name, claim.vocabulary)) in found:
             raise BoundcheckError(f"{plain} is given twice")
         found[plain] = value
     return found

@@ -179,7 +179,7 @@ def _round(text: str) -> str:
 def _between(left: str, right: str) -> str:
     """A dot where factors side by side might be misread, and a space where words would run together."""
     is_word = bool(re.search(r"\\mathrm\{[^{}]*\}$", left))
-    if right[0].isdigit() or (right.startswith(r"\left(") and (is_word or re.match(r"\\left\(\w+\\right", right))):
+    if right[0].isdigit() or (right.startswith(r"\left(") and (is_word or " " not in right)):
         return r" \cdot "
     return r" \, " if is_word or right.startswith(r"\mathrm") else " "
 

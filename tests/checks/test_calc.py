@@ -95,6 +95,7 @@ def test_a_bare_formula_takes_values_for_whatever_names_it_has():
     found = bc.calc(r"\frac{\eta\sigma^2}{\mu(2-\eta L)}", eta=0.1, sigma=1, mu=1, L=2)
     assert (found.exact, [*found.read_as.values()]) == ("1/18", ["eta*sigma^2/(mu*(2 - eta*L))"])
     assert bc.calc(r"\gamma'/n + \|x_0 - x^*\|", **{"γ′": 1, "n": 4, "x_0": [3, 4], r"x^\star": [0, 0]}).exact == "21/4"
+    assert bc.calc("w_0^2", w_0=3).exact == "9"
     assert bc.calc(r"\frac1n \sum_{i=1}^n L_i \max_i L_i", n=2, L_i=[1, 3]).exact == "6"
     assert bc.calc("𝔼[F(w) − F*] ≤ L − μ", bc.Quadratic([[[1, 0], [0, 3]]], [[0, 0]], eta=0.1)).exact == "2"
     assert bc.calc("stationary-error", η="1/4", α_i=[1, 3], β_i=[1, 3], σ="¾") == bc.calc(

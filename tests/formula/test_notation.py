@@ -4,7 +4,7 @@ from contextlib import suppress
 from fractions import Fraction
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import boundcheck as bc
@@ -258,6 +258,7 @@ def _value(text):
 
 @settings(max_examples=5 * settings().max_examples)
 @given(st.recursive(st.sampled_from([*NAMES, "1", "2", "12", "0.25", "pi"]), _grow, max_leaves=10))
+@example("x*--eta")
 def test_printed_latex_reads_back_to_the_same_value(text):
     expected = _value(text)
     found = _value(f"${latex(parse(text, VOCABULARY, 'test').tree)}$")
