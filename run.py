@@ -16,7 +16,10 @@ TASKS = {
     "examples": ("", [[*VERIFY, "examples/iris.toml"], [*VERIFY, "examples/double-well.toml"]]),
     "tests": ("[test]", [["pytest", "-q", "-n", "auto"]]),
     "catalogue": ("", [["boundcheck", "test", "--baseline", "tests/baseline.json"]]),
-    "lint": ("[lint,test]", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports", "--no-cache"]]),
+    "lint": (
+        "[lint,test]",
+        [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports", "--no-cache"]],
+    ),
 }
 
 

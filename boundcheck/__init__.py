@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from boundcheck.problems.quadratic import Quadratic as Quadratic
     from boundcheck.problems.ridge import Ridge as Ridge
     from boundcheck.problems.symbolic import Symbolic as Symbolic
+    from boundcheck.report.page.write import write_report as write_report
     from boundcheck.search.advise import advise as advise
     from boundcheck.search.falsify import falsify as falsify
     from boundcheck.stats.dimension import ph_dimension as ph_dimension
@@ -65,6 +66,7 @@ _HOMES = {
     "Interrupted": "errors",
     "generalization": "checks.generalization",
     "sweep": "sweeps.sweep",
+    "write_report": "report.page.write",
     "schedule": "convergence.schedule",
     "simulate": "engine.simulate",
     "advise": "search.advise",

@@ -34,7 +34,7 @@ def test_commands(page, tmp_path):
 
 @pytest.mark.parametrize("page", ["claims.md", "commands.md", "ci.md"])
 def test_python(page, tmp_path):
-    (block,) = blocks(ROOT / "docs" / page, "python")
+    block = "\n".join(blocks(ROOT / "docs" / page, "python"))
     (tmp_path / "example.py").write_text(block, encoding="utf-8")
     defined = runpy.run_path(str(tmp_path / "example.py"))
     defined.get("test_the_bound", lambda: None)()

@@ -43,6 +43,8 @@ class Enclosure:
         """The number itself; a float means its binary value."""
         if isinstance(number, Enclosure):
             return number
+        if isinstance(number, arb):  # an end too large or too small to be a rational
+            return Enclosure(*endpoints.ends_of(number))
         if isinstance(number, float):
             end = endpoints.from_float(number)
         else:

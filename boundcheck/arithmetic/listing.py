@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import accumulate, cycle
+from itertools import accumulate
+from operator import attrgetter
 from typing import Any
 
 from boundcheck.arithmetic.enclosure import Enclosure
@@ -78,10 +80,19 @@ class Listing:
         """
         if weights.min().low < 0:
             raise Unknown("a weight of the median may be negative")
-        values = Listing.map(lambda value, _: value, self, weights).entries
-        pairs = sorted(zip(values, cycle(map(float, weights.entries)), strict=False), key=lambda pair: float(pair[0]))
-        below = list(accumulate(weight for _, weight in pairs))
-        return pairs[bisect_left(below, below[-1] * (0.5 - 1e-9))][0]
+        values, masses = (Listing.map(pick, self, weights).entries for pick in (lambda x, _: x, lambda _, w: w))
+        least, most = (sum(mass.floats[side] for mass in masses) for side in (0, 1))
+        if not 0 < most < math.inf:
+            return self.min().hull(self.max()) if most else self.min()
+        doubt = (most - least) / most * (most - least > 1e-6 * most)
+
+        def at(share: float, end: Callable[[Enclosure], Any]) -> Enclosure:
+            pairs = sorted(zip(values, map(float, masses), strict=True), key=lambda pair: end(pair[0]))
+            below = list(accumulate(mass for _, mass in pairs))
+            return pairs[bisect_left(below, below[-1] * min(1, share - 1e-9))][0]
+
+        low, high = at(0.5 - doubt, attrgetter("low")), at(0.5 + doubt, attrgetter("high"))
+        return low if low is high else Enclosure(low.low, high.high)
 
 
 def _greatest_mean(pairs: list[tuple[Enclosure, Enclosure]]) -> Enclosure:

@@ -183,6 +183,7 @@ class Case:
 
     def _notes(self, worst: Point) -> list[str]:
         notes = [worst.undefined] if worst.undefined else []
+        notes += [f"Read {pasted} as {formula}." for pasted, formula in self.claim.readings.items()]
         notes += coverage([point.scope for point in self.points])
         if unmeasured := [point for point in self._contenders() if point is not worst and worst.verdict == "holds"]:
             notes.append(

@@ -99,6 +99,9 @@ def _refusal(claim: Claim, problem: Problem) -> str:
         return f"the claim does not list {' or '.join(others)} under allows"
     if varying and "k" in claim.let:
         return f"{min(varying)} varies with k, which the claim defines otherwise"
+    for name, ends in claim.parameters.items():
+        if moving := varying & frozenset().union(*(claim.uses(end.tree) for end in ends)):
+            return f"{min(moving)} varies with k, and so cannot bound the parameter {name}"
     for used in (claim.uses(condition.tree) for condition in claim.assumptions):
         if used & varying and used & MEASURED:
             return f"{min(used & varying)} varies with k, and so cannot share a hypothesis with a measured term"

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from boundcheck.checks.instants import parameter_choices
 from boundcheck.claims.claim import Claim
 from boundcheck.errors import BoundcheckError, Unknown
@@ -9,6 +11,8 @@ from boundcheck.estimators.bench import Bench
 from boundcheck.estimators.scope import Scope
 from boundcheck.problems.problem import Problem
 from boundcheck.problems.schedules import Schedule
+
+_CHECKED = 1 << 16  # steps that are seen to be positive numbers before any work
 
 
 def scheduled(claim: Claim, problem: Problem, given: dict[str, Any] | None = None) -> list[Problem]:
@@ -19,6 +23,8 @@ def scheduled(claim: Claim, problem: Problem, given: dict[str, Any] | None = Non
     slow = problem.replace(eta="1e-30", parameters=problem.parameters | _numbers(claim, given or {}))
     root, tree = Scope(claim, Bench(slow), slow.parameters | (given or {})), claim.schedule.tree
     free = claim.uses(tree, stop=frozenset(root.given)) & claim.parameters.keys()
+    if lacking := claim.uses(tree, stop=frozenset(root.given)) & (slow.method.varying | claim.inputs.keys()):
+        raise Unknown(f"it needs one value for {min(lacking)}")
     made = []
     for choice in parameter_choices(root, free, few=True):
         scope = root.with_parameters(choice)
@@ -26,7 +32,7 @@ def scheduled(claim: Claim, problem: Problem, given: dict[str, Any] | None = Non
         try:
             schedule.at(1)
             each = slow.replace(eta=schedule, parameters=slow.parameters | choice, steps=problem.settings.get("steps"))
-            each.longest_step  # noqa: B018  (raises where a step is not a positive number)
+            schedule.floats(np.arange(1, min(each.steps, _CHECKED) + 1))
         except BoundcheckError as error:
             raise Unknown(str(error)) from None
         if _ends(each) != _ends(slow):

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from boundcheck.cli.options import FILE, assignments, json_option, seed_option
+from boundcheck.cli.workers import executor_for, workers_options
 
 
 @click.command
@@ -16,6 +17,7 @@ from boundcheck.cli.options import FILE, assignments, json_option, seed_option
 @click.option("--set", "changes", multiple=True, metavar="KEY=VALUE", help="Replace a setting. Repeatable.")
 @click.option("--save-every", default=60, metavar="SECONDS", help="How often a run under way saves itself.")
 @seed_option
+@workers_options("Train this many runs at once, each in a process. By default a few threads share them.")
 @json_option
 def experiment(
     name: str,
@@ -26,6 +28,8 @@ def experiment(
     changes: tuple[str, ...],
     save_every: int,
     seed: int,
+    workers: int | None,
+    scheduler: str | None,
     json: bool,
 ) -> None:
     """Train networks, and compare the dimension of their weights with how they generalize.
@@ -55,6 +59,7 @@ def experiment(
         quick=quick,
         device=device,
         seed=seed,
+        executor=executor_for(workers, scheduler),
         save_every=save_every,
         progress=experiments.announce,
         **named,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from boundcheck.cli.inputs import budget_option
 from boundcheck.cli.options import FILE, json_option, load, seed_option, set_option
 from boundcheck.errors import BoundcheckError
 
@@ -16,7 +17,7 @@ from boundcheck.errors import BoundcheckError
 @click.option("--zeta", default=0.05, help="The bound may fail with twice this probability.")
 @set_option
 @seed_option
-@click.option("--budget", default=1.0, help="Work for the simulation, in multiples of the default.")
+@budget_option
 @json_option
 def generalization(
     problem: Path,

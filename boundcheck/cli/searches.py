@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from boundcheck.cli.inputs import recorded
 from boundcheck.cli.options import FILE, Status, json_option, load, risk_option, seed_option, set_option
 from boundcheck.cli.workers import executor_for, workers_options
 from boundcheck.errors import BoundcheckError, Interrupted
@@ -72,7 +73,9 @@ def falsify(
     except Interrupted as interruption:
         found, status = interruption.finished, Status.INTERRUPTED
     if json:
-        terminal.show_json(found.as_dict() | ({"latex": searches.search_in_latex(found)} if latex else {}))
+        record = {"seed": seed, "risk": risk, **recorded([claim])}
+        record["statements"][loaded.id]["assume"] = [condition.text for condition in loaded.stated]
+        terminal.show_json(found.as_dict() | record | ({"latex": searches.search_in_latex(found)} if latex else {}))
     else:
         print(searches.search_in_latex(found)) if latex else terminal.show(searches.search(found))
     if out and found.counterexample:
@@ -137,6 +140,7 @@ def run_tests(
     from boundcheck.executor import available_workers
     from boundcheck.regression.junit import junit_xml
     from boundcheck.regression.run import run_claims
+    from boundcheck.regression.suite import claim_files
     from boundcheck.report import searches, terminal
     from boundcheck.report.progress import progress_bar
     from boundcheck.writing import write_text
@@ -148,8 +152,10 @@ def run_tests(
         return executor_for(workers, scheduler, usual=max(1, min(available_workers(), checks // _CHECKS_A_PROCESS)))
 
     def show(outcomes: "list[Outcome]") -> None:
-        results = {"results": [each.as_dict() for each in outcomes]}
-        terminal.show_json(results) if json else terminal.show(searches.regression(outcomes))
+        if not json:
+            return terminal.show(searches.regression(outcomes))
+        results = [each.as_dict() for each in outcomes]
+        return terminal.show_json({"results": results, "seed": seed, "risk": risk, **recorded(claim_files(paths))})
 
     reports = [junit] if junit else []
     try:

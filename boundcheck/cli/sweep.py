@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from boundcheck.cli.inputs import budget_option, method_option
 from boundcheck.cli.options import (
     FILE,
     Status,
@@ -29,12 +30,10 @@ from boundcheck.errors import BoundcheckError, Interrupted
 @set_option
 @click.option("--out", type=FILE, help="Keep the table in this CSV file, and resume from it.")
 @plot_option
-@click.option(
-    "--method", type=click.Choice(["auto", "exact", "monte-carlo"]), default="auto", help="Auto prefers exact."
-)
+@method_option
 @seed_option
 @risk_option
-@click.option("--budget", default=1.0, help="Work for each simulation, in multiples of the default.")
+@budget_option
 @workers_options("Check this many points at once, each in a process.")
 @json_option
 def sweep(

@@ -23,6 +23,7 @@ from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, SETTLED,
 from boundcheck.estimators.pointwise import Pointwise
 from boundcheck.estimators.spans import Span, span_operations
 from boundcheck.exact.admissible import Margin, best_margin
+from boundcheck.exact.drift import Drift
 from boundcheck.exact.enumeration import Paths
 from boundcheck.exact.moments import Stationary, first_step, second_moments
 from boundcheck.exact.recursion import Recursion
@@ -73,6 +74,10 @@ class Bench:
     @cached_property
     def second_starts(self) -> list[Vector]:
         return self.problem.second_starts(self.effort.seed)
+
+    @cached_property
+    def drift(self) -> Drift:
+        return Drift(self.problem)
 
     @cached_property
     def pointwise(self) -> Pointwise:
@@ -220,7 +225,7 @@ class Bench:
             apart = (
                 (Span(second) + Span(start)).norm()
                 if v0 == "stationary"
-                else reach.blurred((v0 - self.problem.w0).norm())
+                else reach.blurred(reach.apart(v0, self.problem.w0))
             )
             spans[SECOND] = Span(moved(reach.distance, second), inside=True)
             spans[SPREAD] = Span(moved(reach.separation, apart))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from boundcheck.arithmetic.arrays import identity, zeros
+from boundcheck.arithmetic.arrays import concatenate, identity, zeros
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
@@ -14,6 +14,7 @@ from boundcheck.estimators.bench import Bench, Instant
 from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, SETTLED, SLOPE, SPREAD, Observable
 from boundcheck.exact.forms import Form, Length, Quadric
 from boundcheck.exact.moments import second_moments
+from boundcheck.exact.recursion import Recursion
 from boundcheck.formula.evaluator import OPERATIONS, Operation
 from boundcheck.problems.affine import AffineLosses
 
@@ -38,10 +39,14 @@ def _on_forms(bench: Bench) -> Mapping[str, Operation]:
     losses = bench.problem.losses
     if not (isinstance(losses, AffineLosses) and bench.reach.centred):
         return OPERATIONS
+
+    def slope(x: Form) -> Form:
+        return x.through(losses.hessian, lambda: bench.problem.L)
+
     return {
         **OPERATIONS,
-        GAP: lambda x: x.dot(x.through(losses.hessian)) * (Enclosure.of(1) / 2),
-        SLOPE: lambda x: x.through(losses.hessian),
+        GAP: lambda x: x.dot(slope(x), aligned=True) * (Enclosure.of(1) / 2),
+        SLOPE: slope,
     }
 
 
@@ -68,6 +73,8 @@ def _forms(bench: Bench, observable: Observable, instant: Instant, averaged: boo
         return {SETTLED: Form(unit[:-1], bench.stationary_moments)}
     assert k is not None
     blocks = tuple(block for block, names in _BLOCKS.items() if names & observable.needs)
+    if not Recursion.fits(bench.problem, blocks):
+        return _forms_by_drift(bench, observable.needs, instant, averaged)
     moments = bench.moments(blocks, k, v0 if "spread" in blocks else None, averaged)
     unit = identity(len(moments), moments)
     forms = {block: Form(unit[bench.recursion(blocks).rows(block)], moments) for block in blocks}
@@ -78,6 +85,28 @@ def _forms(bench: Bench, observable: Observable, instant: Instant, averaged: boo
         MEAN: lambda: forms["total"] * (Enclosure.of(1) / k),
     }
     return {name: meanings[name]() for name in observable.needs}
+
+
+def _forms_by_drift(bench: Bench, needs: frozenset[str], instant: Instant, averaged: bool) -> dict[str, Form]:
+    problem, drift, (k, v0) = bench.problem, bench.drift, instant
+    if k is None or v0 == "stationary" or (averaged and (len(needs) > 1 or MEAN in needs)):
+        raise Unknown("the moment equations are too large")
+    if k == 1 and needs == {OFFSET} and not averaged:
+        return {OFFSET: _after_one_step(bench)}
+    ends = {SECOND: (v0 or problem.w0, problem.w_star), SPREAD: (v0 or problem.w0, problem.w0)}
+
+    def form(name: str) -> Form:
+        pair, noise = ends.get(name, (problem.w0, problem.w_star)), problem.sigma * int(name != SPREAD)
+        blur = drift.scatter(bench.reach.apart(*pair), noise, k, averaged or name == MEAN)
+        start = bench.reach.between(*pair)
+        last, mean = drift.path(start, k)
+        if not averaged:
+            return Form((mean if name == MEAN else last)[:, None], np.ones((1, 1)), blur)
+        rows = concatenate([drift.averaged(start, k), mean[:, None]], axis=1)
+        moments = concatenate([rows, concatenate([mean, np.ones(1)])[None]])
+        return Form(np.eye(problem.d + 1)[:-1], moments, blur)
+
+    return {name: form(name) for name in needs}
 
 
 def by_enumeration(bench: Bench, observable: Observable, instant: Instant, entries: int) -> Any:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from boundcheck.arithmetic.arrays import Array, alike, identity, pack, scalar
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.vector import Vector
 
+_SHARP = Enclosure.of(0)
+
 
 class Form:
-    """The random vector matrix @ z."""
+    """The random vector matrix @ z, plus a part of mean 0 for every z, with a root mean square of at most `blur`."""
 
-    def __init__(self, matrix: Array, moments: Array) -> None:
-        self.matrix, self.moments = matrix, moments
+    def __init__(self, matrix: Array, moments: Array, blur: Enclosure = _SHARP) -> None:
+        self.matrix, self.moments, self.blur = matrix, moments, blur
 
     def _matrix_of(self, other: Form | Vector) -> Array:
         if isinstance(other, Form):
@@ -22,26 +25,30 @@ class Form:
 
     def __add__(self, other: Form | Vector) -> Form:
         mine, theirs = alike(self.matrix, self._matrix_of(other))
-        return Form(mine + theirs, self.moments)
+        return Form(mine + theirs, self.moments, self.blur + other.blur if isinstance(other, Form) else self.blur)
 
     def __mul__(self, factor: Any) -> Form:
         if not isinstance(factor, Enclosure):
             return NotImplemented
-        matrix, factor = alike(self.matrix, factor)
-        return Form(matrix * factor, self.moments)
+        matrix, scale = alike(self.matrix, factor)
+        return Form(matrix * scale, self.moments, self.blur * abs(factor))
 
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def through(self, matrix: Array) -> Form:
+    def through(self, matrix: Array, norm: Callable[[], Enclosure]) -> Form:
         matrix, mine = alike(matrix, self.matrix)
-        return Form(matrix @ mine, self.moments)
+        return Form(matrix @ mine, self.moments, self.blur * norm() if self.blur.high > 0 else _SHARP)
 
-    def dot(self, other: Form | Vector) -> Quadric:
+    def dot(self, other: Form | Vector, aligned: bool = False) -> Quadric:
+        """`aligned` says that the blurs cannot point against each other."""
         if isinstance(other, Vector):
-            return Quadric.linear(self.through(other.array[None]))
+            return Quadric.linear(self.through(other.array[None], other.norm))
         mine, moments, theirs = alike(self.matrix, self.moments, other.matrix)
-        return Quadric(scalar(((mine @ moments) * theirs).sum()))
+        sharp, most = scalar(((mine @ moments) * theirs).sum()), self.blur * other.blur
+        return Quadric(
+            sharp + Enclosure.between(0 if aligned or other is self else -most, most) if most.high > 0 else sharp
+        )
 
     def norm(self) -> Length:
         return Length(self)

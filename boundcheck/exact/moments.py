@@ -25,7 +25,7 @@ from boundcheck.errors import Unknown
 from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.problem import Problem
 
-LARGEST_STATE = 40
+LARGEST_STATE, LARGEST_MATRIX = 40, 1_000
 _LARGEST_EXACT_STATIONARY = 8
 _FIRST_STEP_ENTRIES = 2e6
 
@@ -48,12 +48,18 @@ def second_moments(mean: Array, rows: slice | None = None, covariance: Array = N
 
 def first_step(problem: Problem) -> tuple[Array, Array]:
     """The mean and covariance of w_1, which any losses have in closed form."""
-    if problem.n_data * problem.d > _FIRST_STEP_ENTRIES or problem.d > 4 * LARGEST_STATE:
-        raise Unknown("the moment equations are too large")
     if problem.variants - {"replacement", "varying-step", "momentum"}:
         raise Unknown("the first step has more chance in it than a uniform batch")
-    gradients = problem.losses.sample_gradients(problem.w0.array, slice(None))
-    gradients, start, eta, share = alike(gradients, problem.w0.array, problem.method.eta.at(1), problem.variance_factor)
+    losses, point, step = problem.losses, problem.w0.array, problem.method.eta.at(1)
+    if problem.n_data * problem.d > _FIRST_STEP_ENTRIES or problem.d > 4 * LARGEST_STATE:
+        if not isinstance(losses, AffineLosses) or problem.d > LARGEST_MATRIX:
+            raise Unknown("the moment equations are too large")
+        mean, squares, start, eta, share = alike(
+            losses.gradient(point[None])[0], losses.gradient_moments(point), point, step, problem.variance_factor
+        )
+        return start - mean * eta, (squares - mean[:, None] * mean) * (eta * eta * share)
+    gradients = losses.sample_gradients(point, slice(None))
+    gradients, start, eta, share = alike(gradients, point, step, problem.variance_factor)
     mean = gradients.sum(0) / problem.n_data
     return start - mean * eta, (gradients - mean).mT @ (gradients - mean) * (eta * eta * share / problem.n_data)
 
@@ -75,11 +81,11 @@ class Stationary:
     @cached_property
     def covariance(self) -> Array | None:
         """None unless the chain is shown stable in mean square: P − T(P) ≻ 0 for some P ≻ 0."""
-        problem, w_star = self.problem, self.problem.w_star.array
-        noises = (self.losses.sample_gradients(w_star, rows) for rows in self.losses.chunks(problem.d))
-        weight = problem.eta * problem.variance_factor / problem.n_data
+        problem, weight = self.problem, self.problem.eta * self.problem.variance_factor
         added = problem.eta * problem.method.noise.fixed**2 * problem.method.noise_variance
-        noise, weight, added, hessian = alike(sum(x.mT @ x for x in noises), weight, added, self.losses.hessian)
+        noise, weight, added, hessian = alike(
+            self.losses.gradient_moments(problem.w_star.array), weight, added, self.losses.hessian
+        )
         source = noise * weight + identity(problem.d, noise) * added
         if is_exact(hessian) and problem.d <= _LARGEST_EXACT_STATIONARY and is_exact(problem.eta):
             return self._exactly(source)

@@ -44,12 +44,17 @@ class Recursion:
         self._moving = [block for block in blocks if block != "total"]
         self.blocks = (*blocks, *(f"{block} velocity" for block in self._moving if "momentum" in problem.variants))
         self.size = problem.d * len(self.blocks) + 1
-        if self.size > LARGEST_STATE + 1 or problem.n_data * problem.d**4 > _TENSOR_WORK:
+        if not self.fits(problem, blocks):
             raise Unknown("the moment equations are too large")
         self._upper, self._slots = triangle(self.size)
         self._first = self._steps(np.array([1]), exact=True)[0]
         self._bits = bit_length(self._first) if is_exact(self._first) else np.inf
         self._stretch = cache(self._stretch_of)
+
+    @staticmethod
+    def fits(problem: Problem, blocks: tuple[str, ...]) -> bool:
+        count = len(blocks) + ("momentum" in problem.variants) * len(set(blocks) - {"total"})
+        return problem.d * count <= LARGEST_STATE and problem.n_data * problem.d**4 <= _TENSOR_WORK
 
     def rows(self, block: str) -> slice:
         start = self.blocks.index(block) * self.problem.d

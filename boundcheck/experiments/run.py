@@ -10,6 +10,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
+from boundcheck.cluster import Workers
 from boundcheck.errors import BoundcheckError
 from boundcheck.executor import available_workers
 from boundcheck.experiments.checkpoint import Checkpoint
@@ -32,7 +33,7 @@ def run_experiment(
     quick: bool = False,
     device: str = "cpu",
     seed: int = 0,
-    executor: Executor | None = None,
+    executor: Any = None,
     save_every: float = 60.0,
     progress: Callable[[Run | None, int, int], None] = lambda run, done, total: None,
     **changes: Any,
@@ -40,8 +41,8 @@ def run_experiment(
     """Run, or resume, one of "grid", "seeds", "deep", "window" and "grokking", and write its table into `out`.
 
     `data` is a folder of MNIST, FashionMNIST or CIFAR-10, and `changes` replace settings. Each run is one picklable
-    task for `executor`, whose workers must see both folders; by default a few threads share them. A run saves itself
-    every `save_every` seconds. `progress` hears of the start, and of each run that ends.
+    task for `executor`, an Executor or a Dask client, whose workers must see both folders; by default a few threads
+    share them. A run saves itself every `save_every` seconds. `progress` hears of the start, and of each run that ends.
 
     Example:
         outcome = run_experiment("grid", "fashion-mnist", "results", quick=True, repeats=3)
@@ -64,7 +65,7 @@ def run_experiment(
         claim_folder(folder, identity)
         progress(None, len(tasks) - len(pending), len(tasks))
         done = count(len(tasks) - len(pending) + 1)
-        _carry_out_all(pending, executor, lambda run: progress(run, next(done), len(tasks)))
+        _carry_out_all(pending, executor and Workers.of(executor), lambda run: progress(run, next(done), len(tasks)))
 
     tasks.sort(key=lambda task: (task.step_size, task.batch_size, task.repeat))
     ended = [(kept.run, kept.rows["path"]) for task in tasks if (kept := Checkpoint.load(task.checkpoint)).run]

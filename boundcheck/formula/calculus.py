@@ -1,5 +1,6 @@
 """Bounds on a formula's second derivative over a box, after showing that it has one."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, reduce
@@ -248,7 +249,10 @@ def _is_small(expression: sympy.Expr) -> bool:
     """Few operations, and no high power that factoring would multiply out."""
     if any(islice(map(head, sympy.preorder_traversal(expression)), 400, 401)) or sympy.count_ops(expression) >= 40:
         return False
-    return all(abs(power.exp.p) <= HIGHEST_DEGREE for power in expression.atoms(sympy.Pow) if power.exp.is_Rational)
+    # exp(1.2345*x) would be read as exp(x/2000)^2469.
+    numbers = [number for power in expression.atoms(sympy.Pow, sympy.exp) for number in power.exp.atoms(sympy.Rational)]
+    unit = math.lcm(*(number.q for number in numbers))
+    return all(abs(number) * unit <= HIGHEST_DEGREE for number in numbers)
 
 
 def _cells(variables: Variables, box: Box) -> dict[sympy.Basic, Intervals]:

@@ -101,7 +101,7 @@ class Smooth(Curve):
             return [simple]
         place = a.hull(b)
         for _ in range(2):  # interval Newton steps
-            middle = Enclosure.of((place.low + place.high) / 2)
+            middle = ((Enclosure.of(place.low) + Enclosure.of(place.high)) / 2).within(place)
             place = place.within(middle - self(middle) / self.derivative(place).within(slope))
         return [place]
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import sympy
 
-from boundcheck.arithmetic.arrays import Array, alike, beside, floats, identity, is_exact
+from boundcheck.arithmetic.arrays import Array, alike, beside, floats, identity, is_exact, rationals
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.linalg import extreme_eigenvalues, solve_positive
 from boundcheck.errors import Unknown
@@ -33,6 +33,16 @@ class AffineLosses(Losses):
     @property
     @abstractmethod
     def loss_at_origin(self) -> Enclosure: ...
+
+    @cached_property
+    def mean_square(self) -> Array:
+        """The mean of A_j²."""
+        return self.sandwich(rationals(np.eye(self.d)))
+
+    def gradient_moments(self, point: Array) -> Array:
+        """The mean of ∇f_j·∇f_jᵀ."""
+        gradients = (self.sample_gradients(point, rows) for rows in self.chunks(self.d))
+        return sum(each.mT @ each for each in gradients) / self.n_data
 
     @cached_property
     def _mean_coefficients(self) -> tuple[Array, Array]:

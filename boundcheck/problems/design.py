@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from boundcheck.arithmetic.arrays import Array, is_exact, scalar, squared_norms
+from boundcheck.arithmetic.arrays import Array, alike, floats, is_exact, scalar, squared_norms
 from boundcheck.arithmetic.enclosure import Enclosure
-from boundcheck.arithmetic.intervals import EPSILON, Floats, Intervals
+from boundcheck.arithmetic.intervals import EPSILON, TINY, Floats, Intervals
 from boundcheck.arithmetic.linalg import extreme_eigenvalues
 from boundcheck.errors import BoundcheckError
 from boundcheck.formula.calculus import Span
@@ -105,10 +105,51 @@ class Design:
 
     def gram(self, samples: Samples) -> Array:
         """The mean of x_j x_jᵀ."""
-        x, length = self.x if samples is None else self.x[list(samples)], max(1, _CHUNK // self.columns)
-        return sum(
-            x[start : start + length].mT @ x[start : start + length] for start in range(0, len(x), length)
-        ) / len(x)
+        if samples is None:
+            return self._gram
+        x = self.x[list(samples)]
+        return x.mT @ x / len(x)
+
+    @cached_property
+    def _gram(self) -> Array:
+        return self.gram(range(self.rows)) if self.is_small else self.weighted_gram(Intervals.of(np.ones(self.rows)))
+
+    # On many rows, plain products and a bound on their rounding cost a tenth of interval arithmetic.
+
+    @property
+    def _blocks(self) -> list[slice]:
+        length = min(4096, max(256, _CHUNK // self.columns))
+        return [slice(start, start + length) for start in range(0, self.rows, length)]
+
+    def weighted_gram(self, weights: Array) -> Array:
+        """The mean of weights[j]·x_j x_jᵀ. Cauchy and Schwarz bound each entry's error by the diagonal's."""
+        if self.is_small and not (isinstance(weights, np.ndarray) and weights.dtype == float):
+            x, weights = alike(self.x, weights)
+            return (x * weights[:, None]).mT @ x / self.rows
+        x, middle, blocks = self.floats, floats(weights), self._blocks
+        total = sum((x[rows].T * middle[rows]) @ x[rows] for rows in blocks) / self.rows
+        if middle is weights:
+            return total
+        slack = (min(blocks[0].stop, self.rows) + len(blocks) + 8) * EPSILON
+        errors = weights.radius + slack * np.abs(middle)
+        scale = np.sqrt(sum(errors[rows] @ x[rows] ** 2 for rows in blocks) / self.rows)
+        return Intervals.around(total, np.outer(scale, scale) * (1 + 4 * slack) + TINY)
+
+    def forms(self, factor: Array) -> Array:
+        """For each row, x_j·factor if that is a vector, and x_j·factor·x_j if it is a matrix."""
+        plain, is_matrix = isinstance(factor, np.ndarray) and factor.dtype == float, len(factor.shape) == 2
+        if self.is_small and not plain:
+            x, factor = alike(self.x, factor)
+            return ((x @ factor) * x).sum(-1) if is_matrix else x @ factor
+        x, middle = self.floats, floats(factor)
+        parts = [
+            np.einsum("ja,ja->j", x[rows] @ middle, x[rows]) if is_matrix else x[rows] @ middle for rows in self._blocks
+        ]
+        if plain:
+            return np.concatenate(parts)
+        error = np.linalg.norm(Intervals.of(factor).radius + (2 * self.columns + 8) * EPSILON * np.abs(middle))
+        sizes = self.squares.high if is_matrix else np.sqrt(self.squares.high)
+        return Intervals.around(np.concatenate(parts), 1.001 * error * sizes + TINY)
 
     def gram_extremes(self, samples: Samples) -> Span:
         """Its least and greatest eigenvalue, through the smaller of XᵀX and XXᵀ."""

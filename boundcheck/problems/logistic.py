@@ -20,6 +20,7 @@ from boundcheck.problems.newton import descend
 
 MOST_CLASSES = 1_000
 _CHUNK = 1 << 16  # scores at a time
+_FEWEST_SAMPLES = 256
 
 
 class Logistic(DataProblem):
@@ -86,17 +87,21 @@ class SoftmaxLosses(Losses):
 
     @np.errstate(all="ignore")
     def _float_loss(self, points: Floats) -> Floats:
-        scores = self._scores(points, self.design.floats)
-        top = scores.max(axis=1)
-        scores -= top[:, None]
-        partition = np.log(np.exp(scores, out=scores).sum(axis=1)) + top
+        """A block of points on a block of samples at a time, so that each row is read once for many points."""
+        x, total = self.design.floats, np.zeros(len(points))
+        length = max(_FEWEST_SAMPLES, _CHUNK // (len(points) * self.classes))
+        for start in range(0, self.n_data, length):
+            scores = self._scores(points, x[start : start + length])
+            top = scores.max(axis=1)
+            scores -= top[:, None]
+            total += (np.log(np.exp(scores, out=scores).sum(axis=1)) + top).sum(axis=1)
         penalty = float(self.design.l2) / 2 * squared_norms(points)
-        return partition.mean(axis=1) - points @ self._class_means + penalty  # type: ignore[no-any-return]
+        return total / self.n_data - points @ self._class_means + penalty  # type: ignore[no-any-return]
 
     @np.errstate(all="ignore")
     def loss(self, points: Array) -> Array:
         middle = floats(points)
-        value = np.concatenate(self._in_chunks(self._float_loss, middle, self.n_data))
+        value = np.concatenate(self._in_chunks(self._float_loss, middle, min(self.n_data, _FEWEST_SAMPLES // 2)))
         if middle is points:
             return value
         # Interval arithmetic here would cost ten times as much as bounding the slope and the rounding.

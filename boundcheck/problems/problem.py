@@ -108,7 +108,13 @@ class Problem:
     @cached_property
     def by_sample(self) -> Problem:
         """With batches of one, so that its per-map constants are this problem's per-sample ones."""
-        return self if self._fixed_batch == 1 else self.replace(batch=1)
+        if self._fixed_batch == 1:
+            return self
+        single = self.replace(batch=1)
+        if self.box and single.region:  # a second chain may start anywhere in this problem's own region
+            pairs = zip(self.box, single.region.outer, strict=True)
+            single.region = Region(single.region.inner, [(a.minimum(c), b.maximum(d)) for (a, b), (c, d) in pairs])
+        return single
 
     def _point(self, value: Any, key: str) -> Vector:
         point = values.array(value, key).reshape(-1)
@@ -219,7 +225,9 @@ class Problem:
 
     def expected(self, per_map: Listing) -> Enclosure:
         """The mean over the maps as they are drawn."""
-        return per_map.mean() if self.method.probabilities is None else per_map.weighted_mean(self.p_i)
+        if self.method.probabilities is None:
+            return per_map.mean()
+        return per_map.weighted_mean(self.p_i) if self.batches else per_map.min().hull(per_map.max())
 
     @cached_property
     def region(self) -> Region | None:

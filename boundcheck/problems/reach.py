@@ -1,6 +1,6 @@
 """What is known before any chain is run: how far it can get, how fast it forgets its start, and its rounding."""
 
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
 from boundcheck.problems.problem import Problem
 from boundcheck.problems.regions import stretch
-from boundcheck.problems.schedules import ACCURACY
 
 _INFINITE = Enclosure.of(np.inf)
 _LARGEST_GAUSSIAN = 40
@@ -22,7 +21,8 @@ class Reach:
     """Distances are from `anchor`, which is w_star where that is known and otherwise the origin."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+        self.problem, self.between = problem, cache(Vector.__sub__)  # in high dimension, the differences are costly
+        self._length = cache(Vector.norm)
         try:
             self.anchor, self.centred = problem.w_star, True
         except Unknown:
@@ -143,7 +143,10 @@ class Reach:
         return self.least_stretches.min()
 
     def start_distance(self, start: Vector) -> Enclosure:
-        return (start - self.anchor).norm()  # type: ignore[no-any-return]
+        return self.apart(start, self.anchor)
+
+    def apart(self, first: Vector, second: Vector) -> Enclosure:
+        return self._length(self.between(first, second))  # type: ignore[no-any-return]
 
     def blurred(self, distance: Enclosure) -> Enclosure:
         """A distance from w0, as one from a random start."""
@@ -160,7 +163,12 @@ class Reach:
         if not size < 1e100:
             return np.inf
         # A sum of m terms is off by at most m·ε times their size. The factor 8 is margin.
-        terms = problem.d + problem.largest_batch + 32 + ACCURACY / EPSILON * bool(problem.method.varying)
+        terms = (
+            problem.d
+            + problem.largest_batch
+            + 32
+            + (problem.method.eta.accuracy + problem.method.noise.accuracy) / EPSILON
+        )
         added = self._largest_kick.floats[1] if problem.method.has_noise else 0
         moves = problem.longest_step.floats[1] * problem.losses.gradient_scale(size) + added
         return 8 * EPSILON * (size * (4 if "momentum" in problem.variants else 1) + terms * moves)

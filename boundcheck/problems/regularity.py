@@ -3,9 +3,7 @@
 from contextlib import suppress
 from functools import cached_property, reduce
 
-import numpy as np
-
-from boundcheck.arithmetic.arrays import Array, alike, is_exact, rationals, scalar
+from boundcheck.arithmetic.arrays import Array, alike, is_exact, scalar
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.linalg import LARGEST_EXACT_SPECTRUM, exact_spectrum, greatest_ratio
 from boundcheck.arithmetic.listing import Listing
@@ -27,8 +25,7 @@ class Regularity:
         losses = self.problem.losses
         if not isinstance(losses, AffineLosses):
             raise Unknown("the Hessians are not constant")
-        unit, hessian, share = alike(rationals(np.eye(losses.d)), losses.hessian, self.problem.variance_factor)
-        squares = losses.sandwich(unit)
+        squares, hessian, share = alike(losses.mean_square, losses.hessian, self.problem.variance_factor)
         return hessian, hessian @ hessian * (1 - share) + squares * share
 
     @cached_property
@@ -74,7 +71,8 @@ class Regularity:
                 return (problem.F_star - self.inf_i.mean()).at_least(0)
         if problem.region is not None or not problem.beta_i.min().low > 0:
             raise Unknown("a batch's loss is not shown to have a minimum")
-        return problem.sigma**2 / (2 * Enclosure.between(problem.beta_i.min(), problem.alpha_i.max()))
+        uniform = problem.method.variance_factor(Enclosure.of(problem.batch)) * problem.sigma_sample**2
+        return uniform / (2 * Enclosure.between(problem.beta_i.min(), problem.alpha_i.max()))  # type: ignore[no-any-return]
 
     @cached_property
     def _growth(self) -> tuple[Enclosure, Enclosure]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from boundcheck.arithmetic.arrays import Array, alike, beside, identity, scalar, squared_norms
+from boundcheck.arithmetic.arrays import Array, alike, beside, identity, is_exact, scalar, squared_norms
 from boundcheck.arithmetic.enclosure import Enclosure
-from boundcheck.arithmetic.intervals import Floats
+from boundcheck.arithmetic.intervals import Floats, Intervals
 from boundcheck.formula.calculus import Box, Span
 from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.design import LARGEST_GRAM, DataProblem, Design, finite_array
@@ -70,14 +70,25 @@ class RidgeLosses(AffineLosses):
         point, x, y, l2 = beside(point, self.x[rows], self.y[rows], self.l2)
         return x * (x @ point - y)[:, None] + point * l2
 
-    @cached_property
-    def _gram(self) -> Array:
-        return self.design.gram(None)
+    def _residuals(self, point: Array) -> tuple[Array, Array, Array, Array]:
+        """With the scores, the point and the penalty, all of one kind."""
+        scores, y, point, l2 = alike(self.design.forms(point), self.y, point, self.l2)
+        return scores - y, scores, point, l2
+
+    def squared_gradients(self, point: Array) -> Array:
+        if self.design.is_small or not (is_exact(point) or isinstance(point, Intervals)):
+            return super().squared_gradients(point)
+        residuals, scores, point, l2 = self._residuals(point)
+        return residuals**2 * self.design.squares + (residuals * scores * 2 + squared_norms(point) * l2) * l2
+
+    def gradient_moments(self, point: Array) -> Array:
+        residuals, _, point, l2 = self._residuals(point)
+        data, slope, penalty = alike(self.design.weighted_gram(residuals**2), self.gradient(point[None])[0], point * l2)
+        return data + slope[:, None] * penalty + penalty[:, None] * (slope - penalty)
 
     def sandwich(self, matrix: Array) -> Array:
-        matrix, features, gram, l2 = beside(matrix, self.x, self._gram, self.l2)
-        blocks = (features[rows] for rows in self.chunks(self.d))
-        fourth = sum((x * ((x @ matrix) * x).sum(-1)[:, None]).mT @ x for x in blocks) / self.n_data
+        fourth = self.design.weighted_gram(self.design.forms(matrix))
+        matrix, fourth, gram, l2 = beside(matrix, fourth, self.design.gram(None), self.l2)
         return fourth + (gram @ matrix + matrix @ gram + matrix * l2) * l2
 
     def curvature(self, samples: Samples, box: Box | None) -> Span:

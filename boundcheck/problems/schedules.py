@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,7 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
-from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.enclosure import ANY, Enclosure
 from boundcheck.arithmetic.intervals import Floats, Intervals
 from boundcheck.errors import BoundcheckError, Unknown
 from boundcheck.formula.algebra import mentions
@@ -23,7 +24,7 @@ from boundcheck.problems import values
 
 Steps = NDArray[np.int64]
 
-ACCURACY = 1e-12  # of a value in floats, relative
+ACCURACY, _LEAST_ACCURACY = 1e-12, 1e-6  # of a value in floats, relative
 _EXACT_SUM, _LONGEST_SUM = 128, 10**7
 _EVERY_STEP = 1 << 16  # beyond it, steps are taken in blocks
 
@@ -65,13 +66,17 @@ class Schedule:
     def _with(self, k: Enclosure | Intervals) -> Any:
         return evaluate(self.tree, lambda x: self.constant(x) if "k" not in mentions(x) else k if x.is_Symbol else None)
 
+    def _on(self, ks: Intervals) -> Intervals:
+        """Binomials need whole numbers, which only `at` has."""
+        return Intervals.of(ANY if "binomial(" in mentions(self.tree) and self.varies else self._with(ks))
+
     def at(self, k: int | Enclosure) -> Enclosure:
         """At a step, or over a range of steps."""
         return self._with(Enclosure.of(k))  # type: ignore[no-any-return]
 
     def over(self, ks: Steps) -> Intervals:
         """Checked to be numbers from 0 to the limit. Floats leave floor(k/10) open at k = 10, so fractions step in."""
-        found = Intervals.of(self._with(Intervals.of(ks.astype(float)))) if self.varies else Intervals.of(self.fixed)
+        found = self._on(Intervals.of(ks.astype(float)))
         low, high = (np.broadcast_to(ends, ks.shape).copy() for ends in (found.low, found.high))
         with np.errstate(invalid="ignore"):
             vague = np.flatnonzero(
@@ -82,12 +87,27 @@ class Schedule:
                 low[place], high[place] = self.at(int(ks[place])).floats
             except Unknown:
                 low[place] = high[place] = np.nan
+            if self.key == "batch":  # it stops growing long before
+                low[place], high[place] = np.minimum([low[place], high[place]], values.LARGEST)
             if not 0 <= low[place] / 2 + high[place] / 2 <= values.LARGEST:
                 raise BoundcheckError(f"{self.key} = {self.text} is not a positive number at k = {ks[place]}")
         return Intervals(low, high)
 
+    @cached_property
+    def accuracy(self) -> float:
+        """The share by which `floats` may be off. A claim's constants may be known less well than floats."""
+        low, high = self.at(1).floats
+        blur = (high - low) / high if 0 < high < np.inf else 0
+        return min(_LEAST_ACCURACY, max(ACCURACY, 100 * blur) if self.varies else blur)
+
     def floats(self, ks: Steps) -> Floats:
-        return self.over(ks).middle
+        found = self.over(ks)
+        if (vague := found.high - found.low > self.accuracy * found.high * (1 + 1e-9) + 1e-280).any():
+            raise Unknown(
+                f"{self.key} = {self.text} cannot be told at k = {ks[vague][0]}. "
+                "If it rounds or compares two numbers that are equal there, add 1e-9 to one"
+            )
+        return found.middle
 
     def until(self, last: int) -> Enclosure:
         """Holds every value up to this step."""
@@ -99,7 +119,7 @@ class Schedule:
             found = Enclosure(found.low, first.high)
         if last > _EVERY_STEP:
             edges = np.geomspace(_EVERY_STEP, last, 4096)
-            found = found.hull(Intervals.of(self._with(Intervals(edges[:-1], np.ceil(edges[1:])))).enclosure())
+            found = found.hull(self._on(Intervals(edges[:-1], np.ceil(edges[1:]))).enclosure())
         return found.at_least(0)
 
     def total(self, k: int, power: int) -> Enclosure:
@@ -107,12 +127,13 @@ class Schedule:
         if not self.varies:
             return k * self.fixed**power
         if k <= _EXACT_SUM:
-            return self._early_totals[power - 1][k]
+            totals = self._totals[power]
+            totals += list(accumulate((self.at(j) ** power for j in range(len(totals), k + 1)), initial=totals[-1]))[1:]
+            return totals[k]
         if k > _LONGEST_SUM:
             raise Unknown(f"step sizes are added up over at most {_LONGEST_SUM:,} steps")
         return (self.over(np.arange(1, k + 1)) ** power).sum().enclosure()
 
     @cached_property
-    def _early_totals(self) -> list[list[Enclosure]]:
-        early = [self.at(k) for k in range(1, _EXACT_SUM + 1)]
-        return [list(accumulate((x**power for x in early), initial=Enclosure.of(0))) for power in (1, 2)]
+    def _totals(self) -> dict[int, list[Enclosure]]:
+        return defaultdict(lambda: [Enclosure.of(0)])

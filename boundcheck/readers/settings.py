@@ -84,13 +84,16 @@ def _with_plain_punctuation(text: str) -> str:
     return text if text.isascii() else _TOKEN.sub(plain, text)
 
 
+_BACKSLASHES = "In TOML, put LaTeX or a Windows path in single quotes; in JSON, write each backslash twice."
+
+
 def _advice(text: str, error: ValueError) -> str:
     place, lines = re.search(r"line (\d+),? column", str(error)), text.split("\n")
     line = lines[int(place[1]) - 1].strip() if place else text.rstrip().rpartition("\n")[2].strip()
     if not line or not (place or "end of document" in str(error)):
         return ""
     if "\\" in line:
-        return f" It reads: {line[:100]}\nWithin double quotes, write a backslash twice, or use / in a path."
+        return f" It reads: {line[:100]}\nWithin double quotes a backslash starts an escape. {_BACKSLASHES}"
     if re.search(r"=\s*-?\d+,\d", line):
         return f" It reads: {line[:100]}\nWrite a decimal point, not a comma."
     return f" It reads: {line[:100]}"

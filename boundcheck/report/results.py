@@ -88,7 +88,7 @@ def calculation(found: Calculation) -> Iterator[RenderableType]:
     value = found.digits or brief({"low": found.low, "high": found.high})
     yield text((found.exact or value) if not is_fraction else f"{value} = {found.exact}", "bold")
     if found.set:
-        yield indented(text(f"On {box(found.set)}, the absorbing set with the largest bound."))
+        yield indented(text(f"On the absorbing set {box(found.set)}."))
     if (span := limits(Estimate(found.value, found.low, found.high))) != "tight":
         yield indented(text(f"The bound lies in {span}."))
     yield from (indented(text(line)) for line in [*(f"{each}." for each in found.hypotheses), *found.notes])

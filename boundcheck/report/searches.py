@@ -7,14 +7,13 @@ from rich.console import RenderableType
 from boundcheck.formula.printing import latex, plain
 from boundcheck.problems.files import problem_text
 from boundcheck.regression.suite import Outcome
+from boundcheck.report.latex import escaped
 from boundcheck.report.numbers import short
 from boundcheck.report.results import STYLES, described, sides
 from boundcheck.report.terminal import indented, table, text
 from boundcheck.search.advise import Advice
 from boundcheck.search.falsify import Search
 from boundcheck.search.working import working
-
-_TEX_SPECIALS = {c: f"\\{c}" for c in "#$%&_{}"} | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}"}
 
 
 def search(found: Search) -> Iterator[RenderableType]:
@@ -53,27 +52,24 @@ def _room(found: Search) -> str:
 def search_in_latex(found: Search) -> str:
     """A fragment for a report, which needs the amsmath and amssymb packages."""
 
-    def words(sentence: str) -> str:
-        return "".join(_TEX_SPECIALS.get(c, f"${c}$" if c in "<>" else c) for c in sentence if c.isprintable())
-
     if found.worst_problem is None or found.result is None:
-        return words(found.notes[-1])
+        return escaped(found.notes[-1])
     title = "Counterexample to" if found.counterexample else "Tightest problem for"
-    lines = [rf"\paragraph{{{title} {words(found.claim.id)}.}}"]
+    lines = [rf"\paragraph{{{title} {escaped(found.claim.id)}.}}"]
     lines += [
         rf"The claim is \[ {latex(found.claim.comparison.tree)}. \]",
         "Take the problem",
         r"\begin{quote}\ttfamily",
     ]
-    lines += [" \\\\\n".join(map(words, problem_text(found.worst_problem).splitlines())), r"\end{quote}"]
+    lines += [" \\\\\n".join(map(escaped, problem_text(found.worst_problem).splitlines())), r"\end{quote}"]
     for part in working(found.claim, found.worst_problem, found.result):
-        lines += [f"{words(part.heading)}:", r"\begin{itemize}"]
+        lines += [f"{escaped(part.heading)}:", r"\begin{itemize}"]
         lines += [
-            rf"  \item {words(w)} {'' if f is None else f'${latex(f)}$'}".replace("item  ", "item ")
+            rf"  \item {escaped(w)} {'' if f is None else f'${latex(f)}$'}".replace("item  ", "item ")
             for w, f in part.rows
         ]
         lines += [r"\end{itemize}"]
-    return "\n".join([*lines, words(str(found.repair or ""))]).rstrip()
+    return "\n".join([*lines, escaped(str(found.repair or ""))]).rstrip()
 
 
 def advice(found: Advice) -> Iterator[RenderableType]:

@@ -15,7 +15,7 @@ from boundcheck.checks.verify import ClaimLike, ProblemLike, check_options, veri
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.files import load_claim
 from boundcheck.cluster import Workers, mapped
-from boundcheck.errors import Interrupted
+from boundcheck.errors import BoundcheckError, Interrupted
 from boundcheck.estimators.bench import Progress
 from boundcheck.problems import values
 from boundcheck.problems.files import as_problem
@@ -72,6 +72,8 @@ def sweep(
     )
 
     file, found = None if out is None else Path(out), dict[str, list[Row]]()
+    if file and any(claim.estimators for claim in loaded or ()):
+        raise BoundcheckError("a table cannot record your own estimator, and so could not be resumed; leave out `out`")
     if file:
         check_writable(file, problem.files)
     for row in read_table(file, keys, identity) if file and file.exists() else ():

@@ -228,3 +228,30 @@ def test_bad_settings_name_their_cause(settings, words):
 def test_a_claim_s_own_names_win_over_those_of_the_variants():
     claim = bc.Claim("E(norm(w)) <= 2 + momentum + epsilon", parameters={"momentum": [1, 2], "epsilon": [0, 1]})
     assert bc.verify(claim, two_curvatures(steps=3)).bound.value == 3
+
+
+@pytest.mark.parametrize("settings", [{"batch": "2^floor(log(k)/log(2))"}, {"eta": "1/2^(2 + floor(log(k)/log(2)))"}])
+def test_a_setting_that_cannot_be_told_at_some_step_is_not_guessed(settings):
+    with pytest.raises(bc.BoundcheckError, match="cannot be told at k = 2"):
+        bc.simulate(quadratics(**settings), steps=4)
+    nudged = {key: text.replace("log(2))", "log(2) + 1e-9)") for key, text in settings.items()}
+    assert np.isfinite(bc.simulate(quadratics(**nudged), steps=4).w).all()
+
+
+def test_the_mean_drop_to_a_batch_s_minimum_is_unweighted():
+    problem = bc.Quadratic([1] * 100, [10] + [0] * 99, eta="1/4", probabilities=["1/2"] + ["1/198"] * 99)
+    assert bc.calc(bc.Claim("0 <= delta_star", allows=VARIANTS), problem).value == pytest.approx(0.495)
+
+
+def test_unequal_probabilities_with_a_growing_batch():
+    problem = two_curvatures(v0=1, steps=3, probabilities=["1/4", "3/4"], batch="k")
+    assert bc.verify(bc.Claim("W1(w, v) <= 1", allows=VARIANTS), problem).verdict == "holds"
+
+
+def test_schedules_at_the_edge_of_what_floats_can_follow():
+    assert bc.simulate(quadratics(batch="2^k", eta="1/binomial(k + 2, 2)"), chains=2, steps=400).w.shape == (2, 2)
+    ending = two_curvatures(eta="sqrt(1 - k/60)/4", steps=50)
+    total = sum(math.sqrt(1 - k / 60) / 4 for k in range(1, 51))
+    assert bc.calc(bc.Claim("0 <= eta_sum"), ending, k=50).value == pytest.approx(total)
+    result = bc.verify(bc.Claim("t <= 2", parameters={"t": ["eta", 1]}), ending)
+    assert result.verdict == "not-applicable" and "cannot bound the parameter t" in str(result.unmet[0])

@@ -176,3 +176,23 @@ def test_self_similar_laws_have_an_exact_dimension(problem, dimension):
 def test_overlapping_or_unequal_pieces_have_none(problem):
     found = bc.verify(bc.Claim("dim(w_inf) <= 9"), problem, method="exact").measured
     assert (found.low, found.high) == (0, problem.d)
+
+
+def test_a_median_allows_for_the_limits_of_its_weights():
+    losses = ["(1 - x^2)^2/4 + x/5", "(1 - x^2)^2/4 - x/4"]
+    claim = bc.Claim("median(F_star_m, probability_m) <= 0")
+    verdicts = [bc.verify(claim, bc.Symbolic(["x"], losses, eta=eta, w0=-0.3)).verdict for eta in ("1e-5", "1/4")]
+    assert verdicts == ["not-refuted", "violated"]
+
+
+@pytest.mark.parametrize(
+    ("loss", "function"),
+    [
+        ("x^2 - exp(-1000*(x - 3)^2)", lambda x: x**2 - np.exp(-1000 * (x - 3) ** 2)),
+        ("x^2 + 1/(1 + exp(1.2345*x))", lambda x: x**2 + 1 / (1 + np.exp(1.2345 * x))),
+        ("x^2 + 2^(0.12345*x) + 2^(-x)", lambda x: x**2 + 2 ** (0.12345 * x) + 2**-x),
+    ],
+)
+def test_minima_of_losses_with_awkward_exponentials(loss, function):
+    found = bc.calc(bc.Claim("0 <= F_star + 1"), bc.Symbolic(["x"], [loss], eta=0.01)).value
+    assert found == pytest.approx(function(np.linspace(-4, 4, 80_001)).min() + 1)

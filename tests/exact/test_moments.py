@@ -99,3 +99,29 @@ def test_an_infinite_second_moment_is_shown_although_the_law_exists():
     """The maps multiply by 0 and by -3/2: they contract in mean, and expand in mean square."""
     result = bc.verify(GAP, bc.Quadratic([2, 5], [0, 1], eta="1/2"), method="exact")
     assert (result.verdict, result.evidence) == ("violated", "exact")
+
+
+@pytest.mark.parametrize(
+    "term", ["norm(w - w_star)^2", "F(w) - F_star", "norm(w - v)^2", "F(avg(w))", "avg(norm(grad(w))^2)", "dot(v, w)"]
+)
+@pytest.mark.parametrize("k", [1, 7, 300])
+def test_the_mean_path_and_its_scatter_hold_the_true_moments(term, k, monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 3)) * [1, 2, 0.5]
+    problem = bc.Ridge(X, X.sum(axis=1) + random.normal(size=400), l2=0.3, eta=0.02, batch=4, w0=5, v0=-1, steps=k)
+    claim = bc.Claim(f"E({term}) <= 1e9", assume=[f"k == {k}"])
+    true = bc.verify(claim, problem, method="exact").measured
+    monkeypatch.setattr("boundcheck.exact.recursion.LARGEST_STATE", 0)
+    found = bc.verify(claim, problem, method="exact").measured
+    assert found.low <= true.high and true.low <= found.high and true.high - true.low < 1e-6
+    assert found.high - found.low < (0.3 * abs(true.value) if k < 300 else 2 + 4 * abs(true.value))
+
+
+def test_published_bounds_are_decided_exactly_in_two_hundred_dimensions():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 200))
+    problem = bc.Ridge(X, X[:, 0] + random.normal(size=400), l2=1, eta=0.001, batch=8, steps=1000)
+    results = bc.verify_all(["handbook-distance", "bottou-error", "stationary-error-convex"], problem, method="exact")
+    assert [result.verdict for result in results] == ["holds"] * 3
+    gaps = problem.losses.loss(bc.simulate(problem, chains=16, steps=4000).w) - float(problem.F_star)
+    assert results[2].measured.value == pytest.approx(gaps.mean(), abs=4 * gaps.std() / 4)

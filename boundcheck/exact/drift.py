@@ -1,0 +1,72 @@
+"""Moments at step k in dimensions too high for the recursion: the mean path, and a bound on the scatter about it.
+
+The mean follows gradient descent, m ↦ (I − ηH)·m. A step multiplies the scatter's mean square by at most ρ, the top
+eigenvalue of E(J²), and adds η² times the variance of the batch's gradient at m, whose root is at most σ + κ·|m|.
+"""
+
+from functools import cache, cached_property
+
+import numpy as np
+
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import Intervals
+from boundcheck.arithmetic.linalg import extreme_eigenvalues
+from boundcheck.arithmetic.vector import Vector
+from boundcheck.errors import Unknown
+from boundcheck.exact.moments import LARGEST_MATRIX, affine
+from boundcheck.problems.problem import Problem
+
+
+class Drift:
+    def __init__(self, problem: Problem) -> None:
+        if problem.variants - {"replacement"} or problem.d > LARGEST_MATRIX:
+            raise Unknown("the moment equations are too large")
+        self.problem, self.losses = problem, affine(problem)
+        self._hessian = Intervals.of(self.losses.hessian)
+        self._power, self._sum = cache(self._doubled), cache(self._summed)
+        self.path, self._start = cache(self._path), cache(lambda vector: Intervals.of(vector.array))
+
+    def _doubled(self, times: int) -> Intervals:
+        if times == 0:
+            return np.eye(self.problem.d) - self._hessian * self.problem.eta
+        return self._power(times - 1) @ self._power(times - 1)
+
+    def _summed(self, times: int) -> Intervals:
+        """The sum of the first 2^times powers."""
+        if times == 0:
+            return Intervals.of(np.eye(self.problem.d))
+        return self._power(times - 1) @ self._sum(times - 1) + self._sum(times - 1)
+
+    def _path(self, vector: Vector, k: int) -> tuple[Intervals, Intervals]:
+        """The mean at step k, and its average over the steps before."""
+        start = self._start(vector)
+        total = start * 0
+        for times in (times for times in range(k.bit_length()) if k >> times & 1):
+            total, start = total + self._sum(times) @ start, self._power(times) @ start
+        return start, total / max(k, 1)
+
+    def averaged(self, start: Vector, k: int) -> Intervals:
+        """The average of m·mᵀ over the steps before k."""
+        block = self._start(start)[:, None] * self._start(start)
+        total = block * 0
+        for times in range(k.bit_length()):
+            power = self._power(times)
+            total = power @ total @ power + block if k >> times & 1 else total
+            block = power @ block @ power + block
+        return total / k
+
+    @cached_property
+    def _rates(self) -> tuple[Enclosure, Enclosure]:
+        """ρ and κ."""
+        problem, step = self.problem, self._power(0)
+        spread = (Intervals.of(self.losses.mean_square) - self._hessian @ self._hessian) * problem.variance_factor
+        rho, kappa = (extreme_eigenvalues(x)[1].at_least(0) for x in (step @ step + spread * problem.eta**2, spread))
+        return Enclosure(rho.high, rho.high), kappa.sqrt()
+
+    def scatter(self, distance: Enclosure, noise: Enclosure, k: int, averaged: bool) -> Enclosure:
+        """A bound on the root mean square of the distance from the mean, for a start this far from where it tends."""
+        rho, kappa = self._rates
+        memory = k * rho.maximum(Enclosure.of(1)) ** k
+        memory = memory.minimum((1 - rho**k) / (1 - rho)) if rho.high < 1 else memory
+        overlap = memory**2 / k if averaged else k * rho ** max(k - 1, 0)
+        return self.problem.eta * (noise * memory.sqrt() + kappa * distance * overlap.sqrt())
