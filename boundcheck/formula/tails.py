@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import product
 from typing import Any
 
 import sympy
@@ -14,6 +15,7 @@ from boundcheck.errors import Unknown
 from boundcheck.formula.curve import X
 from boundcheck.formula.evaluator import OPERATIONS, evaluate, head
 
+_STARTS = [4**power for power in (*range(1, 16), *range(16, 170, 8))]
 _FASTEST = 64  # the power that an exponential stands for, at most
 
 
@@ -118,11 +120,20 @@ def tail_of(expression: sympy.Basic, direction: int, start: int) -> Tail:
     return line._like(evaluate(expression, leaves))
 
 
+def _led_by_its_exponential(power: sympy.Expr) -> sympy.Expr:
+    leads = [term for term in power.base.args if isinstance(term, sympy.exp)]
+    if len(leads) != 1:
+        return power
+    return leads[0] ** power.exp * sympy.Add(*(term / leads[0] for term in power.base.args)) ** power.exp
+
+
 def far_sign(expression: sympy.Basic, direction: int) -> tuple[int, int]:
     """The sign that a formula keeps in this direction, and a distance from 0 beyond which it does."""
-    for start in (4**power for power in (*range(1, 16), *range(16, 170, 8))):
+    # exp(x)/(1 + exp(x))^2 is infinity over infinity, until each such sum is divided by its exponential.
+    turned = expression.replace(lambda part: part.is_Pow and part.base.is_Add, _led_by_its_exponential)
+    for start, form in product(_STARTS, dict.fromkeys([expression, turned])):
         try:
-            factor = tail_of(expression, direction, start).factor
+            factor = tail_of(form, direction, start).factor
         except Unknown:
             continue
         if factor.low > 0 or factor.high < 0:

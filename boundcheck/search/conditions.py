@@ -47,6 +47,8 @@ class Conditions:
             "varying-step" in claim.allows or bool((claim.used - claim.own) & OF_THE_STEP - {"k"})
         )
         unscreened = MEASURED | (ONLY_BY_VERIFY - claim.parameters.keys())
+        if claim.each:  # a set's own curvatures lie between the whole problem's, so only the step can be screened
+            unscreened |= {"beta_i", "beta_j", "mu"}
         self.screened = {
             c.text: self.prepared(c.tree) for c in claim.assumptions if not claim.uses(c.tree) & unscreened
         }

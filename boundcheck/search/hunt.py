@@ -110,15 +110,24 @@ class Hunt:
         if climber.best.strain < _PLAIN and not screen.is_slow:
             climber.climb(_GENERATIONS, lambda: self.past(1), afresh=False)
         lead = climber.best
-        if screen.is_slow or screen(climber.space.trial(lead.genes), fine=True).strain.max() > SUSPECT:
+        if self._is_worth_shrinking(climber, lead.genes):
             needed = min(lead.strain * (0.1 if screen.by_moments else 0.7), 2 * _PLAIN)
             for genes in (simpler_genes(screen, lead, needed, lambda: self.past(1.2)), lead.genes):
                 found = self._exact(climber, genes, needed, budget=0.2)
                 if found and found.result.verdict == "violated":
                     return self._tidied(found)
+            if self.confirmed:
+                return self._tidied(self.confirmed)
         self._bars[climber] = min(1.5 * lead.strain, 100 * self._bars[climber] + 0.02 * (not screen.by_moments))
         climber.forget()
         return None
+
+    def _is_worth_shrinking(self, climber: Climber, genes: Genes) -> bool:
+        """Where each look is a whole check, shrinking is so slow that the lead is confirmed first."""
+        if not climber.screen.is_slow:
+            return bool(climber.screen(climber.space.trial(genes), fine=True).strain.max() > SUSPECT)
+        found = self._exact(climber, genes, np.inf, budget=0.2)
+        return found is not None and found.result.verdict == "violated"
 
     def _exact(self, climber: Climber, genes: Genes, needed: float, budget: float) -> Finding | None:
         """At the first step with the strain needed, or else the most. A problem on an edge may round across it."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import Any
@@ -80,6 +80,8 @@ class Space:
         self.genes = {**KNOBS, **family.own_genes(), "heading": Gene.signed(family.d), "step": step}
         if self.need_verify and self.genes["floor"] is KNOBS["floor"]:
             self.genes["floor"] = Gene((), 0.1, 1, ("1/2", "1", "1/3", "1/7"))
+        if conditions.need_wells:  # without noise there are no absorbing sets
+            self.genes["noise"] = replace(self.genes["noise"], low=0.01, simple=("1/5", "1", "1/3", "2"))
         self.genes |= {"apart": Gene.signed(family.d)} if self.claim.used & SECOND_CHAIN else {}
         self.genes |= DECAY if conditions.decays and conditions.schedule is None else {}
         self.genes |= {f"variant {variant.name}": variant.gene} if variant else {}
@@ -93,7 +95,7 @@ class Space:
         wanted = (
             not self.conditions.need_wells
             or family.kind == "well"
-            or (family.kind, family.d, family.convex) == ("quadratic", 1, True)
+            or ((family.kind, family.d, family.convex) == ("quadratic", 1, True) and family.batch < family.n_data)
         )
         return wanted and all(np.all(table(atom)) for atom in self.conditions.on_shape)
 
