@@ -10,12 +10,13 @@ ROOT = Path(__file__).resolve().parent
 HOME = ROOT / ".venv"
 PYTHON = HOME / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
+EVERYTHING = "[lint,test]"
 VERIFY = ["boundcheck", "verify", "--problem"]
 # task: the extras that it needs, and its commands
 TASKS = {
     "examples": ("", [[*VERIFY, "examples/iris.toml"], [*VERIFY, "examples/double-well.toml"]]),
     "tests": ("[test]", [["pytest", "-q", "-n", "auto"]]),
-    "catalogue": ("", [["boundcheck", "test", "--baseline", "tests/baseline.json"]]),
+    "catalogue": ("", [["boundcheck", "test", "--rounds", "2", "--baseline", "tests/baseline.json"]]),
     "lint": (
         "[lint,test]",
         [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports", "--no-cache"]],
@@ -26,12 +27,14 @@ TASKS = {
 def install(extras: str) -> None:
     """Once for each set of extras, and again when the dependencies change."""
     record, wanted = HOME / f"installed{extras}.toml", (ROOT / "pyproject.toml").read_bytes()
-    if record.exists() and record.read_bytes() == wanted:
+    if any(each.exists() and each.read_bytes() == wanted for each in (record, HOME / f"installed{EVERYTHING}.toml")):
         return
     print(f"Installing into {HOME} ...", file=sys.stderr)
     if not PYTHON.with_stem("pip").exists():
         venv.create(HOME, with_pip=True)
-    subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--editable", f".{extras}"], cwd=ROOT, check=True)
+    subprocess.run(
+        [PYTHON, "-m", "pip", "install", "--quiet", "--no-compile", "--editable", f".{extras}"], cwd=ROOT, check=True
+    )
     record.write_bytes(wanted)
 
 

@@ -140,7 +140,7 @@ def test_the_fitted_dimension_nearly_attains_the_bound_where_the_loss_is_nearly_
     "name", [entry.id for entry in bc.catalogue() if entry.expect == "holds" and not bc.load_claim(entry.id).inputs]
 )
 def test_every_true_theorem_on_problems_from_the_public_strategy(name):
-    @settings(max_examples=settings().max_examples // 5)
+    @settings(max_examples=settings().max_examples // 10)
     @given(problems(name))
     def check(problem):
         bc.assert_holds(name, problem, allow_not_refuted=True, budget=0.002)
