@@ -17,10 +17,8 @@ TASKS = {
     "examples": ("", [[*VERIFY, "examples/iris.toml"], [*VERIFY, "examples/double-well.toml"]]),
     "tests": ("[test]", [["pytest", "-q", "-n", "auto"]]),
     "catalogue": ("", [["boundcheck", "test", "--rounds", "2", "--baseline", "tests/baseline.json"]]),
-    "lint": (
-        "[lint,test]",
-        [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports", "--no-cache"]],
-    ),
+    "install": (EVERYTHING, []),
+    "lint": (EVERYTHING, [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports", "--no-cache"]]),
 }
 
 

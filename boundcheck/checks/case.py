@@ -1,6 +1,7 @@
 """One claim on one problem, or on one of its absorbing sets: hypotheses, points, and the result at the worst."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import sympy
@@ -69,6 +70,11 @@ class Case:
                     stated.append(Hypothesis(f"{name} exists", "undecided", str(reason)))
         return stated
 
+    @cached_property
+    def _telling(self) -> list[Point]:
+        """Where the bound says more than the known range, unless it does so nowhere. At the other points it holds."""
+        return [point for point in self.points if not point.is_vacuous] or self.points
+
     @property
     def quantities(self) -> list[Quantity]:
         return list(dict.fromkeys(quantity for point in self.points for quantity in point.quantities))
@@ -80,7 +86,7 @@ class Case:
     @property
     def worst(self) -> Point:
         verdict = self.verdict
-        return max((point for point in self.points if point.verdict == verdict), key=lambda point: point.strain)
+        return max((point for point in self._telling if point.verdict == verdict), key=lambda point: point.strain)
 
     def update(self) -> None:
         for point in self.points:
@@ -90,7 +96,7 @@ class Case:
         """The exact methods: cheaply wherever they could matter, then at length where that settles nothing."""
         self.update()
         strain, tied = -math.inf, False
-        for point in sorted(self.points, key=lambda point: (point.verdict == "holds", -point.most_strain)):
+        for point in sorted(self._telling, key=lambda point: (point.verdict == "holds", -point.most_strain)):
             if point.most_strain > (strain if point.verdict == "holds" else 0 if tied else -math.inf) + _ROUNDING:
                 point.solve(QUICK_ENUMERATION)
                 strain = max(strain, point.strain)
@@ -104,7 +110,7 @@ class Case:
     def _contenders(self) -> list[Point]:
         """The points that lack a value and could turn out worst, likeliest first."""
         worst = self.worst
-        vague = (point for point in self.points if None in point.values and point.verdict == worst.verdict)
+        vague = (point for point in self._telling if None in point.values and point.verdict == worst.verdict)
         return sorted(
             (p for p in vague if p.most_strain > worst.strain + _ROUNDING or p is worst), key=lambda p: -p.most_strain
         )

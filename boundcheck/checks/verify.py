@@ -14,7 +14,6 @@ from boundcheck.checks.schedules import scheduled
 from boundcheck.claims.catalogue import catalogue
 from boundcheck.claims.claim import Claim, choice
 from boundcheck.claims.files import load_claim
-from boundcheck.cluster import Workers
 from boundcheck.errors import BoundcheckError, Interrupted, Unknown
 from boundcheck.estimators.bench import Bench, Effort, Progress
 from boundcheck.estimators.quantity import Quantity
@@ -71,9 +70,11 @@ def verify_all(
     """
     check_options(method, seed, risk, budget)
     workers = None if workers is None else values.count(workers, "workers")
-    effort = Effort(
-        values.count(seed, "seed", least=0), budget, workers, progress, executor and Workers.of(executor, workers)
-    )
+    if executor is not None:
+        from boundcheck.cluster import Workers
+
+        executor = Workers.of(executor, workers)
+    effort = Effort(values.count(seed, "seed", least=0), budget, workers, progress, executor)
     chosen = [entry.id for entry in catalogue() if entry.expect == "holds"] if claims is None else claims
     whole, groups = Bench(as_problem(problem), effort), list[list[Case | Result]]()
     loaded = [load_claim(claim) for claim in chosen]

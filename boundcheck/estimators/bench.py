@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector, number
 from boundcheck.claims.vocabulary import OF_A_POINT
-from boundcheck.cluster import Workers
 from boundcheck.errors import Unknown
 from boundcheck.estimators.basins import Basins, likeliest
 from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, SETTLED, SLOPE, SPREAD, Observable
@@ -34,6 +33,9 @@ from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.problem import Problem
 from boundcheck.problems.reach import Reach
 from boundcheck.problems.regularity import Regularity
+
+if TYPE_CHECKING:
+    from boundcheck.cluster import Workers
 
 Progress = Callable[[str, float], None]  # what is being simulated, and the share of its budget that is spent
 SecondStart = Vector | Literal["stationary"] | None

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from boundcheck.estimators.sampling.experiment import Snapshot
 
 _THRESHOLDS = 256
+_GRID, _RESOLVED = "the transfer operator", 1e-3  # the grid shows no smaller distance
 _UNIT = Enclosure.between(0, 1)
 
 
@@ -42,20 +43,19 @@ class Kolmogorov(Quantity):
         self.pair, self.instant = (first, second), Instant() if SETTLED in first.needs | second.needs else instant
         self._thresholds: Floats | None = None
         self._counts = np.zeros((2, 3, bench.problem.d, _THRESHOLDS + 1))  # by law; surely, possibly, seemingly above
-        self._samples = 0
+        self._samples, self._is_solved = 0, False
 
     def solve(self, entries: int) -> None:
         names = [chain_of(each.tree) for each in self.pair]
+        on_grid = self.instant.v0 in (None, "stationary", self.bench.problem.v0)
+        if None in names or not on_grid or self._is_solved:
+            return
+        self._is_solved = True
         with suppress(Unknown):
-            if names[0] and names[1] and not self.methods:
+            self.narrow(reduce(Enclosure.maximum, gridded.straddle(self.bench, self.instant.k or 0)), _GRID)
+            if self.certain.floats[1] > _RESOLVED:
                 both = (gridded.tails(self.bench, str(name), self.instant) for name in names)
-                self.narrow(reduce(Enclosure.maximum, map(between_tails, *both)), "the transfer operator")
-                self.narrow(
-                    reduce(Enclosure.maximum, gridded.straddle(self.bench, self.instant.k or 0)), self.methods[0]
-                )
-
-    def narrow(self, enclosure: Enclosure, method: str) -> None:
-        self.methods, self.certain = [method], self.certain.within(enclosure)
+                self.narrow(reduce(Enclosure.maximum, map(between_tails, *both)), _GRID)
 
     def enlist(self, risk: float) -> None:
         from boundcheck.estimators.sampling import experiment_for
