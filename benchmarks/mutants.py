@@ -37,7 +37,7 @@ def mutants(claim):
                     yield kind, f"{name or 'bound'} = {edited}", claim.changed(**keys)
     if bound != "0":
         yield "0.1% lower", "bound*0.999", claim.changed(claim=f"{left}{comparison}0.999*({bound})")
-    texts = [condition.text for condition in claim.assumptions]
+    texts = [condition.text for condition in claim.stated]
     for text in texts:
         yield "hypothesis", f"without {text}", claim.changed(assume=[other for other in texts if other != text])
 
@@ -46,6 +46,8 @@ def mutants(claim):
 def is_weaker(mutant, claim):
     """Whether, wherever the mutant applies, so does the claim with a bound that is no higher."""
     for old, new in zip(spaces(claim), spaces(mutant), strict=True):
+        if new.variant:
+            continue
         trial = new.trial(new.decoded(np.random.default_rng(0).uniform(size=(64, new.width))))
         bounds = []
         for screen in (Climber(old, 0).screen, Climber(new, 0).screen):
@@ -63,7 +65,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=3)
     options = parser.parse_args()
     counts, times = defaultdict(lambda: defaultdict(int)), defaultdict(list)
-    for claim in map(bc.load_claim, options.claims):
+    for claim in (claim for claim in map(bc.load_claim, options.claims) if not claim.inputs):
         for kind, change, mutant in mutants(claim):
             weaker = kind != "hypothesis" and is_weaker(mutant, claim)
             began = time.perf_counter()

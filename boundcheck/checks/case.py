@@ -73,7 +73,7 @@ class Case:
     @cached_property
     def _telling(self) -> list[Point]:
         """Where the bound says more than the known range, unless it does so nowhere. At the other points it holds."""
-        return [point for point in self.points if not point.is_vacuous] or self.points
+        return [point for point in self.points if point.verdict != "holds" or not point.is_vacuous] or self.points
 
     @property
     def quantities(self) -> list[Quantity]:
