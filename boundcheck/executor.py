@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
@@ -14,11 +14,6 @@ _DONE = object()
 def available_workers() -> int:
     """The number of CPUs that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def for_each(action: Callable[[Task], object], tasks: Iterable[Task], workers: int) -> None:
-    """Call `action` on every task, on up to `workers` threads."""
-    in_turns([map(action, [task]) for task in tasks], workers)
 
 
 def in_turns(jobs: Iterable[Iterator[object]], workers: int) -> None:

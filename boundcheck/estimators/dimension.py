@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,6 +21,14 @@ if TYPE_CHECKING:
 
 POINTS = 2048
 _FEWEST_POINTS = 200
+
+
+@lru_cache(maxsize=1)
+def _fit(points: bytes, d: int, seed: int) -> float:
+    """Several claims on one problem see the same draws."""
+    from boundcheck.stats.dimension import fit_dimension
+
+    return fit_dimension(np.frombuffer(points).reshape(-1, d), seed=seed)
 
 
 class Dimension(Quantity):
@@ -56,9 +64,7 @@ class Dimension(Quantity):
 
     @cached_property
     def _fitted(self) -> float:
-        from boundcheck.stats.dimension import fit_dimension
-
-        return fit_dimension(self._points, seed=self.bench.effort.seed)
+        return _fit(self._points.tobytes(), self.bench.problem.d, self.bench.effort.seed)
 
     @property
     def sampled(self) -> tuple[float, float] | None:

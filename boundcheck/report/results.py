@@ -52,11 +52,10 @@ def remarks(result: Result, hypotheses: Sequence[str] = ()) -> list[str]:
 
 def _in_brief(results: Sequence[Result]) -> Iterator[RenderableType]:
     """What the table leaves a reader asking: where a set lies, and what would settle an open verdict."""
-    rows = []
-    for result in results:
-        lines = [f"On {box(result.at['box'])}."] if "box" in result.at else []
-        lines += [*[_VACUOUS] * result.vacuous, *result.notes[-1:] * (result.verdict == "not-refuted")]
-        rows += [[label(result), " ".join(lines)]] * bool(lines)
+    boxes = {result.at["set"]: result.at["box"] for result in results if "box" in result.at}
+    rows = [[f"set {number}", box(ends)] for number, ends in boxes.items()]
+    rows += [["vacuous", _VACUOUS.removeprefix("Vacuous: ").capitalize()]] * any(each.vacuous for each in results)
+    rows += [[label(result), result.notes[-1]] for result in results if result.verdict == "not-refuted"]
     if rows:
         yield from (table(["", ""], rows), "")
     yield text("Name a claim to see its hypotheses, its constants and how it was measured.", "dim")

@@ -2,7 +2,11 @@
 
 import pytest
 
-from boundcheck.executor import available_workers, for_each, in_turns
+from boundcheck.executor import available_workers, in_turns
+
+
+def for_each(action, tasks, workers):
+    in_turns([map(action, [task]) for task in tasks], workers)
 
 
 @pytest.mark.parametrize("workers", [1, 2, available_workers() + 3])
