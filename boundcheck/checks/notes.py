@@ -36,6 +36,10 @@ def remedy(undecided: list[Point]) -> str:
         return "The limits on the bound's own constants are too wide to settle it."
     if not any(quantity.experiment for quantity in point.quantities):
         return "No exact method settles it. Sampling may: use --method auto."
+    if not point.can_be_settled and all(
+        side.value and (side.high or math.inf) - (side.low or -math.inf) <= 0.01 * abs(side.value) for side in sides
+    ):
+        return "The two sides agree to within their limits, and sampling cannot settle a tie."
     if measured is None or bound is None or not point.can_be_settled:
         return "More chains would not settle it: that needs an exact method or a narrower known range."
     factor = point.chains_factor

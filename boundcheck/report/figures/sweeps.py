@@ -25,7 +25,11 @@ def tightness(found: Sweep) -> Figure:
     for axes, (title, rows) in zip(made, by_claim.items(), strict=False):
         _panel(axes, rows, found.keys)
         axes.set(title=literal(title), xlabel=found.keys[0], ylabel="measured / bound")
-    figure.supxlabel("filled: holds    open: not refuted    cross: violated    bars: limits", fontsize=9, color=GREY)
+    figure.supxlabel(
+        "filled: holds    open: not refuted    cross: violated    tick: not applicable    bars: limits",
+        fontsize=9,
+        color=GREY,
+    )
     return figure
 
 
