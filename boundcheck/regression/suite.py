@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -77,7 +77,8 @@ def checks_of(claim: Claim, seed: int, rounds: int) -> Iterator[tuple[str, "part
         while name in names:
             name += "'"
         names.add(name)
-        yield name, partial(_run_example, claim, name, example, seed)
+        anywhere = replace(example, problem=example.problem.absolute())  # a worker has a folder of its own
+        yield name, partial(_run_example, claim, name, anywhere, seed)
     if not claim.inputs:
         yield "search", partial(_run_search, claim, seed, rounds)
 
