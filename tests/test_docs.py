@@ -32,8 +32,9 @@ def test_commands(page, tmp_path):
         assert done.returncode == ("# exits with 1" in line), f"{line}\n{done.stderr}"
 
 
-@pytest.mark.parametrize("page", ["claims.md", "commands.md", "ci.md"])
-def test_python(page, tmp_path):
+@pytest.mark.parametrize("page", ["claims.md", "commands.md", "ci.md", "dimension.md", "reports.md"])
+def test_python(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     block = "\n".join(blocks(ROOT / "docs" / page, "python"))
     (tmp_path / "example.py").write_text(block, encoding="utf-8")
     defined = runpy.run_path(str(tmp_path / "example.py"))
