@@ -22,11 +22,11 @@ def scheduled(claim: Claim, problem: Problem, given: dict[str, Any] | None = Non
     # With a tiny step, constants that need a region are taken on one that every shorter step keeps too.
     slow = problem.replace(eta="1e-30", parameters=problem.parameters | _numbers(claim, given or {}))
     root, tree = Scope(claim, Bench(slow), slow.parameters | (given or {})), claim.schedule.tree
-    free = claim.uses(tree, stop=frozenset(root.given)) & claim.parameters.keys()
-    if lacking := claim.uses(tree, stop=frozenset(root.given)) & (slow.method.varying | claim.inputs.keys()):
+    needed = claim.uses(tree, stop=frozenset(root.given))
+    if lacking := needed & (slow.method.varying | claim.inputs.keys()):
         raise Unknown(f"it needs one value for {min(lacking)}")
     made = []
-    for choice in parameter_choices(root, free, few=True):
+    for choice in parameter_choices(root, needed, few=True):
         scope = root.with_parameters(choice)
         schedule = Schedule("eta", claim.schedule.text, claim.written_out(tree, only_with="k"), scope.value)
         try:

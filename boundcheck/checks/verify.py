@@ -79,6 +79,9 @@ def verify_all(
     whole, groups = Bench(as_problem(problem), effort), list[list[Case | Result]]()
     loaded = [load_claim(claim) for claim in chosen]
 
+    def begun() -> list[Case]:
+        return [entry for group in groups for entry in group if isinstance(entry, Case)]
+
     def so_far() -> list[Result]:
         return Results(_worst([x.result() if isinstance(x, Case) else x for x in group]) for group in groups)
 
@@ -86,9 +89,9 @@ def verify_all(
         for claim in loaded:
             cases = [_unasked(claim)] if claims is None and claim.schedule else cases_for(claim, whole)
             groups += [cases] if claim.schedule else [[each] for each in cases]
-        settle([entry for group in groups for entry in group if isinstance(entry, Case) and entry.points], method, risk)
+        settle([case for case in begun() if case.points], method, risk)
     except KeyboardInterrupt:
-        for case in (entry for group in groups for entry in group if isinstance(entry, Case)):
+        for case in begun():
             case.update()
         raise Interrupted([_cut_short(result) for result in so_far()]) from None
     results = so_far()
