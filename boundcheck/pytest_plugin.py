@@ -79,7 +79,7 @@ class ClaimCheck(pytest.Item):
 
     def runtest(self) -> None:
         from boundcheck.errors import BoundcheckError
-        from boundcheck.report.searches import details
+        from boundcheck.report.regression import details
 
         try:
             outcome = self._run()

@@ -1,15 +1,14 @@
-"""Searches, advice and regression runs, for people to read."""
+"""Searches and advice, for people to read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from rich.console import RenderableType
 
 from boundcheck.formula.printing import latex, plain
 from boundcheck.problems.files import problem_text
-from boundcheck.regression.suite import Outcome
 from boundcheck.report.latex import escaped
 from boundcheck.report.numbers import short
-from boundcheck.report.results import STYLES, described, sides
+from boundcheck.report.results import STYLES, sides
 from boundcheck.report.terminal import indented, table, text
 from boundcheck.search.advise import Advice
 from boundcheck.search.falsify import Search
@@ -99,29 +98,3 @@ def advice(found: Advice) -> Iterator[RenderableType]:
             f"With a batch of {seen.batch:,}, the error ends above its start from eta = {short(seen.unstable_eta)} on."
         )
     yield text("\n".join([*found.notes, "What simulation shows is an estimate, and carries no guarantee."]))
-
-
-def details(outcome: Outcome) -> str:
-    """Why a check failed, in full."""
-    problem = [f"Counterexample:\n{outcome.problem}"] * bool(outcome.problem)
-    return "\n".join(
-        [*outcome.failures, *outcome.notes, *([described(outcome.result)] if outcome.result else []), *problem]
-    )
-
-
-def regression(outcomes: Sequence[Outcome]) -> Iterator[RenderableType]:
-    rows = (
-        [
-            o.claim,
-            o.name,
-            o.verdict,
-            short(o.result.ratio if o.result else None),
-            text("FAILED", "bold red") if o.failures else "ok",
-        ]
-        for o in outcomes
-    )
-    yield table(["claim", "check", "verdict", "ratio", "outcome"], rows, ["ratio"])
-    failed = [outcome for outcome in outcomes if outcome.failures]
-    for outcome in failed:
-        yield from (text(f"\n{outcome.claim}: {outcome.name}", "bold"), indented(text(details(outcome))))
-    yield text(f"\n{len(outcomes) - len(failed)} passed, {len(failed)} failed")

@@ -1,0 +1,36 @@
+"""Regression runs, for people to read."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import RenderableType
+
+from boundcheck.regression.suite import Outcome
+from boundcheck.report.numbers import short
+from boundcheck.report.results import described
+from boundcheck.report.terminal import indented, table, text
+
+
+def details(outcome: Outcome) -> str:
+    """Why a check failed, in full."""
+    problem = [f"Counterexample:\n{outcome.problem}"] * bool(outcome.problem)
+    return "\n".join(
+        [*outcome.failures, *outcome.notes, *([described(outcome.result)] if outcome.result else []), *problem]
+    )
+
+
+def table_of(outcomes: Sequence[Outcome]) -> Iterator[RenderableType]:
+    rows = (
+        [
+            o.claim,
+            o.name,
+            o.verdict,
+            short(o.result.ratio if o.result else None),
+            text("FAILED", "bold red") if o.failures else "ok",
+        ]
+        for o in outcomes
+    )
+    yield table(["claim", "check", "verdict", "ratio", "outcome"], rows, ["ratio"])
+    failed = [outcome for outcome in outcomes if outcome.failures]
+    for outcome in failed:
+        yield from (text(f"\n{outcome.claim}: {outcome.name}", "bold"), indented(text(details(outcome))))
+    yield text(f"\n{len(outcomes) - len(failed)} passed, {len(failed)} failed")
