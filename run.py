@@ -1,52 +1,77 @@
-"""Set up a private environment in .venv, then run the examples or the tests. Needs only Python 3.11 or later."""
+"""Set up a private environment in .venv, then run the examples or the tests. Needs only Python 3.11 or later.
+
+Any words after the task go to its last command: python3 run.py all-tests -m slow
+"""
 
 import os
+import re
 import subprocess
 import sys
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-HOME = ROOT / ".venv"
-PYTHON = HOME / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PROJECT = ROOT / "pyproject.toml"
 
-EVERYTHING = "[lint,test]"
-VERIFY = ["boundcheck", "verify", "--problem"]
+EXAMPLES = [["boundcheck", "verify", "--problem", f"examples/{name}.toml"] for name in ("iris", "double-well")]
+ALL_TESTS = ["pytest", "-q", "-n", "auto"]
+QUICK_TESTS = [*ALL_TESTS, "-m", "not slow"]
+LINT = [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports", "--no-cache"]]
 # task: the extras that it needs, and its commands
 TASKS = {
-    "examples": ("", [[*VERIFY, "examples/iris.toml"], [*VERIFY, "examples/double-well.toml"]]),
-    "tests": ("[test]", [["pytest", "-q", "-n", "auto"]]),
-    "catalogue": ("", [["boundcheck", "test", "--rounds", "2", "--baseline", "tests/baseline.json"]]),
-    "install": (EVERYTHING, []),
-    "lint": (EVERYTHING, [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports", "--no-cache"]]),
+    "examples": ([], EXAMPLES),
+    "tests": (["test"], [QUICK_TESTS]),
+    "all-tests": (["test", "experiments"], [ALL_TESTS]),
+    "lowest": (["test"], [*EXAMPLES, QUICK_TESTS]),
+    "catalogue": ([], [["boundcheck", "test", "--baseline", "tests/baseline.json"]]),
+    "install": (["lint", "test"], []),
+    "lint": (["lint", "test"], LINT),
 }
 
 
-def install(extras: str) -> None:
-    """Once for each set of extras, and again when the dependencies change."""
-    record, wanted = HOME / f"installed{extras}.toml", (ROOT / "pyproject.toml").read_bytes()
-    if any(each.exists() and each.read_bytes() == wanted for each in (record, HOME / f"installed{EVERYTHING}.toml")):
+def program(home: Path, name: str) -> Path:
+    return home / (f"Scripts/{name}.exe" if os.name == "nt" else f"bin/{name}")
+
+
+def lowest_versions(extras: list[str]) -> list[str]:
+    """Each requirement, pinned to its lower bound."""
+    import tomllib
+
+    project = tomllib.loads(PROJECT.read_text(encoding="utf-8"))["project"]
+    groups = [project["dependencies"], *(project["optional-dependencies"][extra] for extra in extras)]
+    return [re.sub(r">=([^,]+).*", r"==\1", requirement) for group in groups for requirement in group]
+
+
+def install(home: Path, extras: list[str], pins: list[str]) -> None:
+    """Once for each extra, and again when the dependencies change."""
+    wanted = PROJECT.read_bytes()
+    records = [home / f"installed-{name}.toml" for name in ["core", *extras]]
+    if all(record.exists() and record.read_bytes() == wanted for record in records):
         return
-    print(f"Installing into {HOME} ...", file=sys.stderr)
-    if not PYTHON.with_stem("pip").exists():
-        venv.create(HOME, with_pip=True)
-    subprocess.run(
-        [PYTHON, "-m", "pip", "install", "--quiet", "--no-compile", "--editable", f".{extras}"], cwd=ROOT, check=True
-    )
-    record.write_bytes(wanted)
+    print(f"Installing into {home} ...", file=sys.stderr)
+    if not program(home, "pip").exists():
+        venv.create(home, with_pip=True)
+    project = f".[{','.join(extras)}]" if extras else "."
+    pip = [program(home, "python"), "-m", "pip", "install", "--quiet", "--no-compile"]
+    subprocess.run([*pip, "--editable", project, *pins], cwd=ROOT, check=True)
+    for record in records:
+        record.write_bytes(wanted)
 
 
 def main() -> None:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("boundcheck needs Python 3.11 or later.")
-    if len(sys.argv) != 2 or sys.argv[1] not in TASKS:
+    if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
         sys.exit(f"usage: python3 run.py {' | '.join(TASKS)}")
-    extras, commands = TASKS[sys.argv[1]]
+    task, *words = sys.argv[1:]
+    extras, commands = TASKS[task]
+    home, pins = (ROOT / ".venv/lowest", lowest_versions(extras)) if task == "lowest" else (ROOT / ".venv", [])
     try:
-        install(extras)
-        for program, *arguments in commands:
-            print("\n$", program, *arguments, flush=True)
-            subprocess.run([PYTHON.with_stem(program), *arguments], cwd=ROOT, check=True)
+        install(home, extras, pins)
+        for command in commands:
+            name, *arguments = command + words if command is commands[-1] else command
+            print("\n$", name, *arguments, flush=True)
+            subprocess.run([program(home, name), *arguments], cwd=ROOT, check=True)
     except subprocess.CalledProcessError as failure:
         sys.exit(failure.returncode)
 

@@ -28,7 +28,7 @@ def working_on(device: torch.device) -> Iterator[None]:
     stream = None
     if device.type == "cuda":
         streams = vars(_of_thread)
-        stream = streams[str(device)] = streams.get(str(device)) or torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+        stream = streams[str(device)] = streams.get(str(device)) or torch.cuda.Stream(device)
     with torch.cuda.stream(stream), torch.autograd.set_multithreading_enabled(False):
         yield
 

@@ -147,8 +147,9 @@ def draw_batches(count: int, size: int, rng: np.random.Generator) -> NDArray[np.
 
 
 def _in_parts(images: torch.Tensor) -> tuple[torch.Tensor, ...]:
-    return torch.split(images, IMAGES_AT_ONCE)
+    return tuple(torch.split(images, IMAGES_AT_ONCE))
 
 
 def _copied(tensor: torch.Tensor) -> Singles:
-    return tensor.to("cpu", copy=True).numpy()
+    copy: Singles = tensor.to("cpu", copy=True).numpy()
+    return copy

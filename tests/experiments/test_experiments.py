@@ -12,6 +12,9 @@ from threading import Event
 
 import numpy as np
 import pytest
+
+pytest.importorskip("torch")
+
 import torch
 from click.testing import CliRunner
 
@@ -25,6 +28,8 @@ from boundcheck.experiments.stationary import _warmed_up
 from boundcheck.experiments.trainer import Trainer
 from boundcheck.report.experiments import outcome
 from boundcheck.report.terminal import show
+
+pytestmark = pytest.mark.slow
 
 SHORT = {"most_warmup": 500, "collection": 500, "batch_sizes": 8}
 ONE = SHORT | {"repeats": 1, "step_sizes": 0.1, "collection": 1000, "network": "dense-100"}

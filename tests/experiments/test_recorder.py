@@ -2,10 +2,15 @@ import tracemalloc
 
 import numpy as np
 import pytest
+
+pytest.importorskip("torch")
+
 import torch
 from scipy.spatial.distance import pdist
 
 import boundcheck as bc
+
+pytestmark = pytest.mark.slow
 
 
 def recorded(points, dtype=torch.float32, **options):

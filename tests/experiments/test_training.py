@@ -3,6 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
+pytest.importorskip("torch")
+
 import torch
 from scipy.stats import chisquare
 from torch import nn
@@ -15,6 +18,8 @@ from boundcheck.experiments.settings import FULL, settings_of
 from boundcheck.experiments.sliding import window_ends
 from boundcheck.experiments.task import Task
 from boundcheck.experiments.trainer import Trainer, draw_batches
+
+pytestmark = pytest.mark.slow
 
 
 def modules(channels, pools, widths):

@@ -15,7 +15,7 @@ from known import two_curvatures
 import boundcheck as bc
 from boundcheck.cluster import Processes, connected, mapped
 
-pytestmark = pytest.mark.xdist_group("cluster")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 
 X = np.random.default_rng(0).normal(size=(40, 3))
 SOFTMAX = bc.Logistic(X, (X[:, 0] > 0) + 2 * (X[:, 1] > 0), l2=0.3, eta=0.02, batch=4, steps=300)
