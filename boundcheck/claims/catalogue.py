@@ -1,14 +1,21 @@
 """The theorems that ship with the package. Listing them reads only TOML, so that it is instant."""
 
 import os
+import re
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 from boundcheck.errors import BoundcheckError, suggestion
-from boundcheck.readers.settings import read_settings
+from boundcheck.readers.files import read_start
+from boundcheck.readers.settings import MAX_BYTES, read_settings
 
-FOLDER = Path(__file__).parent.parent / "theorems"
+_PACKAGE = Path(__file__).parent.parent
+_HOME = _PACKAGE if (_PACKAGE / "theorems").is_dir() else _PACKAGE.parent  # in a wheel, or else in a clone
+FOLDER, EXAMPLES = _HOME / "theorems", _HOME / "examples"
+
+_CLAIM_KEYS = ("claim", "assume", "let", "example", "allows", "each", "expect")
 
 
 class Entry(NamedTuple):
@@ -25,6 +32,8 @@ def _files() -> dict[str, Path]:
 def catalogue() -> list[Entry]:
     """Every built-in claim, in order of id."""
     tables = {name: read_settings(file) for name, file in _files().items()}
+    if not tables:
+        raise BoundcheckError(f"the catalogue is missing from {FOLDER}; install boundcheck again")
     return [Entry(name, t["title"], t["source"], t.get("expect", "holds")) for name, t in tables.items()]
 
 
@@ -45,5 +54,20 @@ def locate(claim: str | PathLike[str]) -> Path:
 
 
 def is_claim_file(file: Path) -> bool:
-    """Any of its keys will do, so that a claim with one misspelt is an error and not passed over."""
-    return bool(read_settings(file).keys() & {"claim", "assume", "let", "example"})
+    """In doubt it is one, so that a claim with a misspelt key or broken TOML fails and is not passed over."""
+    try:
+        keys = {key.lower() for key in read_settings(file)}
+    except BoundcheckError:
+        keys = _keys_at_a_glance(file)
+        if "kind" not in keys:  # which every problem file has
+            return True
+    return not keys.isdisjoint(_CLAIM_KEYS) or bool(get_close_matches("claim", keys, cutoff=0.8))
+
+
+def _keys_at_a_glance(file: Path) -> set[str]:
+    """The first word of each line, in a file that is not valid TOML."""
+    try:
+        text = read_start(file, MAX_BYTES).decode(errors="replace")
+    except BoundcheckError:
+        return set()
+    return set(re.findall(r"^[ \t\[]*(\w+)", text.lower(), re.MULTILINE))

@@ -12,7 +12,7 @@ from boundcheck.cli.options import FILE, json_option
 from boundcheck.errors import BoundcheckError
 from boundcheck.writing import drafted
 
-_STARTER, _EXAMPLES = Path(__file__).parent / "starter", Path(__file__).parent.parent / "examples"
+_STARTER = Path(__file__).parent / "starter"
 
 
 @click.command
@@ -24,9 +24,10 @@ def init(folder: Path, examples: bool, json: bool) -> None:
 
     Example: boundcheck init my-theorem
     """
+    from boundcheck.claims.catalogue import EXAMPLES
     from boundcheck.report import terminal
 
-    source, folder = (_EXAMPLES, folder / "examples") if examples else (_STARTER, folder)
+    source, folder = (EXAMPLES, folder / "examples") if examples else (_STARTER, folder)
     copies = {folder / file.name: file for file in sorted(source.iterdir()) if file.is_file()}
     if there := [str(target) for target in copies if os.path.lexists(target)]:
         raise BoundcheckError(f"wrote nothing, so as not to replace {', '.join(there)}. Name another folder")
