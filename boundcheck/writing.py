@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -34,7 +34,7 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
 @contextmanager
 def drafted(path: Path) -> Iterator[Path]:
     """A temporary file, which takes the place of `path` once it is written whole."""
-    target = path.resolve()  # through a link, which stays
+    target = Path(os.path.realpath(path))  # through a link, which stays
     draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
         yield draft
@@ -42,7 +42,8 @@ def drafted(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise BoundcheckError(f"cannot write {path}: {error.strerror}") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # it is gone, or could never be made
+            draft.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
+from boundcheck.engine.cache import CheckedCache
 from boundcheck.engine.interrupts import between_passes
 from boundcheck.engine.lowering import RolledLoops
 
@@ -35,10 +37,10 @@ def entry_point(function: Function, name: str, **options: Any) -> Function:
     """A kernel that Python may call. It releases the GIL, and is cached on disk under `name`."""
     # Numba names its files after the function, and would miss an edit to a callee in another file.
     function.__qualname__ = f"{name}_{_source_digest()}"
-    try:
-        return cast("Function", numba.njit(cache=True, nogil=True, **_OPTIONS, **options)(function))
-    except RuntimeError:  # no cache folder is writable
-        return cast("Function", numba.njit(nogil=True, **_OPTIONS, **options)(function))
+    dispatcher = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    with suppress(RuntimeError):  # no cache folder is writable
+        dispatcher._cache = CheckedCache(function)
+    return cast("Function", dispatcher)
 
 
 def machine_code(function: Callable[..., Any], name: str, signature: tuple[Any, ...]) -> int:
