@@ -13,7 +13,6 @@ from boundcheck.claims.files import load_claim
 from boundcheck.errors import BoundcheckError
 from boundcheck.estimators.bench import Bench
 from boundcheck.problems.problem import Problem
-from boundcheck.search.generate import simple_genes
 from boundcheck.search.screen import Screen
 from boundcheck.search.space import Space, spaces
 
@@ -46,7 +45,11 @@ def _is_inhabited(space: Space) -> bool:
 
 @st.composite
 def _problems(draw: st.DrawFn, usable: list[Space]) -> Problem:
-    space, genes = draw(simple_genes(usable))
+    space = draw(st.sampled_from(usable))
+    genes = {
+        name: np.reshape([draw(st.sampled_from(gene.simple_values)) for _ in range(gene.size)], (1, *gene.shape))
+        for name, gene in space.genes.items()
+    }
     screen = Screen(space)
     for margin in (0, 1e-5):
         with np.errstate(all="ignore"):

@@ -8,7 +8,6 @@ import click
 
 from boundcheck.cli.inputs import recorded
 from boundcheck.cli.options import FILE, Status, json_option, risk_option, seed_option
-from boundcheck.cli.searches import _keep_hypothesis_out_of_the_folder
 from boundcheck.cli.workers import executor_for, workers_options
 from boundcheck.errors import BoundcheckError, Interrupted
 
@@ -47,7 +46,6 @@ def run_tests(
 
     Example: boundcheck test claims/ --baseline baseline.json
     """
-    _keep_hypothesis_out_of_the_folder()
     from boundcheck.executor import available_workers
     from boundcheck.regression.junit import junit_xml
     from boundcheck.regression.run import run_claims

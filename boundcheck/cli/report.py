@@ -14,7 +14,6 @@ from boundcheck.cli.inputs import (
     problem_option,
 )
 from boundcheck.cli.options import FILE, json_option, risk_option, seed_option, set_option
-from boundcheck.cli.searches import _keep_hypothesis_out_of_the_folder
 from boundcheck.cli.verify import status_of
 from boundcheck.errors import BoundcheckError
 
@@ -59,7 +58,6 @@ def report(
 
     Example: boundcheck report stationary-error --problem examples/diabetes.toml --out diabetes.html
     """
-    _keep_hypothesis_out_of_the_folder()
     from boundcheck.report import terminal
     from boundcheck.report.page.gather import Checking
     from boundcheck.report.page.write import Sources, is_problem, write

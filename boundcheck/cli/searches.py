@@ -1,9 +1,7 @@
 """The commands that search."""
 
-import os
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import click
 
@@ -11,12 +9,6 @@ from boundcheck.cli.inputs import recorded
 from boundcheck.cli.options import FILE, Status, json_option, load, risk_option, seed_option, set_option
 from boundcheck.cli.workers import executor_for, workers_options
 from boundcheck.errors import Interrupted
-
-
-def _keep_hypothesis_out_of_the_folder() -> None:
-    """It would leave a cache in the user's working directory."""
-    folder = click.get_current_context().with_resource(TemporaryDirectory())
-    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", folder)
 
 
 @click.command
@@ -45,7 +37,6 @@ def falsify(
 
     Example: boundcheck falsify stationary-error-printed --out found.toml
     """
-    _keep_hypothesis_out_of_the_folder()
     from boundcheck.claims.catalogue import locate
     from boundcheck.claims.files import load_claim
     from boundcheck.problems.files import problem_text

@@ -60,7 +60,9 @@ class Climber:
         self.best, self._population, self.largest_ratio = self.nearest, None, 0.0
 
     def survey(self) -> None:
+        """Small fractions and edge values, then uniform draws."""
         count = self.space.variant.survey if self.space.variant else 2 if self.screen.is_slow else self._size
+        self.look(self.space.simple(self._random, count // 2))
         self.look(self.space.decoded(self._random.uniform(size=(count, self.space.width))))
 
     def climb(self, generations: int, stop: Callable[[], bool], afresh: bool) -> None:

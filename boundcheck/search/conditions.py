@@ -7,6 +7,7 @@ import numpy as np
 import sympy
 
 from boundcheck.claims.claim import Claim
+from boundcheck.claims.constancy import conjuncts
 from boundcheck.claims.vocabulary import LANDSCAPE_NAMES, MEASURED, OF_THE_STEP, SET_NAMES
 from boundcheck.estimators.observable import centre
 from boundcheck.formula.algebra import mentions, rebuilt
@@ -52,7 +53,7 @@ class Conditions:
         self.screened = {
             c.text: self.prepared(c.tree) for c in claim.assumptions if not claim.uses(c.tree) & unscreened
         }
-        atoms = [atom for tree in self.screened.values() for atom in _conjuncts(tree)]
+        atoms = [atom for tree in self.screened.values() for atom in conjuncts(tree)]
         self.on_shape = [atom for atom in atoms if names(atom) <= SHAPE_NAMES]
         self.on_k = [atom for atom in atoms if names(atom) == {"k"}]
         solvable = [
@@ -91,10 +92,6 @@ class Conditions:
         steps = np.array(sorted({*usual, *named}), dtype=float)
         table = Rough(lambda tree: spread(steps) if tree.is_Symbol else None)
         return [int(k) for row, k in enumerate(steps) if all(table(atom)[row].all() for atom in self.on_k)]
-
-
-def _conjuncts(tree: sympy.Basic) -> list[sympy.Basic]:
-    return [atom for part in tree.args for atom in _conjuncts(part)] if head(tree) == "And" else [tree]
 
 
 def _whole_numbers(atoms: list[sympy.Basic]) -> set[int]:

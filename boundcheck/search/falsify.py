@@ -11,6 +11,7 @@ import numpy as np
 from boundcheck.checks.result import Result, finite
 from boundcheck.checks.verify import ClaimLike, check_risk
 from boundcheck.claims.claim import Claim
+from boundcheck.claims.constancy import check_constancy
 from boundcheck.claims.files import load_claim
 from boundcheck.claims.scaling import scaling_faults
 from boundcheck.cluster import Workers, mapped
@@ -90,6 +91,7 @@ def falsify(
     claim = dropping(load_claim(claim), [without] if isinstance(without, str) else without)
     if not 0 < seconds < math.inf:
         raise BoundcheckError(f"seconds must be a positive number, not {seconds}")
+    check_constancy(claim)
     if claim.inputs:
         note = f"The claim leaves {', '.join(claim.inputs)} to be given, so there is nothing to search."
         return Search(claim, "not-applicable", 0, notes=(note,))

@@ -17,7 +17,6 @@ from boundcheck.estimators.bench import Progress
 from boundcheck.problems.problem import Problem
 from boundcheck.search.climb import SUSPECT, Climber
 from boundcheck.search.families.family import Genes
-from boundcheck.search.generate import first_wave
 from boundcheck.search.shrink import simpler_genes, simpler_settings
 from boundcheck.search.space import spaces
 
@@ -67,13 +66,9 @@ class Hunt:
         """Work on one space after another, giving each up for inspection."""
         if not self.climbers:
             return
-        slow = any(each.screen.is_slow and not each.space.variant for each in self.climbers)
-        simple = first_wave([climber.space for climber in self.climbers], 20 if slow else 120, self.seed)
         for climber in self.climbers:
             if self.past(0.6) and any(each.tried for each in self.climbers):
                 break
-            if climber.space in simple:
-                climber.look(simple[climber.space])
             climber.survey()
             yield climber
         random = np.random.default_rng(self.seed)

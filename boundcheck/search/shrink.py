@@ -45,7 +45,7 @@ def _rounded(screen: Screen, genes: Genes, needed: float, stop: Callable[[], boo
 def _roundings(screen: Screen, genes: Genes, place: Place, denominator: int) -> list[float]:
     gene, value = screen.space.genes[place[0]], genes[place[0]][place[1]]
     near = [np.floor(value * denominator) / denominator, np.ceil(value * denominator) / denominator]
-    simplest = [float(Fraction(text)) for text in gene.simple[:2]] if denominator == 1 else []
+    simplest = gene.simple_values[:2] if denominator == 1 else []
     allowed = (x for x in (*simplest, *near) if min(gene.low, value) <= x <= max(gene.high, value) or x == 1)
     return list(dict.fromkeys(allowed))
 

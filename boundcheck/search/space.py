@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -86,7 +85,7 @@ class Space:
         self.genes |= DECAY if conditions.decays and conditions.schedule is None else {}
         self.genes |= {f"variant {variant.name}": variant.gene} if variant else {}
         self.genes |= {f"parameter {name}": Gene.share() for name in self.claim.parameters}
-        self.width = sum(math.prod(gene.shape) for gene in self.genes.values())
+        self.width = sum(gene.size for gene in self.genes.values())
 
     @property
     def fits(self) -> bool:
@@ -109,7 +108,7 @@ class Space:
             units[:, columns[:, 0]], units[:, columns[:, -1]] = 1, 0
 
     def _by_gene(self, rows: Any) -> Genes:
-        parts = np.split(rows, np.cumsum([math.prod(gene.shape) for gene in self.genes.values()])[:-1], axis=1)
+        parts = np.split(rows, np.cumsum([gene.size for gene in self.genes.values()])[:-1], axis=1)
         return {
             name: x.reshape(len(rows), *gene.shape) for (name, gene), x in zip(self.genes.items(), parts, strict=True)
         }
@@ -117,6 +116,10 @@ class Space:
     def decoded(self, units: Floats) -> Genes:
         """Genes from rows of numbers between 0 and 1."""
         return {name: self.genes[name].from_unit(part) for name, part in self._by_gene(units).items()}
+
+    def simple(self, random: np.random.Generator, count: int) -> Genes:
+        """So many problems in small fractions and edge values."""
+        return {name: random.choice(gene.simple_values, (count, *gene.shape)) for name, gene in self.genes.items()}
 
     def _residual(self, relation: sympy.Basic, genes: Genes) -> Floats:
         values = residual(relation, Constants(self.family, genes).table())[:, 0, 0]

@@ -1,7 +1,11 @@
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import boundcheck as bc
 from boundcheck.problems.files import problem_text
@@ -163,3 +167,15 @@ def test_an_unknown_hypothesis_cannot_be_dropped():
     with pytest.raises(bc.BoundcheckError, match="Did you mean 'mu > 0'"):
         attack("needell-distance", without=["mu >= 0"])
     assert attack("needell-distance", without=["3"]).verdict == "violated"
+
+
+@settings(max_examples=2)
+@given(st.integers(0, 9))
+def test_a_search_runs_inside_a_property_test(seed):
+    assert attack(bc.Claim(f"{DISTANCE} <= -1"), seed=seed).verdict == "violated"
+
+
+def test_a_search_leaves_nothing_in_the_folder(tmp_path):
+    program = "import boundcheck as bc; assert bc.falsify(bc.Claim('L <= 1'), diagnose=False).counterexample"
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert list(tmp_path.iterdir()) == []

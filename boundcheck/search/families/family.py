@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, cached_property
 from itertools import combinations
-from math import comb
+from math import comb, prod
 from typing import Any, ClassVar
 
 import numpy as np
@@ -38,6 +38,14 @@ class Gene:
     @staticmethod
     def signed(*shape: int) -> Gene:
         return Gene(shape, -1, 1, ("0", "1", "-1", "1/2", "-1/2", "1/3"))
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def simple_values(self) -> list[float]:
+        return [float(Fraction(text)) for text in self.simple]
 
     def from_unit(self, unit: Floats) -> Floats:
         """A tenth of the unit interval at each end lands on the edge itself."""
