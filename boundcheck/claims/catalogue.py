@@ -53,6 +53,13 @@ def locate(claim: str | PathLike[str]) -> Path:
     )
 
 
+def claim_files_under(folder: Path) -> list[Path]:
+    """Hidden files and folders are left out."""
+    files = sorted(folder.rglob("*.toml"))
+    visible = (file for file in files if not any(part.startswith(".") for part in file.relative_to(folder).parts))
+    return [file for file in visible if not file.is_dir() and is_claim_file(file)]
+
+
 def is_claim_file(file: Path) -> bool:
     """In doubt it is one, so that a claim with a misspelt key or broken TOML fails and is not passed over."""
     try:

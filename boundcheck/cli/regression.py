@@ -13,14 +13,14 @@ from boundcheck.errors import BoundcheckError, Interrupted
 
 if TYPE_CHECKING:
     from boundcheck.cluster import Workers
-    from boundcheck.regression.suite import Outcome
+    from boundcheck.regression.run import Run
 
 _CHECKS_A_PROCESS = 8  # fewer would not repay its start
 
 
 @click.command("test")
 @click.argument("paths", nargs=-1)
-@click.option("--baseline", type=FILE, help="Also fail where a verdict or a number has moved from this record.")
+@click.option("--baseline", type=FILE, help="Also fail where a claim, a verdict or a number differs from this record.")
 @click.option("--update-baseline", is_flag=True, help="Record this run in the baseline, if every check passes.")
 @click.option("--junit", type=FILE, help="Write JUnit XML here.")
 @click.option("--rounds", default=6, type=click.IntRange(min=0), help="Rounds of climbing in each claim's search.")
@@ -49,7 +49,6 @@ def run_tests(
     from boundcheck.executor import available_workers
     from boundcheck.regression.junit import junit_xml
     from boundcheck.regression.run import run_claims
-    from boundcheck.regression.suite import claim_files
     from boundcheck.report import regression, terminal
     from boundcheck.report.progress import progress_bar
     from boundcheck.writing import write_text
@@ -60,24 +59,26 @@ def run_tests(
     def executor(checks: int) -> "Workers | None":
         return executor_for(workers, scheduler, usual=max(1, min(available_workers(), checks // _CHECKS_A_PROCESS)))
 
-    def show(outcomes: "list[Outcome]") -> None:
-        if not json:
-            return terminal.show(regression.table_of(outcomes))
-        results = [each.as_dict() for each in outcomes]
-        return terminal.show_json({"results": results, "seed": seed, "risk": risk, **recorded(claim_files(paths))})
+    def show(run: "Run") -> None:
+        if json:
+            results = [outcome.as_dict() for outcome in run.outcomes]
+            terminal.show_json(
+                {"results": results, "notes": run.notes, "seed": seed, "risk": risk, **recorded(run.files)}
+            )
+        else:
+            terminal.show(regression.table_of(run.outcomes))
+        for note in run.notes:
+            terminal.complain(note)
 
     reports = [junit] if junit else []
     try:
         with progress_bar() as progress:
-            outcomes = run_claims(paths, baseline, update_baseline, reports, rounds, seed, risk, progress, executor)
+            run = run_claims(paths, baseline, update_baseline, reports, rounds, seed, risk, progress, executor)
     except Interrupted as interruption:
         show(interruption.finished)
         terminal.complain("Interrupted: these are the checks that had finished, and no file was written.")
         sys.exit(Status.INTERRUPTED)
     if junit:
-        write_text(junit, junit_xml(outcomes, regression.details))
-    show(outcomes)
-    failed = any(outcome.failures for outcome in outcomes)
-    if update_baseline:
-        terminal.complain(f"Left {baseline} as it was, since a check failed." if failed else f"Wrote {baseline}.")
-    sys.exit(Status.VIOLATED if failed else Status.FINE)
+        write_text(junit, junit_xml(run.outcomes, regression.details))
+    show(run)
+    sys.exit(Status.VIOLATED if run.failed else Status.FINE)

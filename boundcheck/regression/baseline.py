@@ -1,101 +1,138 @@
-"""A record of every check's verdict and limits, and what has moved since it was made."""
+"""The baseline's file: what each claim meant, and the verdict and limits of each of its checks."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
-from decimal import Decimal
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
-from boundcheck.checks.result import Estimate, brief
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from boundcheck.checks.result import Estimate, brief, finite
+from boundcheck.claims.catalogue import FOLDER, is_claim_file
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.settings import read_settings
-from boundcheck.regression.suite import Outcome
+from boundcheck.regression.meaning import Meaning, meaning_of_claim
+from boundcheck.regression.suite import Outcome, Suite
 from boundcheck.writing import write_text
 
-FORMAT = 1
-_ROUNDING = 1e-9  # relative: limits found in floating point differ a little between machines
-
-Records = dict[str, dict[str, dict[str, Any]]]  # by claim, then by check
+FORMAT = 2
+_IN_THE_CATALOGUE = "(catalogue)"  # in place of a path, which would depend on the installation
 
 
-def read_baseline(path: Path) -> Records:
-    content = read_settings(path, is_json=True)
-    version, claims = content.get("format"), content.get("claims")
-    if isinstance(version, int) and version > FORMAT:
-        raise BoundcheckError(f"{path} has format {version}, and this boundcheck reads format {FORMAT}; upgrade it")
-    if version != FORMAT or not isinstance(claims, dict) or not all(map(_is_valid, claims.values())):
-        raise BoundcheckError(f"{path} is not a boundcheck baseline")
-    return claims
+class _Keys(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
 
-def _is_valid(checks: Any) -> bool:
-    def is_side(side: Any) -> bool:
-        numbers = isinstance(side, dict) and all(isinstance(x, Decimal | int | None) for x in side.values())
-        return numbers and side.keys() == {"value", "low", "high"}
+class Side(_Keys):
+    value: float | None
+    low: float | None
+    high: float | None
 
-    return isinstance(checks, dict) and all(
-        isinstance(record, dict)
-        and "verdict" in record
-        and all(is_side(record[s]) for s in record.keys() & {"measured", "bound"})
-        for record in checks.values()
-    )
+    @model_validator(mode="after")
+    def _is_in_order(self) -> Self:
+        if self.low is not None and self.high is not None and self.low > self.high:
+            raise ValueError("low is above high")
+        return self
 
-
-def _record(outcome: Outcome) -> dict[str, Any]:
-    """Of a search the statement is kept, and no numbers: which problem it ends on is no property of the claim."""
-    if outcome.name == "search" or outcome.result is None:
-        return {"verdict": outcome.verdict, "statement": outcome.statement}
-    return {
-        "verdict": outcome.verdict,
-        "measured": asdict(outcome.result.measured),
-        "bound": asdict(outcome.result.bound),
-    }
+    @staticmethod
+    def of(estimate: Estimate) -> "Side":
+        return Side(value=finite(estimate.value), low=estimate.low, high=estimate.high)
 
 
-def write_baseline(path: Path, outcomes: Sequence[Outcome], earlier: Records) -> None:
-    """The records of claims that were not run are kept."""
-    claims: Records = {outcome.claim: {} for outcome in outcomes}
-    for outcome in outcomes:
-        claims[outcome.claim][outcome.name] = _record(outcome)
-    text = json.dumps({"format": FORMAT, "claims": earlier | claims}, indent=2, sort_keys=True, default=float)
-    write_text(path, text + "\n")
+class CheckRecord(_Keys):
+    verdict: Literal["holds", "violated", "not-refuted", "not-applicable"]
+    measured: Side | None = None
+    bound: Side | None = None
+    at: str | None = None  # the point at which both were taken
+    settings: Meaning | None = None
+    statement: str | None = None  # all that format 1 kept of the meaning: the comparison, with [let] written out
+
+    @staticmethod
+    def of(outcome: Outcome) -> "CheckRecord":
+        """A search has no numbers: which problem it ends on is no property of the claim."""
+        keys: dict[str, Any] = {"verdict": outcome.verdict}
+        if outcome.name != "search" and (result := outcome.result):
+            keys |= {"measured": Side.of(result.measured), "bound": Side.of(result.bound)}
+            keys |= {"at": _point(result.at), "settings": outcome.settings}
+        return CheckRecord(**keys)
 
 
-def compared(outcomes: Sequence[Outcome], baseline: Records) -> list[Outcome]:
-    """The outcomes with their changes, and one more for each recorded check that its claim no longer has."""
-    ran = {(outcome.claim, outcome.name) for outcome in outcomes}
-    gone = [
-        Outcome(claim, name, "absent", "absent", None, changes=("it is in the baseline, but no longer in the claim",))
-        for claim in dict.fromkeys(outcome.claim for outcome in outcomes)
-        for name in baseline.get(claim, {})
-        if (claim, name) not in ran
-    ]
-    return [replace(o, changes=tuple(_changes(baseline.get(o.claim, {}).get(o.name), o))) for o in outcomes] + gone
+class ClaimRecord(_Keys):
+    """One that dates from format 1 has only its checks."""
+
+    checks: dict[str, CheckRecord]
+    file: str | None = None  # from the baseline's folder
+    meaning: Meaning | None = None
 
 
-def _changes(before: dict[str, Any] | None, outcome: Outcome) -> Iterator[str]:
-    if before is None:
-        yield "it is not in the baseline"
-    elif before["verdict"] != outcome.verdict:
-        yield f"the verdict was {before['verdict']} and is now {outcome.verdict}"
-    if before and before.get("statement", outcome.statement) != outcome.statement:
-        yield f"the statement was {before['statement']} and is now {outcome.statement}"
-    for side in ("measured", "bound"):
-        if before and side in before and outcome.result:
-            old = Estimate(**{key: x if x is None else float(x) for key, x in before[side].items()})
-            if _has_left(old, new := getattr(outcome.result, side)):
-                yield f"the {side.replace('measured', 'measured value')} moved from {_told(old)} to {_told(new)}"
+class _File(_Keys):
+    format: int
+    claims: dict[str, ClaimRecord]
 
 
-def _has_left(old: Estimate, new: Estimate) -> bool:
-    """Whether the value lies outside the recorded limits; without a value, whether the new limits do."""
-    low, high = (new.low, new.high) if new.value is None else (new.value, new.value)
-    below = high is not None and old.low is not None and high < old.low - _ROUNDING * abs(old.low)
-    above = low is not None and old.high is not None and low > old.high + _ROUNDING * abs(old.high)
-    return below or above or (old.value is not None and new == Estimate())
+@dataclass(frozen=True)
+class Baseline:
+    path: Path
+    claims: dict[str, ClaimRecord]
+
+    @staticmethod
+    def read(path: Path) -> "Baseline":
+        content = read_settings(path, is_json=True)
+        version, claims = content.get("format"), content.get("claims")
+        if type(version) is not int or version < 1:
+            raise BoundcheckError(f"{path} is not a boundcheck baseline")
+        if version > FORMAT:
+            raise BoundcheckError(f"{path} has format {version}, and this boundcheck reads up to {FORMAT}; upgrade it")
+        if version == 1 and isinstance(claims, dict):
+            content["claims"] = {name: {"checks": checks} for name, checks in claims.items()}
+        try:
+            return Baseline(path, _File.model_validate(content).claims)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"]))
+            raise BoundcheckError(f"{path} is not a boundcheck baseline; at {place}: {first['msg']}") from None
+
+    def others(self, suites: Sequence[Suite]) -> list[str]:
+        """The recorded claims that are not among these."""
+        return sorted(self.claims.keys() - {suite.id for suite in suites})
+
+    def deleted(self, suites: Sequence[Suite]) -> dict[str, Path]:
+        """Of the others, those that are no longer in the file that they were recorded from, and that file."""
+        files = {}
+        for name in self.others(suites):
+            if (place := self.claims[name].file) is not None:
+                files[name] = FOLDER / f"{name}.toml" if place == _IN_THE_CATALOGUE else self._folder / place
+        return {name: file for name, file in files.items() if not (os.path.isfile(file) and is_claim_file(file))}
+
+    def update(self, suites: Sequence[Suite], outcomes: Sequence[Outcome]) -> None:
+        """Claims that were not run keep their records, unless they were deleted."""
+        deleted = self.deleted(suites)
+        claims = {name: record for name, record in self.claims.items() if name not in deleted}
+        for suite in suites:
+            assert suite.claim is not None
+            claims[suite.id] = ClaimRecord(
+                checks={outcome.name: CheckRecord.of(outcome) for outcome in outcomes if outcome.claim == suite.id},
+                file=self._place(suite.file),
+                meaning=meaning_of_claim(suite.claim),
+            )
+        content = _File(format=FORMAT, claims=claims).model_dump(exclude_defaults=True)
+        write_text(self.path, json.dumps(content, indent=2, sort_keys=True) + "\n")
+
+    @property
+    def _folder(self) -> Path:
+        return self.path.resolve().parent
+
+    def _place(self, file: Path) -> str:
+        folder = file.parent.resolve()  # the file itself may be a link, which is what a user would delete
+        if folder == FOLDER.resolve():
+            return _IN_THE_CATALOGUE
+        if folder.drive == self._folder.drive:
+            folder = Path(os.path.relpath(folder, self._folder))
+        return (folder / file.name).as_posix()
 
 
-def _told(estimate: Estimate) -> str:
-    limits = brief({"low": estimate.low, "high": estimate.high})
-    return limits if estimate.value is None else f"{estimate.value:.10g} in {limits}"
+def _point(at: dict[str, Any]) -> str:
+    values = {key: value for key, value in at.items() if key not in ("box", "parameters")} | at.get("parameters", {})
+    return ", ".join(f"{key} = {value if isinstance(value, str) else brief(value)}" for key, value in values.items())

@@ -1,19 +1,28 @@
-"""One regression run over many claim files. Every input is read, and every output checked, before any work."""
+"""One regression run over many claim files. The baseline is read, and every output checked, before any work."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from operator import call
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from boundcheck.checks.verify import check_risk
-from boundcheck.claims.files import load_claim
 from boundcheck.cluster import Workers, mapped
 from boundcheck.errors import BoundcheckError, Interrupted
 from boundcheck.estimators.bench import Progress
-from boundcheck.formula.printing import plain
-from boundcheck.regression.baseline import compared, read_baseline, write_baseline
-from boundcheck.regression.suite import Outcome, checks_of, claim_files, example_files
+from boundcheck.regression.baseline import Baseline
+from boundcheck.regression.changes import compared, not_compared
+from boundcheck.regression.suite import Check, Outcome, Suite, claim_files, example_files
 from boundcheck.writing import check_writable
+
+
+@dataclass(frozen=True)
+class Run:
+    outcomes: list[Outcome]
+    files: list[Path]  # of the claims that are well formed
+    notes: tuple[str, ...] = ()  # about the baseline
+
+    @property
+    def failed(self) -> bool:
+        return any(outcome.failures for outcome in self.outcomes)
 
 
 def run_claims(
@@ -26,28 +35,40 @@ def run_claims(
     risk: float,
     progress: Progress,
     executor: Callable[[int], Workers | None] = lambda checks: None,
-) -> list[Outcome]:
+) -> Run:
     """`executor` is asked for workers once the number of checks is known."""
-    files = claim_files(paths)
-    claims = [load_claim(file) for file in files]
-    inputs = [*files, *(file for claim in claims for file in example_files(claim))]
+    suites = [Suite.of(file, seed, rounds) for file in claim_files(paths)]
+    inputs = [suite.file for suite in suites]
+    inputs += [file for suite in suites if suite.claim for file in example_files(suite.claim)]
     for report in reports:
         check_writable(report, [*inputs, *([baseline] if baseline else [])])
-    if baseline and update:
-        check_writable(baseline, inputs)
-    elif baseline and not baseline.exists():
-        raise BoundcheckError(f"there is no baseline {baseline}; write one with --update-baseline")
-    recorded = read_baseline(baseline) if baseline and baseline.exists() else {}
-    checks = [(claim, run) for claim in claims for _, run in checks_of(claim, seed, rounds)]
-    tasks, done = [(run, check_risk(risk) / len(checks)) for _, run in checks], dict[int, Outcome]()
+    recorded = _opened(baseline, update, inputs) if baseline else None
+    checks = [check for suite in suites for check in suite.checks]
+    files = [suite.file for suite in suites if suite.claim]
+    tasks, done = [(check, check_risk(risk) / len(checks)) for check in checks], dict[int, Outcome]()
     try:
-        for place, outcome in mapped(call, tasks, executor(len(checks))):
-            claim = checks[place][0]
-            done[place] = replace(outcome, statement=plain(claim.written_out(claim.comparison.tree)))
-            progress(claim.id, len(done) / len(checks))
+        for place, outcome in mapped(Check.run, tasks, executor(len(checks))):
+            done[place] = outcome
+            progress(outcome.claim, len(done) / len(checks))
     except KeyboardInterrupt:
-        raise Interrupted([done[place] for place in sorted(done)]) from None
-    outcomes = [done[place] for place in range(len(checks))]
-    if baseline and update and not any(outcome.failures for outcome in outcomes):
-        write_baseline(baseline, outcomes, recorded)
-    return compared(outcomes, recorded) if baseline and not update else outcomes
+        raise Interrupted(Run([done[place] for place in sorted(done)], files)) from None
+    run = Run([done[place] for place in range(len(checks))], files)
+    if recorded is None:
+        return run
+    if not update:
+        return Run(compared(recorded, suites, run.outcomes), files, tuple(not_compared(recorded, suites)))
+    if run.failed:
+        return replace(run, notes=(f"Left {baseline} as it was, since a check failed.",))
+    removed = [f"Removed {name}, which is no longer at {file}." for name, file in recorded.deleted(suites).items()]
+    recorded.update(suites, run.outcomes)
+    return replace(run, notes=(*removed, f"Wrote {baseline}."))
+
+
+def _opened(baseline: Path, update: bool, inputs: Sequence[Path]) -> Baseline:
+    if update:
+        check_writable(baseline, inputs)
+    if baseline.exists():
+        return Baseline.read(baseline)
+    if update:
+        return Baseline(baseline, {})
+    raise BoundcheckError(f"there is no baseline {baseline}; write one with --update-baseline")

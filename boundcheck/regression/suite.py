@@ -1,20 +1,27 @@
-"""The checks that a claim file asks for."""
+"""The checks that a claim file asks for. Whatever goes wrong in one fails that check, and no other."""
 
+import os
 import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from boundcheck.checks.result import Result
 from boundcheck.checks.verify import verify
-from boundcheck.claims.catalogue import catalogue, is_claim_file, locate
+from boundcheck.claims.catalogue import catalogue, claim_files_under, locate
 from boundcheck.claims.claim import Claim, Example
+from boundcheck.claims.files import load_claim
 from boundcheck.errors import BoundcheckError
 from boundcheck.problems.files import input_files, load_problem, problem_text
+from boundcheck.readers.files import read_start
+from boundcheck.regression.meaning import Meaning, meaning_of_example
 from boundcheck.search.falsify import falsify
 
+WHOLE_FILE = "file"  # the name of a check that is about no example or search
 _PATIENCE = 120  # seconds; the rounds end a search long before this, and so make it repeatable
 
 
@@ -23,17 +30,22 @@ class Outcome:
     claim: str
     name: str
     expected: str
-    verdict: str
-    result: Result | None
+    verdict: str  # or "error" if the check could not be run, and "absent" if only the baseline has it
+    result: Result | None = None
     problem: str | None = None  # a counterexample that the search found, as a problem file
     notes: tuple[str, ...] = ()
     seconds: float = 0
-    statement: str = ""  # the comparison, with its [let] names written out
+    settings: Meaning = field(default_factory=dict)  # of an example's problem
+    error: str | None = None
     changes: tuple[str, ...] = ()  # against a baseline
 
     @property
     def failures(self) -> list[str]:
-        return [f"expected {self.expected}, but got {self.verdict}"] * (self.verdict != self.expected) + [*self.changes]
+        if self.error is not None:
+            return [self.error, *self.changes]
+        if self.verdict != self.expected:
+            return [f"expected {self.expected}, but got {self.verdict}", *self.changes]
+        return list(self.changes)
 
     def as_dict(self) -> dict[str, Any]:
         about = {"claim": self.claim, "name": self.name, "expected": self.expected, "verdict": self.verdict}
@@ -41,17 +53,69 @@ class Outcome:
         return {**(self.result.as_dict() if self.result else {"notes": self.notes}), **about, **found}
 
 
+@dataclass(frozen=True)
+class Check:
+    """`work` is given the outcome of a check that was not run, and the risk, and fills the outcome in."""
+
+    claim: str
+    name: str
+    expected: str
+    work: Callable[[Outcome, float], Outcome]
+
+    def run(self, risk: float) -> Outcome:
+        began, outcome = time.monotonic(), Outcome(self.claim, self.name, self.expected, "error")
+        try:
+            outcome = self.work(outcome, risk)
+        except Exception as error:
+            outcome = replace(outcome, error=_reason(error))
+        return replace(outcome, seconds=time.monotonic() - began)
+
+
+@dataclass(frozen=True)
+class Suite:
+    """One claim file, with at least one check."""
+
+    file: Path
+    claim: Claim | None  # None if the file is malformed
+    checks: list[Check]
+
+    @staticmethod
+    def of(file: Path, seed: int, rounds: int) -> "Suite":
+        def failing(reason: str) -> list[Check]:
+            return [Check(file.stem, WHOLE_FILE, "holds", partial(_fail, reason))]
+
+        try:
+            claim = load_claim(file)
+        except Exception as error:
+            return Suite(file, None, failing(_reason(error)))
+        nothing = f"nothing was checked: a claim with inputs cannot be searched, so {file} needs an [[example]]"
+        return Suite(file, claim, list(_checks(claim, seed, rounds)) or failing(nothing))
+
+    @property
+    def id(self) -> str:
+        return self.file.stem
+
+
+def example_files(claim: Claim) -> list[Path]:
+    """The problems and data that its examples name, as far as they exist."""
+    files = [example.problem for example in claim.examples]
+    for example in claim.examples:
+        with suppress(BoundcheckError):  # the example's own check reports it
+            files += input_files(example.problem, **example.set)
+    return [file for file in dict.fromkeys(files) if os.path.isfile(file)]
+
+
 def claim_files(paths: Iterable[str | Path]) -> list[Path]:
-    """Catalogue ids, files, and the files under folders that have a `claim` key. By default, the catalogue."""
+    """Catalogue ids, files, and the claim files under folders. By default, the catalogue."""
     files = []
     for path in list(paths) or [entry.id for entry in catalogue()]:
         if Path(path).is_dir():
-            inside = (file for file in sorted(Path(path).rglob("*.toml")) if not _is_hidden(file.relative_to(path)))
-            files += (found := [file for file in inside if is_claim_file(file)])
+            files += (found := claim_files_under(Path(path)))
             if not found:
                 raise BoundcheckError(f"there is no claim file under {path}")
         else:
             files.append(locate(path))
+            read_start(files[-1], 0)  # a path that names no file is a mistake in the command, not in a claim
     by_id: dict[str, Path] = {}
     for file in files:
         if by_id.setdefault(file.stem, file).resolve() != file.resolve():
@@ -59,44 +123,40 @@ def claim_files(paths: Iterable[str | Path]) -> list[Path]:
     return list(by_id.values())
 
 
-def _is_hidden(path: Path) -> bool:
-    return any(part.startswith(".") for part in path.parts)
-
-
-def example_files(claim: Claim) -> list[Path]:
-    """The problems and data that its examples name."""
-    present = (example for example in claim.examples if example.problem.is_file())
-    return [file for example in present for file in input_files(example.problem, **example.set)]
-
-
-def checks_of(claim: Claim, seed: int, rounds: int) -> Iterator[tuple[str, "partial[Outcome]"]]:
-    """Each check's name, and a function that runs it given its risk."""
-    names = set()
+def _checks(claim: Claim, seed: int, rounds: int) -> Iterator[Check]:
+    names = {"search"}
     for example in claim.examples:
         name = example.problem.name + "".join(f" {key}={value}" for key, value in example.set.items())
         while name in names:
             name += "'"
         names.add(name)
         anywhere = replace(example, problem=example.problem.absolute())  # a worker has a folder of its own
-        yield name, partial(_run_example, claim, name, anywhere, seed)
-    if not claim.inputs:
-        yield "search", partial(_run_search, claim, seed, rounds)
+        yield Check(claim.id, name, example.expect, partial(_run_example, claim, anywhere, seed))
+    if claim.inputs:
+        return
+    if claim.expect == "violated":  # searched for longer, since the search ends when it finds why
+        yield Check(claim.id, "search", "violated", partial(_run_search, claim, seed, 20 * rounds))
+    else:
+        yield Check(claim.id, "search", "not-refuted", partial(_run_search, claim, seed, rounds))
 
 
-def _run_example(claim: Claim, name: str, example: Example, seed: int, risk: float) -> Outcome:
-    began = time.monotonic()
+def _reason(error: Exception) -> str:
+    if isinstance(error, BoundcheckError):
+        return str(error)
+    return "an error in boundcheck itself:\n" + "".join(traceback.format_exception(error))
+
+
+def _fail(reason: str, outcome: Outcome, risk: float) -> Outcome:
+    return replace(outcome, error=reason)
+
+
+def _run_example(claim: Claim, example: Example, seed: int, outcome: Outcome, risk: float) -> Outcome:
     result = verify(claim, load_problem(example.problem, **example.set), seed=seed, risk=risk)
-    return Outcome(claim.id, name, example.expect, result.verdict, result, seconds=time.monotonic() - began)
+    return replace(outcome, verdict=result.verdict, result=result, settings=meaning_of_example(example))
 
 
-def _run_search(claim: Claim, seed: int, rounds: int, risk: float) -> Outcome:
-    """A claim known to be false is searched for longer, since the search ends when it finds why."""
-    began, false = time.monotonic(), claim.expect == "violated"
-    found = falsify(
-        claim, seconds=_PATIENCE, seed=seed, risk=risk, rounds=rounds * (20 if false else 1), diagnose=False
-    )
+def _run_search(claim: Claim, seed: int, rounds: int, outcome: Outcome, risk: float) -> Outcome:
+    found = falsify(claim, seconds=_PATIENCE, seed=seed, risk=risk, rounds=rounds, diagnose=False)
     problem = problem_text(found.counterexample) if found.counterexample else None
-    expected = "violated" if false else "not-refuted"
-    return Outcome(
-        claim.id, "search", expected, found.verdict, found.result, problem, found.notes, time.monotonic() - began
-    )
+    verdict = found.verdict if found.problems_tried or problem else "not-applicable"
+    return replace(outcome, verdict=verdict, result=found.result, problem=problem, notes=found.notes)

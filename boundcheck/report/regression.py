@@ -12,10 +12,12 @@ from boundcheck.report.terminal import indented, table, text
 
 def details(outcome: Outcome) -> str:
     """Why a check failed, in full."""
-    problem = [f"Counterexample:\n{outcome.problem}"] * bool(outcome.problem)
-    return "\n".join(
-        [*outcome.failures, *outcome.notes, *([described(outcome.result)] if outcome.result else []), *problem]
-    )
+    lines = [*outcome.failures, *outcome.notes]
+    if outcome.result:
+        lines.append(described(outcome.result))
+    if outcome.problem:
+        lines.append(f"Counterexample:\n{outcome.problem}")
+    return "\n".join(lines)
 
 
 def table_of(outcomes: Sequence[Outcome]) -> Iterator[RenderableType]:

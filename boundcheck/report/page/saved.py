@@ -65,7 +65,7 @@ class _At(_Keys):
 
 class _Result(_Keys):
     claim: str
-    verdict: Literal[Verdict, "absent"]
+    verdict: Literal[Verdict, "absent", "error"]
     evidence: Literal["exact", "statistical", "estimate"] | None = None
     measured: _Side = _Side()
     bound: _Side = _Side()
@@ -83,7 +83,7 @@ class _Result(_Keys):
     def result(self) -> Result:
         return Result(
             self.claim,
-            "not-applicable" if self.verdict == "absent" else self.verdict,
+            "not-applicable" if self.verdict in ("absent", "error") else self.verdict,
             self.evidence,
             Estimate(**self.measured.model_dump()),
             Estimate(**self.bound.model_dump()),
