@@ -12,7 +12,9 @@ from boundcheck.arithmetic.intervals import Floats, Intervals
 
 Array = Any  # a NumPy array of fmpq or of floats, or Intervals
 
-_to_rationals = np.frompyfunc(lambda entry: Enclosure.of(entry).exact, 1, 1)
+_to_rationals = np.frompyfunc(
+    lambda entry: Enclosure.of(int(entry) if isinstance(entry, np.integer) else entry).exact, 1, 1
+)
 
 
 def is_exact(value: Array | Enclosure) -> bool:
@@ -29,7 +31,7 @@ def pack(enclosures: Any) -> Array:
 
 def rationals(numbers: Any) -> Array:
     """The exact values of an array of integers, floats or exact enclosures."""
-    return _to_rationals(np.asarray(numbers).astype(object))
+    return _to_rationals(np.array(numbers, dtype=object))  # a list must not pass through floats
 
 
 def floats(value: Array | Enclosure) -> Floats:

@@ -14,7 +14,9 @@ Floats = NDArray[np.float64]
 
 EPSILON = 2.0**-52
 TINY = 1e-290  # covers underflow, and keeps later products clear of slow subnormal numbers
+LARGEST_WHOLE = 2**53  # up to which every whole number is a float
 _LIBRARY_ERROR = 8 * EPSILON  # NumPy's elementary functions are good to 4 ulp
+_LIBRARY_UNDERFLOW = 8 * 2.0**-1074  # the same where the result is subnormal, and an ulp no longer shrinks with it
 
 _quiet = np.errstate(all="ignore")
 
@@ -31,11 +33,13 @@ class Intervals:
 
     @staticmethod
     def of(value: Any) -> Intervals:
-        """From an enclosure, or from floats or rationals, alone or in an array."""
+        """From an enclosure, or from floats, integers or rationals, alone or in an array."""
         if isinstance(value, Intervals):
             return value
-        if isinstance(value, float | int) or (isinstance(value, np.ndarray | np.generic) and value.dtype != object):
+        if isinstance(value, int) and abs(value) <= LARGEST_WHOLE:
             return Intervals(value, value)
+        if isinstance(value, float | np.ndarray | np.generic) and (array := np.asarray(value)).dtype != object:
+            return _of_machine_numbers(array)
         entries = np.asarray(value, dtype=object)
         ends = np.array([Enclosure.of(entry).floats for entry in entries.flat]).reshape(*entries.shape, 2)
         return Intervals(ends[..., 0], ends[..., 1])
@@ -134,8 +138,8 @@ class Intervals:
 
     def __pow__(self, other: Any) -> Intervals:
         whole = None if isinstance(other, Intervals) else Enclosure.of(other).integer
-        if whole is None or abs(whole) > 2**53:
-            return (self.log() * Intervals.of(other)).exp()._defined(self.low >= -TINY)
+        if whole is None or abs(whole) > LARGEST_WHOLE:
+            return (self.log() * Intervals.of(other)).exp()._defined(self._is_non_negative)
         if whole < 0:
             return self.reciprocal() ** -whole
         if whole % 2:
@@ -150,11 +154,16 @@ class Intervals:
 
     @_quiet
     def __matmul__(self, other: Any) -> Intervals:
+        """With midpoints A and B and radii R and S, the radius is |A|·(slack·|B| + S) + R·(|B| + S).
+
+        slack·|A|·|B| bounds the rounding of A·B. The slack is multiplied in last: slack·|B| could underflow, and a
+        large A would magnify the loss. Any underflow is then in a final product, which TINY covers.
+        """
         other = Intervals.of(other)
         size, other_size = np.abs(self.middle), np.abs(other.middle)
         slack = (self.shape[-1] + 4) * EPSILON
         other_radius = 0 if other.low is other.high else other.radius
-        radius = size @ (slack * other_size + other_radius)
+        radius = slack * (size @ (other_size + other_radius / slack))
         if self.low is not self.high:
             radius = radius + self.radius @ (other_size + other_radius)
         return Intervals.around(self.middle @ other.middle, radius * (1 + slack) + TINY)
@@ -172,10 +181,10 @@ class Intervals:
         return (self / self.shape[axis]).sum(axis)
 
     def sqrt(self) -> Intervals:
-        return self.clip(0)._increasing(np.sqrt).clip(0)._defined(self.low >= -TINY)
+        return self.clip(0)._increasing(np.sqrt).clip(0)._defined(self._is_non_negative)
 
     def log(self) -> Intervals:
-        return self.clip(0)._increasing(np.log)._defined(self.low >= -TINY)
+        return self.clip(0)._increasing(np.log)._defined(self._is_non_negative)
 
     def exp(self) -> Intervals:
         return self._increasing(np.exp).clip(0)
@@ -214,14 +223,31 @@ class Intervals:
     def _increasing(self, function: Callable[[Floats], Floats]) -> Intervals:
         low, high = function(self.low), function(self.high)
         shrink, grow = 1 - _LIBRARY_ERROR, 1 + _LIBRARY_ERROR
-        return _outward(np.minimum(low * shrink, low * grow), np.maximum(high * shrink, high * grow))
+        low, high = np.minimum(low * shrink, low * grow), np.maximum(high * shrink, high * grow)
+        return _outward(low - _LIBRARY_UNDERFLOW, high + _LIBRARY_UNDERFLOW)
 
     @_quiet
     def _wave(self, function: Callable[[Floats], Floats]) -> Intervals:
         return Intervals.around(function(self.middle), self.radius + 2 * _LIBRARY_ERROR).clip(-1, 1)
 
+    @property
+    def _is_non_negative(self) -> NDArray[np.bool]:
+        """Outward rounding takes the low end of an exact 0 just below it."""
+        return (self.low >= -TINY) & (self.high >= 0)
+
     def _defined(self, where: Any) -> Intervals:
         return Intervals(np.where(where, self.low, -np.inf), np.where(where, self.high, np.inf))
+
+
+@_quiet
+def _of_machine_numbers(array: NDArray[np.generic]) -> Intervals:
+    """Thin, unless float64 cannot hold an entry: a large integer, a longer float or NaN."""
+    nearest = np.asarray(array, dtype=float)
+    is_held = np.abs(nearest) < LARGEST_WHOLE if array.dtype.kind in "iu" else nearest == array
+    if is_held.all():
+        return Intervals(nearest, nearest)
+    wider = _outward(nearest, nearest)
+    return Intervals(np.where(is_held, nearest, wider.low), np.where(is_held, nearest, wider.high))
 
 
 def _outward(low: Any, high: Any) -> Intervals:

@@ -10,7 +10,7 @@ from flint import fmpq_mat
 from boundcheck.arithmetic.arrays import Array, alike, entries, floats, is_exact, squared_norms
 from boundcheck.arithmetic.enclosure import ANY, Enclosure
 from boundcheck.arithmetic.endpoints import ends_of, in_arb
-from boundcheck.arithmetic.intervals import Floats, Intervals
+from boundcheck.arithmetic.intervals import EPSILON, TINY, Floats, Intervals
 from boundcheck.errors import Unknown
 
 LARGEST_EXACT_SPECTRUM = 12
@@ -19,6 +19,12 @@ LARGEST_EXACT_SPECTRUM = 12
 def frobenius(matrix: Array) -> Enclosure:
     """An enclosure of the Frobenius norm, which no eigenvalue exceeds."""
     return squared_norms(Intervals.of(matrix).reshape(-1)).sqrt().enclosure()  # type: ignore[no-any-return]
+
+
+@np.errstate(all="ignore")
+def lengths_above(vectors: Floats) -> Floats:
+    """Upper bounds on the lengths along the last axis, in plain floats. TINY makes up for squares that underflow."""
+    return np.sqrt(np.vecdot(vectors, vectors) * (1 + (vectors.shape[-1] + 8) * EPSILON) + TINY)  # type: ignore[no-any-return]
 
 
 def extreme_eigenvalues(matrix: Array) -> tuple[Enclosure, Enclosure]:

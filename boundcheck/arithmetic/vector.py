@@ -33,7 +33,8 @@ class Vector:
     __rmul__ = __mul__
 
     def norm(self) -> Any:
-        return number(squared_norms(self.array)).sqrt()
+        (array,) = alike(self.array)  # plain floats would round without a trace
+        return number(squared_norms(array)).sqrt()
 
     def dot(self, other: Any) -> Any:
         if not isinstance(other, Vector):
