@@ -2,97 +2,134 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boundcheck.arithmetic.arrays import Array, alike, floats, is_exact, scalar, squared_norms
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import EPSILON, TINY, Floats, Intervals
-from boundcheck.arithmetic.linalg import extreme_eigenvalues
+from boundcheck.arithmetic.linalg import extreme_eigenvalues, lengths_above
 from boundcheck.errors import BoundcheckError
 from boundcheck.formula.calculus import Span
 from boundcheck.problems import values
+from boundcheck.problems.data import (
+    Standardizer,
+    as_typed,
+    finite_array,
+    reading_error,
+    row_blocks,
+    standardized,
+    summing_error,
+)
 from boundcheck.problems.losses import Losses, Samples
 from boundcheck.problems.problem import Problem
 
+Rows = slice | list[int]
+
 _EXACT_WORK = 3_000  # rows × columns²
-_CHUNK = 1 << 20  # array entries at a time
 LARGEST_GRAM = 4_096
 
 
-def finite_array(data: Any, key: str) -> Floats:
-    try:
-        array = np.ascontiguousarray(data, dtype=float)
-    except (TypeError, ValueError):
-        raise BoundcheckError(f"{key} must be a dense array of numbers") from None
-    if array.size == 0:
-        raise BoundcheckError(f"{key} is empty")
-    if not -1e50 <= array.min() <= array.max() <= 1e50:
-        row = np.argwhere(~(np.abs(array) <= 1e50))[0][0]
-        raise BoundcheckError(f"{key}: row {row + 1} has a value that is missing, infinite or beyond 1e50")
-    return array
+def rows_of(samples: Samples) -> Rows:
+    return slice(None) if samples is None else list(samples)
 
 
+@dataclass(frozen=True, eq=False)
 class Design:
-    def __init__(self, features: Any, l2: Any, standardize: Any, intercept: Any) -> None:
-        matrix = finite_array(features, "X")
+    """The rows x_j that are meant differ from `floats` by the rounding of reading and of standardizing them."""
+
+    floats: Floats
+    error: Floats  # for each column, a bound on that difference
+    small: Array | None  # the rows that are meant, if they are few: exact, unless they are standardized
+    l2: Enclosure
+    features: int  # the columns, without the intercept's
+    standardizer: Standardizer | None
+
+    @staticmethod
+    def of(X: ArrayLike, l2: object, standardize: object, intercept: object) -> "Design":
+        matrix = finite_array(X, "X")
         if matrix.ndim > 2:
             raise BoundcheckError(f"X must have a row for each sample, but its shape is {matrix.shape}")
         matrix = matrix.reshape(len(matrix), -1)
-        self.l2 = values.non_negative(l2, "l2")
-        self.features = matrix.shape[1]
-        self._centre, self._scale = np.zeros(self.features), np.ones(self.features)
-        offset = 0.0  # the largest entry, in standard deviations: the rounding of standardizing grows with it
+        (rows, features), penalty = matrix.shape, values.non_negative(l2, "l2")
         if values.switch(standardize, "standardize"):
-            largest = np.maximum(matrix.max(axis=0), -matrix.min(axis=0))
-            varies = matrix.min(axis=0) < matrix.max(axis=0)
-            self._centre = matrix.mean(axis=0)
-            matrix = matrix - self._centre
-            spread = np.sqrt(np.einsum("ij,ij->j", matrix, matrix) / len(matrix))
-            self._scale = np.divide(1, spread, out=np.zeros_like(spread), where=varies & (spread > 0))
-            matrix *= self._scale
-            offset = float((largest * self._scale).max())
-        if values.switch(standardize if intercept is None else intercept, "intercept"):
-            matrix = np.column_stack([matrix, np.ones(len(matrix))])
-        self.floats = matrix
-        self.rows, self.columns = matrix.shape
-        self.is_small = self.rows * self.columns**2 <= _EXACT_WORK
-        self.x = self.certified(matrix)
-        if offset and self.is_small:  # in a large one, the rounding of its sums is the greater
-            self.x = Intervals.around(matrix, 4 * (self.rows + 8) * EPSILON * offset * (1 + np.abs(matrix)))
+            matrix, error, standardizer = standardized(matrix)
+        else:
+            error, standardizer = reading_error(matrix), None
+        if has_intercept := values.switch(standardize if intercept is None else intercept, "intercept"):
+            matrix, error = np.column_stack([matrix, np.ones(rows)]), np.append(error, 0)
+        if rows * matrix.shape[1] ** 2 > _EXACT_WORK:
+            small = None
+        elif standardizer:
+            small = Intervals.around(matrix, error)
+        else:
+            typed = np.array(X, dtype=object).reshape(rows, features)
+            small = as_typed(np.column_stack([typed, [1] * rows]) if has_intercept else typed, matrix)
+        return Design(matrix, error, small, penalty, features, standardizer)
 
-    def certified(self, data: Floats) -> Array:
-        """A small data set is taken as the decimals that were typed, and a large one as the nearest floats."""
-        return values.array(data, "data") if self.is_small else Intervals.of(data)
+    @property
+    def rows(self) -> int:
+        return len(self.floats)
+
+    @property
+    def columns(self) -> int:
+        return len(self.error)
+
+    @property
+    def is_small(self) -> bool:
+        return self.small is not None
+
+    @cached_property
+    def row_error(self) -> float:
+        """A bound on the distance of any row from its floats."""
+        return float(lengths_above(self.error))
+
+    @property
+    def is_axis_aligned(self) -> bool:
+        """Whether each row is shown to have at most one entry that is not 0."""
+        if self.standardizer:  # a 0 may be mere rounding
+            return self.columns == 1
+        entries = self.small if self.small is not None and is_exact(self.small) else self.floats
+        return bool(((entries != 0).sum(axis=1) <= 1).all())
+
+    def enclosed(self, rows: Rows) -> Array:
+        """These rows as they are meant."""
+        return Intervals.around(self.floats[rows], self.error) if self.small is None else self.small[rows]
 
     def restricted(self, samples: Sequence[int]) -> "Design":
-        part = Design(self.floats[list(samples)], self.l2, standardize=False, intercept=False)
-        part.x, part.is_small = self.x[list(samples)], self.is_small
-        return part
+        rows = list(samples)
+        return replace(self, floats=self.floats[rows], small=None if self.small is None else self.small[rows])
 
-    def alike(self, features: Any) -> "Design":
-        """Of other rows, standardized as these were."""
-        matrix = finite_array(features, "X")
+    def alike(self, X: ArrayLike) -> "Design":
+        """Of other rows, standardized as these were. The rounding of that is not bounded: they serve estimates only."""
+        matrix = finite_array(X, "X")
         matrix = matrix.reshape(len(matrix), -1)
         if matrix.shape[1] != self.features:
             raise BoundcheckError(f"the held-out rows have {matrix.shape[1]} features, and the problem {self.features}")
-        return Design((matrix - self._centre) * self._scale, self.l2, False, self.columns > self.features)
+        matrix = self.standardizer(matrix) if self.standardizer else matrix
+        return Design.of(matrix, self.l2, standardize=False, intercept=self.columns > self.features)
 
-    def require_one_per_row(self, targets: Any) -> None:
-        if np.shape(targets) != (self.rows,):
-            raise BoundcheckError(
-                f"y must have one entry for each of the {self.rows} rows, not shape {np.shape(targets)}"
-            )
+    def require_one_per_row(self, targets: ArrayLike) -> None:
+        wanted = f"y must have one entry for each of the {self.rows} rows"
+        try:
+            shape = np.shape(targets)
+        except ValueError:
+            raise BoundcheckError(f"{wanted}, but it holds lists of different lengths") from None
+        if shape != (self.rows,):
+            raise BoundcheckError(f"{wanted}, not shape {shape}")
 
     @cached_property
     def squares(self) -> Array:
-        """|x_j|² for each row."""
+        """|x_j|² for each row. It is within δ·(2|x̃| + δ) of |x̃|², for the floats x̃ and their `row_error` δ."""
         if self.is_small:
-            return squared_norms(self.x)
+            return squared_norms(self.small)
         squares = np.einsum("ij,ij->i", self.floats, self.floats)
-        return Intervals.around(squares, (self.columns + 2) * EPSILON * squares).clip(0)
+        misread = 1.001 * self.row_error * (2 * np.sqrt(squares) + self.row_error)
+        return Intervals.around(squares, (self.columns + 2) * EPSILON * squares + misread + TINY).clip(0)
 
     def largest_mean_square(self, count: int) -> Enclosure:
         """The mean of |x_j|² over the longest rows."""
@@ -107,7 +144,7 @@ class Design:
         """The mean of x_j x_jᵀ."""
         if samples is None:
             return self._gram
-        x = self.x[list(samples)]
+        x = self.enclosed(list(samples))
         return x.mT @ x / len(x)
 
     @cached_property
@@ -115,52 +152,88 @@ class Design:
         return self.gram(range(self.rows)) if self.is_small else self.weighted_gram(Intervals.of(np.ones(self.rows)))
 
     # On many rows, plain products and a bound on their rounding cost a tenth of interval arithmetic.
+    # Each of these takes plain floats too, and then gives plain floats.
 
-    @property
-    def _blocks(self) -> list[slice]:
-        length = min(4096, max(256, _CHUNK // self.columns))
-        return [slice(start, start + length) for start in range(0, self.rows, length)]
+    def scores(self, points: Floats | Intervals, rows: Rows) -> Array:
+        """points @ Xᵀ, for these rows X. The data's error moves an entry by at most |point|·error."""
+        product = points @ self.floats[rows].T
+        if not isinstance(points, Intervals):
+            return product
+        return product + _symmetric(Intervals.of(points.magnitude) @ self.error[:, None])
+
+    def weighted_sum(self, weights: Floats | Intervals, rows: Rows) -> Array:
+        """weights @ X, for these rows X. The data's error moves an entry by at most Σ|weights|·error."""
+        product = weights @ self.floats[rows]
+        if not isinstance(weights, Intervals):
+            return product
+        return product + _symmetric(abs(weights).sum(-1)[..., None] * self.error)
 
     def weighted_gram(self, weights: Array) -> Array:
-        """The mean of weights[j]·x_j x_jᵀ. Cauchy and Schwarz bound each entry's error by the diagonal's."""
-        if self.is_small and not (isinstance(weights, np.ndarray) and weights.dtype == float):
-            x, weights = alike(self.x, weights)
+        """The mean of weights[j]·x_j x_jᵀ.
+
+        Rounding moves entry (a, b) by at most the mean of e_j·|x_ja·x_jb|, where e_j bounds the error of term j's
+        weight. By Cauchy and Schwarz that is at most s_a·s_b, where s_a² is the mean of e_j·x_ja². The data's error δ
+        moves it by at most the mean of |weights[j]|·(δ_a·|x_jb| + |x_ja|·δ_b + δ_a·δ_b).
+        """
+        if self.is_small and not _is_plain(weights):
+            x, weights = alike(self.small, weights)
             return (x * weights[:, None]).mT @ x / self.rows
-        x, middle, blocks = self.floats, floats(weights), self._blocks
+        x, middle, blocks = self.floats, floats(weights), row_blocks(self.rows, self.columns)
         total = sum((x[rows].T * middle[rows]) @ x[rows] for rows in blocks) / self.rows
         if middle is weights:
             return total
-        slack = (min(blocks[0].stop, self.rows) + len(blocks) + 8) * EPSILON
-        errors = weights.radius + slack * np.abs(middle)
-        scale = np.sqrt(sum(errors[rows] @ x[rows] ** 2 for rows in blocks) / self.rows)
-        return Intervals.around(total, np.outer(scale, scale) * (1 + 4 * slack) + TINY)
+        slack, sizes = summing_error(blocks, self.rows), weights.magnitude
+        # TINY stands wherever a product may underflow before it is multiplied again.
+        errors = weights.radius + slack * np.abs(middle) + TINY
+        s = np.sqrt(sum(errors[rows] @ (x[rows] ** 2 + TINY) for rows in blocks) / self.rows + TINY)
+        mean_sizes = sum(sizes[rows] @ np.abs(x[rows]) for rows in blocks) / self.rows + TINY
+        misread = np.outer(self.error, mean_sizes + (sizes.mean() + TINY) * self.error / 2)
+        return Intervals.around(total, (np.outer(s, s) + misread + misread.T) * (1 + 4 * slack) + TINY)
 
     def forms(self, factor: Array) -> Array:
-        """For each row, x_j·factor if that is a vector, and x_j·factor·x_j if it is a matrix."""
-        plain, is_matrix = isinstance(factor, np.ndarray) and factor.dtype == float, len(factor.shape) == 2
-        if self.is_small and not plain:
-            x, factor = alike(self.x, factor)
+        """For each row, x_j·factor if that is a vector, and x_j·factor·x_j if it is a matrix.
+
+        With |x_j| ≤ r, an error E in the factor moves them by at most r·|E| and r²·|E|, and an error δ in the row by at
+        most δ·|factor| and 2r·δ·|factor|.
+        """
+        is_matrix = len(factor.shape) == 2
+        if self.is_small and not _is_plain(factor):
+            x, factor = alike(self.small, factor)
             return ((x @ factor) * x).sum(-1) if is_matrix else x @ factor
-        x, middle = self.floats, floats(factor)
-        parts = [
-            np.einsum("ja,ja->j", x[rows] @ middle, x[rows]) if is_matrix else x[rows] @ middle for rows in self._blocks
-        ]
-        if plain:
+        x, middle, blocks = self.floats, floats(factor), row_blocks(self.rows, self.columns)
+        parts = [np.einsum("ja,ja->j", x[rows] @ middle, x[rows]) if is_matrix else x[rows] @ middle for rows in blocks]
+        if middle is factor:
             return np.concatenate(parts)
-        error = np.linalg.norm(Intervals.of(factor).radius + (2 * self.columns + 8) * EPSILON * np.abs(middle))
-        sizes = self.squares.high if is_matrix else np.sqrt(self.squares.high)
-        return Intervals.around(np.concatenate(parts), 1.001 * error * sizes + TINY)
+        factor, r = Intervals.of(factor), np.sqrt(self.squares.high)
+        rounding = lengths_above((factor.radius + (2 * self.columns + 8) * EPSILON * np.abs(middle)).ravel())
+        misread = self.row_error * lengths_above(factor.magnitude.ravel())
+        radius = r * (r * rounding + 2 * misread) if is_matrix else r * rounding + misread
+        return Intervals.around(np.concatenate(parts), 1.001 * radius + TINY)
 
     def gram_extremes(self, samples: Samples) -> Span:
         """Its least and greatest eigenvalue, through the smaller of XᵀX and XXᵀ."""
-        count, zero = self.rows if samples is None else len(samples), Enclosure.of(0)
-        rows = slice(None) if samples is None else list(samples)
+        count, rows, zero = self.rows if samples is None else len(samples), rows_of(samples), Enclosure.of(0)
         if self.columns > 1 and (count == 1 or min(count, self.columns) > LARGEST_GRAM):
             return zero, scalar(self.squares[rows].sum()).at_least(0) / count
         if count < self.columns:
-            return zero, extreme_eigenvalues(self.x[rows] @ self.x[rows].mT)[1].at_least(0) / count
+            return zero, extreme_eigenvalues(self._inner_products(rows))[1].at_least(0) / count
         least, greatest = extreme_eigenvalues(self.gram(samples))
         return least.at_least(0), greatest.at_least(0)
+
+    def _inner_products(self, rows: Rows) -> Array:
+        """XXᵀ. The data's error δ moves an entry by at most δ·(|x_i| + |x_j|), with lengths that bound both rows."""
+        if self.small is not None:
+            return self.small[rows] @ self.small[rows].mT
+        x, lengths = Intervals.of(self.floats[rows]), self.squares[rows].sqrt()
+        return x @ x.mT + _symmetric((lengths[:, None] + lengths) * self.row_error)
+
+
+def _is_plain(array: Array) -> bool:
+    return isinstance(array, np.ndarray) and array.dtype == float
+
+
+def _symmetric(radius: Intervals) -> Intervals:
+    return Intervals(-radius.high, radius.high)
 
 
 class DataProblem(Problem, ABC):

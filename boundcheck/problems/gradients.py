@@ -6,7 +6,17 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
+from boundcheck.arithmetic.intervals import EPSILON
+
 Floats = NDArray[np.float64]
+
+
+def scale_of_error(error: float) -> float:
+    """What a `gradient_scale` must add, if the coefficients' floats move a gradient by up to `error`.
+
+    A step's rounding is taken to be at least 32·ε times the scale.
+    """
+    return error / (32 * EPSILON)
 
 
 @dataclass(frozen=True, eq=False)

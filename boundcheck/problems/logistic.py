@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from boundcheck.arithmetic.arrays import Array, beside, concatenate, floats, is_exact, squared_norms
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import EPSILON, Floats, Intervals
-from boundcheck.arithmetic.linalg import frobenius
+from boundcheck.arithmetic.linalg import frobenius, lengths_above
 from boundcheck.errors import BoundcheckError, Unknown
 from boundcheck.formula.calculus import Box, Span
-from boundcheck.problems.design import DataProblem, Design
-from boundcheck.problems.gradients import SoftmaxGradients
+from boundcheck.problems.design import DataProblem, Design, Rows, rows_of
+from boundcheck.problems.gradients import SoftmaxGradients, scale_of_error
 from boundcheck.problems.losses import Losses, Samples
 from boundcheck.problems.newton import descend
 
@@ -35,8 +35,10 @@ class Logistic(DataProblem):
     def __init__(
         self, X: Any, y: Any, l2: Any, standardize: bool = False, intercept: bool | None = None, **run: Any
     ) -> None:
-        self.design = Design(X, l2, standardize, intercept)
+        self.design = Design.of(X, l2, standardize, intercept)
         self.design.require_one_per_row(y)
+        if np.asarray(y).dtype == object and any(isinstance(label, list | dict | np.ndarray) for label in y):
+            raise BoundcheckError("y must hold one label for each row, not a list or a table")
         try:
             names, labels = np.unique(np.asarray(y), return_inverse=True)
         except TypeError:
@@ -73,9 +75,9 @@ class SoftmaxLosses(Losses):
     def _indicators(self) -> Floats:
         return np.asarray(np.arange(self.classes)[:, None] == self.labels, dtype=float)
 
-    def _scores(self, points: Array, x: Floats) -> Array:
+    def _scores(self, points: Array, rows: Rows) -> Array:
         """Shape (points, classes, samples)."""
-        return (points.reshape(-1, self.design.columns) @ x.T).reshape(len(points), self.classes, len(x))
+        return self.design.scores(points.reshape(-1, self.design.columns), rows).reshape(len(points), self.classes, -1)
 
     def _in_chunks(self, function: Callable[[Array], Array], points: Array, samples: int) -> list[Array]:
         length = max(1, _CHUNK // (samples * self.classes))
@@ -88,10 +90,10 @@ class SoftmaxLosses(Losses):
     @np.errstate(all="ignore")
     def _float_loss(self, points: Floats) -> Floats:
         """A block of points on a block of samples at a time, so that each row is read once for many points."""
-        x, total = self.design.floats, np.zeros(len(points))
+        total = np.zeros(len(points))
         length = max(_FEWEST_SAMPLES, _CHUNK // (len(points) * self.classes))
         for start in range(0, self.n_data, length):
-            scores = self._scores(points, x[start : start + length])
+            scores = self._scores(points, slice(start, start + length))
             top = scores.max(axis=1)
             scores -= top[:, None]
             total += (np.log(np.exp(scores, out=scores).sum(axis=1)) + top).sum(axis=1)
@@ -105,27 +107,34 @@ class SoftmaxLosses(Losses):
         if middle is points:
             return value
         # Interval arithmetic here would cost ten times as much as bounding the slope and the rounding.
-        radius = np.linalg.norm(Intervals.of(points).radius, axis=1)
-        size = np.linalg.norm(middle, axis=1) + radius
-        slope = 2 * float(self.design.x_max) + 1.01 * float(self.design.l2) * size
+        # The cross-entropy's slope is at most √2·|x| in w, and √2·|w| in x.
+        radius = lengths_above(Intervals.of(points).radius)
+        size = lengths_above(middle) + radius
+        slope = 2 * self._longest + 1.01 * float(self.design.l2) * size
         rounding = 4 * (self.n_data + self.d + 32) * EPSILON * (slope * size + self.classes)
-        return Intervals.around(value, slope * radius + rounding).clip(0)
+        return Intervals.around(value, slope * radius + 2 * size * self.design.row_error + rounding).clip(0)
 
-    def _probabilities(self, points: Array, x: Floats) -> Array:
-        scores = self._scores(points, x)
+    @cached_property
+    def _longest(self) -> float:
+        """A bound on the length of every row, and of its floats."""
+        return self.design.x_max.floats[1] + self.design.row_error
+
+    def _probabilities(self, points: Array, rows: Rows) -> Array:
+        scores = self._scores(points, rows)
         scores = scores - floats(scores).max(axis=1)[:, None]
         weights = scores.exp() if isinstance(scores, Intervals) else np.exp(scores)
         return weights / weights.sum(1)[:, None]
 
     def gradient(self, points: Array, samples: Samples = None) -> Array:
-        rows = slice(None) if samples is None else list(samples)
-        x, indicators = self.design.floats[rows], self._indicators[:, rows]
+        rows = rows_of(samples)
+        indicators, count = self._indicators[:, rows], self.n_data if samples is None else len(samples)
 
         def of(chunk: Array) -> Array:
             chunk, l2 = beside(Intervals.of(chunk) if is_exact(chunk) else chunk, self.design.l2)
-            return ((self._probabilities(chunk, x) - indicators) @ x).reshape(-1, self.d) / len(x) + chunk * l2
+            total = self.design.weighted_sum(self._probabilities(chunk, rows) - indicators, rows)
+            return total.reshape(-1, self.d) / count + chunk * l2
 
-        parts = self._in_chunks(of, points, len(x))
+        parts = self._in_chunks(of, points, count)
         return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else concatenate(parts)
 
     def restricted(self, samples: Sequence[int]) -> "SoftmaxLosses":
@@ -140,14 +149,14 @@ class SoftmaxLosses(Losses):
         return Enclosure.between(0, (self._steepest + self.design.l2 * (size + distance / 2)) * distance)
 
     def sample_gradients(self, point: Array, rows: slice) -> Array:
-        point, x = Intervals.of(point), self.design.floats[rows]
-        residuals = (self._probabilities(point[None], x)[0] - self._indicators[:, rows]).mT
+        point, x = Intervals.of(point), Intervals.around(self.design.floats[rows], self.design.error)
+        residuals = (self._probabilities(point[None], rows)[0] - self._indicators[:, rows]).mT
         return (residuals[:, :, None] * x[:, None, :]).reshape(len(x), self.d) + point * self.design.l2
 
     def squared_gradients(self, point: Array) -> Array:
-        point, x, l2 = Intervals.of(point)[None], self.design.floats, self.design.l2
-        residuals = (self._probabilities(point, x) - self._indicators)[0]
-        cross = (residuals * self._scores(point, x)[0]).sum(0)
+        point, rows, l2 = Intervals.of(point)[None], slice(None), self.design.l2
+        residuals = (self._probabilities(point, rows) - self._indicators)[0]
+        cross = (residuals * self._scores(point, rows)[0]).sum(0)
         return squared_norms(residuals.mT) * self.design.squares + (cross * 2 + squared_norms(point) * l2) * l2
 
     def curvature(self, samples: Samples, box: Box | None) -> Span:
@@ -162,10 +171,10 @@ class SoftmaxLosses(Losses):
 
     def _hessian_at(self, point: Floats) -> Callable[[Floats], Floats]:
         x, l2 = self.design.floats, float(self.design.l2)
-        probabilities = self._probabilities(point[None], x)[0]
+        probabilities = self._probabilities(point[None], slice(None))[0]
 
         def times(direction: Floats) -> Floats:
-            moved = probabilities * self._scores(direction[None], x)[0]
+            moved = probabilities * self._scores(direction[None], slice(None))[0]
             bent: Floats = (moved - probabilities * moved.sum(axis=0)) @ x
             return bent.ravel() / self.n_data + l2 * direction
 
@@ -179,8 +188,9 @@ class SoftmaxLosses(Losses):
         return Intervals.around(found, error.floats[1])
 
     def gradient_scale(self, size: float) -> float:
-        longest = float(self.design.x_max)
-        return (longest**2 + float(self.design.l2)) * size + 2 * longest
+        """An error δ in x_j moves the probabilities by at most |w|·δ, and so the gradient by δ·(√2 + |x_j|·|w|)."""
+        misread = self.design.row_error * (2 + self._longest * size)
+        return (self._longest**2 + float(self.design.l2)) * size + 2 * self._longest + scale_of_error(misread)
 
     def telling_directions(self) -> list[Array]:
         """A shift of all classes, which only the penalty resists, and a contrast along the longest row."""

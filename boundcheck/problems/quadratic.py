@@ -8,10 +8,11 @@ import numpy as np
 
 from boundcheck.arithmetic.arrays import Array, alike, beside, floats, is_exact, scalar
 from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.errors import BoundcheckError
 from boundcheck.problems import values
 from boundcheck.problems.affine import AffineLosses
-from boundcheck.problems.gradients import AffineGradients
+from boundcheck.problems.gradients import AffineGradients, scale_of_error
 from boundcheck.problems.losses import Samples
 from boundcheck.problems.problem import Problem
 
@@ -40,7 +41,8 @@ class Quadratic(Problem):
         lopsided = np.abs(near - near.mT).max(axis=(1, 2)) > 1e-6 * np.abs(near).max(axis=(1, 2))
         if lopsided.any():
             raise BoundcheckError(f"hessians: matrix {lopsided.argmax() + 1} is not symmetric")
-        separable = not near[:, ~np.eye(near.shape[1], dtype=bool)].any()
+        entries = matrices if is_exact(matrices) else matrices.magnitude  # a float could underflow to 0
+        separable = not entries[:, ~np.eye(near.shape[1], dtype=bool)].any()
         matrices = (matrices + matrices.mT) / 2
         mine, columns = alike(matrices, points[:, :, None])
         offsets = mine @ columns
@@ -84,5 +86,15 @@ class QuadraticLosses(AffineLosses):
         return (matrices @ matrix @ matrices).sum(0) / self.n_data
 
     def gradient_scale(self, size: float) -> float:
-        steepest = np.abs(self.gradients.hessians).sum(axis=(1, 2)).max()
-        return float(steepest * size + np.abs(self.gradients.offsets).sum(axis=1).max())
+        steepest, offset = self._sizes
+        return steepest * size + offset
+
+    @cached_property
+    def _sizes(self) -> tuple[float, float]:
+        """Of the largest A_j and b_j. An inexact b_j = A_j·c_j may have cancelled, so its error counts too."""
+
+        def largest(array: Array) -> float:
+            error = float(array.radius.reshape(self.n_data, -1).sum(1).max()) if isinstance(array, Intervals) else 0
+            return float(np.abs(floats(array)).reshape(self.n_data, -1).sum(1).max()) + scale_of_error(error)
+
+        return largest(self.matrices), largest(self.offsets)

@@ -5,15 +5,21 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from boundcheck.arithmetic.arrays import Array, alike, beside, identity, is_exact, scalar, squared_norms
+from boundcheck.arithmetic.arrays import Array, alike, beside, floats, identity, is_exact, scalar, squared_norms
 from boundcheck.arithmetic.enclosure import Enclosure
-from boundcheck.arithmetic.intervals import Floats, Intervals
+from boundcheck.arithmetic.intervals import Intervals
+from boundcheck.arithmetic.linalg import conjugate_gradients, frobenius
+from boundcheck.errors import Unknown
 from boundcheck.formula.calculus import Box, Span
 from boundcheck.problems.affine import AffineLosses
-from boundcheck.problems.design import LARGEST_GRAM, DataProblem, Design, finite_array
-from boundcheck.problems.gradients import RidgeGradients
+from boundcheck.problems.data import as_typed, finite_array
+from boundcheck.problems.design import LARGEST_GRAM, DataProblem, Design, rows_of
+from boundcheck.problems.gradients import RidgeGradients, scale_of_error
 from boundcheck.problems.losses import Samples
+
+_LARGEST_WIDE_HESSIAN = 1_000  # of data with more columns than rows
 
 
 class Ridge(DataProblem):
@@ -28,23 +34,33 @@ class Ridge(DataProblem):
     def __init__(
         self, X: Any, y: Any, l2: Any, standardize: bool = False, intercept: bool | None = None, **run: Any
     ) -> None:
-        self.design = Design(X, l2, standardize, intercept)
-        self.design.require_one_per_row(y)
+        self.design = Design.of(X, l2, standardize, intercept)
         family = {"X": X, "y": y, "l2": l2, "standardize": standardize, "intercept": intercept}
-        super().__init__(RidgeLosses(self.design, finite_array(y, "y")), family, run)
+        super().__init__(_losses(self.design, _targets(self.design, y)), family, run)
 
     def losses_on(self, X: Any, y: Any) -> "RidgeLosses":
-        (design := self.design.alike(X)).require_one_per_row(y)
-        return RidgeLosses(design, finite_array(y, "y"))
+        design = self.design.alike(X)
+        return _losses(design, _targets(design, y))
+
+
+def _targets(design: Design, y: ArrayLike) -> Array:
+    design.require_one_per_row(y)
+    nearest = finite_array(y, "y")
+    return as_typed(y, nearest) if design.is_small else Intervals.around(nearest, 0)
+
+
+def _losses(design: Design, y: Array) -> "RidgeLosses":
+    is_wide = design.columns > min(max(design.rows, _LARGEST_WIDE_HESSIAN), LARGEST_GRAM)
+    return WideRidgeLosses(design, y) if is_wide else RidgeLosses(design, y)
 
 
 class RidgeLosses(AffineLosses):
-    def __init__(self, design: Design, targets: Floats) -> None:
-        self.design, self.targets = design, targets
-        self.x, self.y, self.l2 = alike(design.x, design.certified(targets), design.l2)
+    def __init__(self, design: Design, y: Array) -> None:
+        self.design, self.targets = design, floats(y)
+        _, self.y, self.l2 = alike(design.enclosed([0]), y, design.l2)
         self.n_data, self.d = design.rows, design.columns
         self.sample_cost, self.loss_cost = 5 + self.d / 2, 100 * self.d
-        self.separable = bool((np.count_nonzero(design.floats, axis=1) <= 1).all())
+        self.separable = design.is_axis_aligned
 
     @cached_property
     def gradients(self) -> RidgeGradients:
@@ -55,19 +71,20 @@ class RidgeLosses(AffineLosses):
         return scalar(squared_norms(self.y)) / (2 * self.n_data)
 
     def restricted(self, samples: Sequence[int]) -> "RidgeLosses":
-        return RidgeLosses(self.design.restricted(samples), self.targets[list(samples)])
+        return _losses(self.design.restricted(samples), self.y[list(samples)])
 
     def coefficients(self, samples: Samples) -> tuple[Array, Array]:
-        rows = slice(None) if samples is None else list(samples)
-        gram, l2 = alike(self.design.gram(samples), self.l2)
-        return gram + identity(self.d, gram) * l2, self.y[rows] @ self.x[rows] / len(self.y[rows])
+        rows = rows_of(samples)
+        gram, y, l2 = alike(self.design.gram(samples), self.y[rows], self.l2)
+        total = y @ self.design.enclosed(rows) if self.design.is_small else self.design.weighted_sum(y, rows)
+        return gram + identity(self.d, gram) * l2, total / len(y)
 
     def hessians(self, rows: slice) -> Array:
-        x = self.x[rows]
-        return x[:, :, None] * x[:, None, :] + identity(self.d, x) * self.l2
+        x, l2 = alike(self.design.enclosed(rows), self.l2)
+        return x[:, :, None] * x[:, None, :] + identity(self.d, x) * l2
 
     def sample_gradients(self, point: Array, rows: slice) -> Array:
-        point, x, y, l2 = beside(point, self.x[rows], self.y[rows], self.l2)
+        point, x, y, l2 = beside(point, self.design.enclosed(rows), self.y[rows], self.l2)
         return x * (x @ point - y)[:, None] + point * l2
 
     def _residuals(self, point: Array) -> tuple[Array, Array, Array, Array]:
@@ -104,9 +121,74 @@ class RidgeLosses(AffineLosses):
 
     def fixed_curvatures(self, batch: int, samples: Samples) -> Sequence[Enclosure]:
         if samples is None or min(batch, self.d) > LARGEST_GRAM:
-            return [self.design.l2] * (batch < self.d)
+            return [self.design.l2] if batch < self.d else []
         return self.curvature(samples, None)
 
     def gradient_scale(self, size: float) -> float:
-        longest = float(self.design.x_max)
-        return (longest**2 + float(self.design.l2)) * size + longest * float(np.abs(self.targets).max())
+        """An error δ in x_j moves x_j·(x_j·w − y_j) by at most δ·(2|x_j|·|w| + |y_j|)."""
+        longest, target = self.design.x_max.floats[1] + self.design.row_error, float(np.abs(self.targets).max())
+        misread = self.design.row_error * (2 * longest * size + target)
+        return (longest**2 + float(self.design.l2)) * size + longest * target + scale_of_error(misread)
+
+
+class WideRidgeLosses(RidgeLosses):
+    """With so many columns that no d × d matrix is formed. What needs one cannot be established."""
+
+    def _refusal(self) -> Unknown:
+        return Unknown(f"the Hessian, of {self.d:,} × {self.d:,} entries, is too large to form")
+
+    def coefficients(self, samples: Samples) -> tuple[Array, Array]:
+        raise self._refusal()
+
+    def hessians(self, rows: slice) -> Array:
+        raise self._refusal()
+
+    def gradient_moments(self, point: Array) -> Array:
+        raise self._refusal()
+
+    def sandwich(self, matrix: Array) -> Array:
+        raise self._refusal()
+
+    @cached_property
+    def mean_square(self) -> Array:
+        raise self._refusal()
+
+    def loss(self, points: Array) -> Array:
+        points, y, l2 = beside(points, self.y, self.l2)
+        return self._half_square(self.design.scores(points, slice(None)) - y, points, l2)
+
+    def gap(self, offsets: Array, w_star: Array) -> Array:
+        offsets, l2 = beside(offsets, self.l2)
+        return self._half_square(self.design.scores(offsets, slice(None)), offsets, l2)
+
+    def _half_square(self, residuals: Array, points: Array, l2: Array) -> Array:
+        return (squared_norms(residuals) / self.n_data + squared_norms(points) * l2) / 2
+
+    def gradient(self, points: Array, samples: Samples = None) -> Array:
+        rows = rows_of(samples)
+        points, y, l2 = beside(points, self.y[rows], self.l2)
+        return self.design.weighted_sum(self.design.scores(points, rows) - y, rows) / len(y) + points * l2
+
+    def minimiser(self, near: Array) -> Array:
+        """F is l2-strongly convex, so |w − w_star| ≤ |∇F(w)|/l2."""
+        x, l2 = self.design.floats, self.design.l2
+        if not l2.low > 0:
+            raise Unknown("with l2 = 0 and so many features, F is not shown to have one minimiser")
+        right = self.targets @ x / self.n_data
+        with np.errstate(all="ignore"):
+            found = conjugate_gradients(lambda w: x @ w @ x / self.n_data + float(l2) * w, right, 1e-14)
+        error = frobenius(self.gradient(Intervals.of(found[None]))) / l2
+        if not error.is_bounded:
+            raise Unknown("the minimiser of F was not found in floating point")
+        return Intervals.around(found, error.floats[1])
+
+    def least_stretch(self, samples: Samples, eta: Enclosure) -> Enclosure:
+        return Enclosure.of(0)
+
+    def telling_directions(self) -> list[Array]:
+        """One that the rows barely see, so that only the penalty resists it, and the longest row."""
+        from scipy.sparse.linalg import lsqr
+
+        x, guess = self.design.floats, np.cos(np.arange(self.d))
+        unseen = guess - lsqr(x, x @ guess, atol=1e-10, btol=1e-10, iter_lim=100)[0]
+        return [each for each in (unseen, x[floats(self.design.squares).argmax()]) if each.any()]

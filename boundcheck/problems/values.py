@@ -80,11 +80,14 @@ def array(value: Any, key: str) -> Array:
     if isinstance(value, np.ndarray) and value.dtype.kind in "fiu" and value.size > MOST_EXACT_ENTRIES:
         if not (np.abs(value) <= np.float64(LARGEST)).all():
             raise BoundcheckError(f"{key} must hold finite numbers, of size at most {LARGEST:g}")
-        return Intervals.around(value.astype(float), 0)
+        near = Intervals.around(value.astype(float), 0)
+        return near.rearranged(lambda ends: np.where(value == 0, 0.0, ends))  # a 0 is exact
     try:
         table = np.array(value, dtype=object)
     except ValueError:
         table = None
+    if table is not None and table.ndim > 3:
+        raise BoundcheckError(f"{key} has lists within lists more than 3 deep")
     if table is None or any(isinstance(entry, list | tuple | np.ndarray) for entry in table.flat):
         raise BoundcheckError(f"{key} has rows of different lengths")
     if table.size == 0:

@@ -83,12 +83,33 @@ def test_bad_input_gets_one_message_with_the_file_and_the_cause(tmp_path, settin
         ([[1.0], [2.0]], [1, 1], "from 2"),
         ([[1.0], [2.0]], [1, np.nan], "missing label"),
         ([["a"], ["b"]], [0, 1], "numbers"),
+        ([[1.0], [2.0]], [{"a": 1}, {"a": 2}], "one label for each row"),
         (np.ones((50, 1)), np.linspace(0, 1, 50), "use ridge"),
     ],
 )
 def test_bad_arrays(x, y, message):
     with pytest.raises(bc.BoundcheckError, match=message):
         bc.Logistic(x, y, l2=1, eta=0.1)
+
+
+@pytest.mark.parametrize("family", [bc.Ridge, bc.Logistic])
+@pytest.mark.parametrize(
+    ("x", "y", "message"),
+    [
+        ([[1], [2]], [[1, 2], [3]], "y must .* lists of different lengths"),
+        ([[1], [2]], [1, [2]], "y must .* lists of different lengths"),
+        ([[1, 2], [3]], [0, 1], "X has rows of different lengths"),
+        ([[10**400], [1]], [0, 1], "X is too large"),
+        ([[{"a": 1}], [1]], [0, 1], "X must be a number"),
+        (np.array([1j, 2]), [0, 1], "X must hold real numbers"),
+        (np.ma.masked_array([1.0, 2.0], [0, 1]), [0, 1], "X has masked values"),
+        (json.loads("[" * 70 + "1" + "]" * 70), [0], "more than 3 deep"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_ragged_and_ill_typed_arrays(family, x, y, message):
+    with pytest.raises(bc.BoundcheckError, match=message):
+        family(x, y, l2=1, eta=0.1)
 
 
 def test_a_misspelt_keyword_in_python():
