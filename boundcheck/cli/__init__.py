@@ -1,9 +1,9 @@
 """The command line. Each command imports what it needs when it runs, so that help is instant."""
 
 import gc
-import io
 import sys
 import traceback
+from typing import Any
 
 import click
 
@@ -23,10 +23,20 @@ from boundcheck.cli import (
     verify,
 )
 from boundcheck.cli.options import Status
+from boundcheck.cli.process import guard_output, sigterm_as_ctrl_c
 from boundcheck.errors import BoundcheckError
 
 
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except (EOFError, BrokenPipeError) as fault:  # Click would exit in silence, as if interrupted or with 1
+            raise RuntimeError("a file or a connection ended early") from fault
+
+
 @click.group(
+    cls=_Commands,
     commands=[
         start.init,
         catalogue.list_claims,
@@ -63,25 +73,31 @@ for parameter in (parameter for command in commands.commands.values() for parame
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")  # a terminal may lack Greek letters
+    guard_output()
     # Scanning SymPy's objects for garbage, while importing and again at exit, is a fifth of a short command.
     gc.set_threshold(200_000)
     try:
-        sys.exit(commands.main(prog_name="boundcheck", standalone_mode=False) or Status.FINE)
+        with sigterm_as_ctrl_c():
+            sys.exit(_run())
+    except KeyboardInterrupt:
+        sys.exit(Status.INTERRUPTED)
+    finally:
+        gc.freeze()
+
+
+def _run() -> int:
+    try:
+        return commands.main(prog_name="boundcheck", standalone_mode=False) or Status.FINE
     except click.ClickException as error:
         error.show()
-        sys.exit(Status.BAD_INPUT)
+        return Status.BAD_INPUT
     except click.Abort:
-        sys.exit(Status.INTERRUPTED)
+        return Status.INTERRUPTED
     except BoundcheckError as error:
         from boundcheck.report.terminal import complain
 
         complain(f"error: {error}")
-        sys.exit(Status.BAD_INPUT)
+        return Status.BAD_INPUT
     except Exception:
         traceback.print_exc()
-        sys.exit(Status.INTERNAL_ERROR)
-    finally:
-        gc.freeze()
+        return Status.INTERNAL_ERROR

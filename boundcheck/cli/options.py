@@ -23,6 +23,7 @@ class Status(IntEnum):
     NOTHING_CHECKED = 3
     INTERNAL_ERROR = 70  # Python would exit with 1, which reads as a violation
     INTERRUPTED = 130
+    TERMINATED = 143
 
 
 json_option = click.option("--json", is_flag=True, help="Print one JSON object.")
