@@ -3,28 +3,38 @@
 from __future__ import annotations
 
 import multiprocessing
+import os
 import signal
 import threading
+import time
+import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor, as_completed
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from importlib.metadata import version
+from itertools import chain, repeat
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.executor import available_workers
 
 Value = TypeVar("Value")
+Tasks = Iterable[tuple[Any, ...]]  # the arguments of each
 
 _PATIENCE = 4  # seconds, for a scheduler and for its first worker
+_RESTART = 10  # seconds, for a worker to come back when none is left
+_LOOK_EVERY = 1  # seconds without a result, after which the workers are counted
 _SHARED: dict[int, Any] = {}  # in a worker process
 _ONE_AT_A_TIME = threading.RLock()
 
 
 class Workers(Executor):
     """An executor that knows its size, and can send a value to each worker once."""
+
+    _losses: tuple[type[BaseException], ...] = (BrokenExecutor, CancelledError)
 
     def __init__(self) -> None:
         self._shared: dict[int, tuple[Any, Any]] = {}
@@ -39,8 +49,34 @@ class Workers(Executor):
             self._shared[id(value)] = value, self._send(value)
         return self._shared[id(value)][1]
 
+    def results(self, function: Callable[..., Value], tasks: Tasks) -> Generator[tuple[int, Value]]:
+        """Each with its task's place, as they finish. Tasks that are left over are cancelled."""
+        places, finished = dict[Future[Value], int](), SimpleQueue[Future[Value]]()
+        try:
+            for place, future in enumerate(self._start(function, tasks)):
+                places[future] = place
+                future.add_done_callback(finished.put)
+            while places:
+                try:
+                    future = finished.get(timeout=_LOOK_EVERY)
+                except Empty:
+                    self._check_alive()
+                else:
+                    yield places.pop(future), future.result()
+        except self._losses:
+            raise BoundcheckError("the workers were lost before their work was done") from None
+        finally:
+            for future in places:
+                future.cancel()
+
     def _send(self, value: Any) -> Any:
         return value
+
+    def _start(self, function: Callable[..., Value], tasks: Tasks) -> Iterator[Future[Value]]:
+        return (self.submit(function, *arguments) for arguments in tasks)
+
+    def _check_alive(self) -> None:
+        """For workers whose tasks would wait for ever without them."""
 
     @staticmethod
     def of(executor: Any, count: int | None = None) -> Workers:
@@ -66,15 +102,49 @@ class _Borrowed(Workers):
 
 class _Dask(Workers):
     def __init__(self, client: Any) -> None:
+        from distributed import KilledWorker
+
         super().__init__()
         self._client, self.submit = client, client.get_executor(pure=False).submit  # type: ignore[method-assign]
+        self._losses = (CancelledError, KilledWorker)
 
     @property
     def count(self) -> int:
-        return max(1, len(self._client.nthreads()))
+        return len(self._addresses())
 
     def _send(self, value: Any) -> Any:
-        return self._client.scatter([value], broadcast=True, hash=False)[0]
+        """As a task's result, which Dask makes again if it is lost. Scattered data would be lost with its worker."""
+        from distributed.protocol.pickle import dumps, loads
+
+        self._check_alive()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(loads, dumps(value), pure=False)
+
+    def _start(self, function: Callable[..., Value], tasks: Tasks) -> Iterator[Future[Value]]:
+        """Each worker is offered one of the first tasks, which Dask would all queue where the shared values are."""
+        offers = (
+            self._client.get_executor(pure=False, workers=[address], allow_other_workers=True)
+            for address in self._addresses()
+        )
+        executors = chain(offers, repeat(self))
+        return (each.submit(function, *arguments) for arguments, each in zip(tasks, executors, strict=False))
+
+    def _check_alive(self) -> None:
+        self._addresses()
+
+    def _addresses(self) -> list[str]:
+        deadline = time.monotonic() + _RESTART
+        try:
+            while self._client.status == "running":
+                if addresses := list(self._client.nthreads()):
+                    return addresses
+                if time.monotonic() > deadline:
+                    raise BoundcheckError(f"the Dask cluster has no workers left, and none came within {_RESTART} s")
+                time.sleep(0.1)
+        except OSError:
+            pass
+        raise BoundcheckError("the connection to the Dask scheduler was lost")
 
 
 class _Key(int):
@@ -90,7 +160,15 @@ def _shared_value(key: int) -> Any:
 
 def _start_process(shared: dict[int, Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     _SHARED.update(shared)
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed outright cannot end its workers."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 class Processes(Workers):
@@ -148,26 +226,11 @@ def connected(address: str) -> Iterator[Workers]:
         yield _Dask(client)
 
 
-def results(futures: list[Future[Value]]) -> Iterator[tuple[int, Value]]:
-    """Each with its place in the list, as they finish. Those that are left over are cancelled."""
-    places = {future: place for place, future in enumerate(futures)}
-    try:
-        for future in as_completed(futures):
-            yield places[future], future.result()
-    except (BrokenExecutor, CancelledError):
-        raise BoundcheckError("the workers were lost before their work was done") from None
-    finally:
-        for future in futures:
-            future.cancel()
-
-
-def mapped(
-    function: Callable[..., Value], tasks: Iterable[tuple[Any, ...]], workers: Workers | None
-) -> Iterator[tuple[int, Value]]:
+def mapped(function: Callable[..., Value], tasks: Tasks, workers: Workers | None) -> Iterator[tuple[int, Value]]:
     """Call a function with each tuple of arguments, here if there are no workers."""
     if workers is None:
         return ((place, function(*arguments)) for place, arguments in enumerate(tasks))
-    return results([workers.submit(_alone, function, *arguments) for arguments in tasks])
+    return workers.results(_alone, ((function, *arguments) for arguments in tasks))
 
 
 def _alone(function: Callable[..., Value], *arguments: Any) -> Value:

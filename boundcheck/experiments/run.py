@@ -1,8 +1,8 @@
 """A whole experiment: its tasks, mapped through an executor, and what they add up to."""
 
 from collections.abc import Callable
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from importlib.util import find_spec
 from itertools import count, product
@@ -101,7 +101,7 @@ def _check_training(settings: Settings, shape: tuple[int, ...], device: str | No
         check_device(device)
 
 
-def _carry_out_all(tasks: list[Task], executor: Executor | None, report: Callable[[Run | None], None]) -> None:
+def _carry_out_all(tasks: list[Task], executor: Any, report: Callable[[Run | None], None]) -> None:
     from boundcheck.experiments.devices import settings_restored
     from boundcheck.experiments.worker import carry_out
 
@@ -112,9 +112,6 @@ def _carry_out_all(tasks: list[Task], executor: Executor | None, report: Callabl
             executor = on_leaving.enter_context(ThreadPoolExecutor(min(available_workers(), MOST_AT_ONCE)))
             stop = Event()
             on_leaving.callback(stop.set)  # after Ctrl-C or an error, the runs under way save themselves
-        futures = []
-        for task in tasks:
-            futures.append(executor.submit(carry_out, task, stop))
-            on_leaving.callback(futures[-1].cancel)
-        for future in as_completed(futures):
-            report(future.result())
+        runs = Workers.of(executor).results(carry_out, ((task, stop) for task in tasks))
+        for _, run in on_leaving.enter_context(closing(runs)):
+            report(run)

@@ -2,12 +2,15 @@
 
 import csv
 import json
+import os
 import pickle
 import shutil
 import subprocess
 import sys
 import time
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from multiprocessing import get_context
+from queue import SimpleQueue
 from threading import Event
 
 import numpy as np
@@ -156,17 +159,25 @@ def test_a_killed_process_loses_nothing(data, seeds, tmp_path):
 def test_ctrl_c_saves_the_runs_under_way(data, tmp_path, monkeypatch):
     begun, advance = Event(), Trainer.advance
 
-    def interrupt(futures):
+    def interrupt(queue, timeout):
         begun.wait()
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Trainer, "advance", lambda trainer: begun.set() or advance(trainer))
-    monkeypatch.setattr(runner, "as_completed", interrupt)
+    monkeypatch.setattr("boundcheck.cluster.SimpleQueue", type("Queue", (SimpleQueue,), {"get": interrupt}))
     with pytest.raises(KeyboardInterrupt):
         run_experiment("seeds", data, tmp_path, repeats=50)
     saved = [Checkpoint.load(file) for file in tmp_path.glob("runs/*")]
     assert 1 <= len(saved) <= 8
     assert all(kept.run is None and kept.notes["step"] >= 50 for kept in saved)
+
+
+def test_lost_workers_are_reported(data, tmp_path):
+    with (
+        ProcessPoolExecutor(1, get_context("spawn"), os._exit, (1,)) as dying,
+        pytest.raises(BoundcheckError, match="lost"),
+    ):
+        run_experiment("seeds", data, tmp_path, quick=True, executor=dying, **ONE)
 
 
 def test_the_warm_up_ends_when_the_loss_settles_and_its_memory_sets_the_thinning():

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from boundcheck.cluster import Workers, results
+from boundcheck.cluster import Workers
 from boundcheck.engine.chains import State, advance
 from boundcheck.engine.simulate import stepping
 from boundcheck.problems.gradients import Gradients
@@ -30,7 +30,7 @@ def carry_on_with(
         for low, high in pairwise(cuts)
     )
     shared = workers.share(gradients)
-    done = dict(results([workers.submit(advance, shared, part, steps, seed=seed, **settings) for part in parts]))
+    done = dict(workers.results(partial(advance, seed=seed, **settings), ((shared, part, steps) for part in parts)))
     arrays = [name for name, value in vars(done[0]).items() if isinstance(value, np.ndarray)]
     joined: dict[str, Any] = {name: np.concatenate([getattr(done[j], name) for j in sorted(done)]) for name in arrays}
     return replace(done[0], **joined)
