@@ -27,6 +27,8 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise BoundcheckError(
             f"cannot write {path}: " + ("it is a folder" if path.is_dir() else "its folder does not exist")
         )
+    if path.exists() and not path.is_file():
+        raise BoundcheckError(f"cannot write {path}: it is a device or a pipe, and not a file")
     if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
         raise BoundcheckError(f"cannot write {path}: it is one of the inputs")
 
@@ -44,6 +46,27 @@ def drafted(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):  # it is gone, or could never be made
             draft.unlink()
+
+
+@contextmanager
+def reserved(path: Path) -> Iterator[None]:
+    """Keeps other runs from writing `path`. The system frees the lock of a process that is killed."""
+    from filelock import FileLock, Timeout
+
+    target = Path(os.path.realpath(path))
+    lock = FileLock(target.with_name(f".{target.name}.lock"), timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise BoundcheckError(f"cannot write {path}: another run of boundcheck is writing it now") from None
+    except OSError as error:
+        raise BoundcheckError(f"cannot write {path}: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # filelock does not count a lock on a file that has been deleted
+            os.unlink(lock.lock_file)
+        lock.release()
 
 
 def write_text(path: Path, text: str) -> None:

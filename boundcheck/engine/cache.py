@@ -25,7 +25,7 @@ class CheckedCache(FunctionCache):
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
+        super().__init__(function)  # type: ignore[no-untyped-call, unused-ignore]
         self._made_by = numba.__version__, llvmlite.__version__, self._impl.locator.get_source_stamp()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -49,8 +49,9 @@ class CheckedCache(FunctionCache):
             draft.write_bytes(self._checksum(path, code) + code)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        key = sha256(repr(self._index_key(signature, codegen)).encode()).hexdigest()[:16]
-        return Path(self.cache_path, f"{self._impl.filename_base}.{key}.nbc")
+        key = self._index_key(signature, codegen)  # type: ignore[no-untyped-call, unused-ignore]
+        digest = sha256(repr(key).encode()).hexdigest()[:16]
+        return Path(self.cache_path, f"{self._impl.filename_base}.{digest}.nbc")
 
     def _checksum(self, path: Path, code: bytes) -> bytes:
         """It also fails for a whole file that is out of date, or lies under another's name."""

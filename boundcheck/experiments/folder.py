@@ -1,13 +1,15 @@
 """An experiment's folder, which belongs to one choice of settings, images, seed and kind of device."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.experiments.checkpoint import FORMAT, check_format, remove_drafts
 from boundcheck.readers.files import read_start
-from boundcheck.writing import write_text
+from boundcheck.writing import reserved, write_text
 
 MANIFEST = "experiment.json"
 MAX_BYTES = 1_000_000
@@ -35,11 +37,23 @@ def check_folder(folder: Path, identity: dict[str, Any]) -> None:
             )
 
 
-def claim_folder(folder: Path, identity: dict[str, Any]) -> None:
-    try:
+@contextmanager
+def claimed(folder: Path, identity: dict[str, Any]) -> Iterator[None]:
+    """No other run may train into the folder meanwhile."""
+    with _writing_into(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        remove_drafts(folder / MANIFEST)
-        write_text(folder / MANIFEST, json.dumps({"format": FORMAT, **identity}, indent=2) + "\n")
-        (folder / "runs").mkdir(exist_ok=True)
+    with reserved(folder / MANIFEST):
+        check_folder(folder, identity)  # another run may have taken it since the first look
+        with _writing_into(folder):
+            remove_drafts(folder / MANIFEST)
+            write_text(folder / MANIFEST, json.dumps({"format": FORMAT, **identity}, indent=2) + "\n")
+            (folder / "runs").mkdir(exist_ok=True)
+        yield
+
+
+@contextmanager
+def _writing_into(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise BoundcheckError(f"cannot write into {folder}: {error.strerror}") from None

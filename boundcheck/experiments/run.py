@@ -14,7 +14,7 @@ from boundcheck.cluster import Workers
 from boundcheck.errors import BoundcheckError
 from boundcheck.executor import available_workers
 from boundcheck.experiments.checkpoint import Checkpoint
-from boundcheck.experiments.folder import check_folder, claim_folder
+from boundcheck.experiments.folder import check_folder, claimed
 from boundcheck.experiments.images import Images, load_images
 from boundcheck.experiments.outcome import Outcome, Paths
 from boundcheck.experiments.records import Run
@@ -62,10 +62,10 @@ def run_experiment(
     pending = [task for task in tasks if not Checkpoint.load(task.checkpoint, with_rows=False).run]
     if pending:
         _check_training(settings, images["shape"], None if executor else device)
-        claim_folder(folder, identity)
-        progress(None, len(tasks) - len(pending), len(tasks))
-        done = count(len(tasks) - len(pending) + 1)
-        _carry_out_all(pending, executor and Workers.of(executor), lambda run: progress(run, next(done), len(tasks)))
+        with claimed(folder, identity):
+            progress(None, len(tasks) - len(pending), len(tasks))
+            done = count(len(tasks) - len(pending) + 1)
+            _carry_out_all(pending, executor, lambda run: progress(run, next(done), len(tasks)))
 
     tasks.sort(key=lambda task: (task.step_size, task.batch_size, task.repeat))
     ended = [(kept.run, kept.rows["path"]) for task in tasks if (kept := Checkpoint.load(task.checkpoint)).run]

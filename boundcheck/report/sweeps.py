@@ -11,7 +11,7 @@ from boundcheck.report.numbers import limits, short
 from boundcheck.report.results import STYLES
 from boundcheck.report.terminal import table, text
 from boundcheck.sweeps.sweep import Sweep
-from boundcheck.sweeps.table import Row
+from boundcheck.sweeps.table import UNRECORDED, Row
 
 _MOST_SHOWN = 200
 
@@ -26,11 +26,23 @@ def applied(found: Sweep) -> list[Row]:
     return [row for row in found.rows if row.claim in somewhere] or found.rows
 
 
+def _verdict(row: Row) -> Text:
+    flags = [flag for flag, is_set in (("tied", row.tied), ("vacuous", row.vacuous)) if is_set]
+    return text(row.verdict, STYLES[row.verdict]) + text("".join(f", {x}" for x in [row.coverage, *flags] if x))
+
+
+def _kind(row: Row) -> str:
+    """What a row is counted as."""
+    if row.verdict == "holds" and row.coverage:
+        return "holds as far as checked"
+    return "tied" if row.tied else row.verdict
+
+
 def _cells(row: Row) -> list[str | Text]:
     settings = (x if isinstance(x, str) else f"{x:g}" for x in row.settings.values())
     span = limits(Estimate(row.measured, row.low, row.high))
     numbers = [short(row.measured), span, short(row.bound), short(row.ratio)] * (row.verdict != "not-applicable")
-    return [title_of(row), *settings, text(row.verdict, STYLES[row.verdict]), *numbers]
+    return [title_of(row), *settings, _verdict(row), *numbers]
 
 
 def summary(found: Sweep) -> Iterator[RenderableType]:
@@ -39,9 +51,11 @@ def summary(found: Sweep) -> Iterator[RenderableType]:
     if shown:
         headings = ["claim", *found.keys, "verdict", "measured", "limits", "bound", "ratio"]
         yield from (table(headings, map(_cells, shown), ("measured", "bound", "ratio", *found.keys)), "")
-    counts = ", ".join(f"{count:,} {verdict}" for verdict, count in Counter(row.verdict for row in rows).most_common())
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in Counter(map(_kind, rows)).most_common())
     resumed = f", {found.resumed:,} of them from the table" * bool(found.resumed)
     yield text(f"{found.points:,} points{resumed}: {counts or 'none is finished'}.")
+    if any(row.coverage == UNRECORDED for row in rows):
+        yield text("An earlier boundcheck wrote the rows with no recorded range. Delete them to check them again.")
     if reasons := {f"{row.claim}: {row.note}." for row in shown if row.verdict == "not-applicable"}:
         yield text("Where a claim is not applicable, the table's note says why. For example, " + min(reasons), "dim")
     if len(shown) < len(rows):

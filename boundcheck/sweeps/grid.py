@@ -63,6 +63,10 @@ def _ladder(key: str, text: str) -> list[Any]:
     return [round(x) if key in _WHOLE else float(f"{x:.3g}") for x in np.geomspace(low, high, count).tolist()]
 
 
+def labels(point: Point) -> dict[str, float | int | str]:
+    return {key: label(value) for key, value in point.items()}
+
+
 def label(value: Any) -> float | int | str:
     """A setting as a table shows it: a number, or the text of a formula in k."""
     schedule = Schedule.of(value, "a setting")

@@ -1,17 +1,20 @@
-"""A sweep's table, as CSV. It is also the sweep's checkpoint."""
+"""A sweep's table, as CSV."""
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from boundcheck.checks.result import Result
+from boundcheck.claims.claim import VERDICTS
 from boundcheck.errors import BoundcheckError
 from boundcheck.writing import printable, write_text
 
-FORMAT = 1
+FORMAT = 2
+UNRECORDED = "range not recorded"  # the coverage of a `holds` from format 1
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,9 @@ class Row:
     note: str | None  # why it is not-applicable, or what would settle it
     risk: float  # that the point was given
     point: str  # a digest of its exact settings
+    coverage: str | None = None
+    tied: bool | None = None  # None where the table did not record it
+    vacuous: bool | None = None
 
     @staticmethod
     def of(result: Result, settings: dict[str, Any], risk: float, point: str) -> "Row":
@@ -43,54 +49,130 @@ class Row:
             *(settings, result.claim, result.at.get("set"), result.verdict, result.evidence),
             *(measured.value, measured.low, measured.high, bound.value, bound.low, bound.high),
             *(result.ratio, result.at.get("k"), notes[0] if notes else None, risk, point),
+            vacuous=result.vacuous,
         )
 
 
-_COLUMNS = [field.name for field in fields(Row)][1:]
-_TEXTS = {"claim", "verdict", "evidence", "note", "point"}
-_ENDING = ["sweep", "format"]
+class Line(NamedTuple):
+    row: Row
+    check: str | None  # a digest of all the rows of its point; format 1 has none
 
 
-def write_table(path: Path, rows: Iterable[Row], keys: Sequence[str], sweep: str) -> None:
+def _number(cell: str) -> float:
+    if not math.isfinite(number := float(cell)):
+        raise ValueError
+    return number
+
+
+def _whole(cell: str) -> int:
+    """A spreadsheet may have added a decimal point."""
+    return int(cell.removesuffix(".0"))
+
+
+def _risk(cell: str) -> float:
+    if not 0 < (risk := float(cell)) < 1:
+        raise ValueError
+    return risk
+
+
+def _text(cell: str) -> str:
+    return cell.removeprefix("'")
+
+
+def _verdict(cell: str) -> str:
+    return VERDICTS[VERDICTS.index(cell)]
+
+
+def _flag(cell: str) -> bool:
+    return bool(("false", "true").index(cell.lower()))
+
+
+def _setting(cell: str) -> float | str:
+    """A number, or a formula in k."""
+    try:
+        return int(cell) if cell.lstrip("-").isdigit() else _number(cell)
+    except ValueError:
+        return _text(cell)
+
+
+# The columns after the settings, in order, each with its reader. A reader raises ValueError.
+_COLUMNS: dict[str, Callable[[str], Any]] = {
+    "claim": _text,
+    "set": _whole,
+    "verdict": _verdict,
+    "evidence": _text,
+    **dict.fromkeys(("measured", "low", "high", "bound", "bound_low", "bound_high", "ratio"), _number),
+    "k": _whole,
+    "note": _text,
+    "coverage": _text,
+    "tied": _flag,
+    "vacuous": _flag,
+    "risk": _risk,
+    "point": _text,
+}
+_ENDING: dict[str, Callable[[str], Any]] = {"check": _text, "sweep": _text, "format": _whole}
+_NEW_IN_FORMAT_2 = ("coverage", "tied", "vacuous", "check")
+_NEVER_EMPTY = ("claim", "verdict", "risk", "point", "sweep", "format")
+
+
+def cells_of(row: Row, keys: Sequence[str]) -> list[str]:
+    """A row that is written and read again gives the same cells."""
+    return [_cell(value) for value in (*map(row.settings.get, keys), *(getattr(row, name) for name in _COLUMNS))]
+
+
+def _cell(value: float | str | None) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else str(value).lower()
+    is_like_a_formula = value.lstrip().startswith(("=", "+", "-", "@", "'"))  # a spreadsheet would run it
+    return "'" + printable(value) if is_like_a_formula else printable(value)
+
+
+def write_table(path: Path, lines: Iterable[Line], keys: Sequence[str], sweep: str) -> None:
     page = io.StringIO()
-    lines = ([*map(row.settings.get, keys), *(getattr(row, name) for name in _COLUMNS), sweep, FORMAT] for row in rows)
-    csv.writer(page, lineterminator="\n").writerows([[*keys, *_COLUMNS, *_ENDING], *([*map(_cell, x)] for x in lines)])
+    writer = csv.writer(page, lineterminator="\n")
+    writer.writerow([*keys, *_COLUMNS, *_ENDING])
+    writer.writerows([*cells_of(row, keys), check, sweep, FORMAT] for row, check in lines)
     write_text(path, page.getvalue())
 
 
-def _cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    if not isinstance(value, str):
-        return value
-    return "'" * value.lstrip().startswith(("=", "+", "-", "@", "'")) + printable(value)
-
-
-def read_table(path: Path, keys: Sequence[str], sweep: str) -> list[Row]:
+def read_table(path: Path, keys: Sequence[str], sweep: str) -> list[Line]:
     """Raises unless the file is an earlier run of this same sweep."""
-    other = f"{path} is not a table of this sweep"
     try:
-        lines = [
-            line for line in csv.DictReader(io.StringIO(path.read_text(encoding="utf-8-sig"))) if any(line.values())
-        ]
-        if (newest := max((int(line["format"]) for line in lines), default=FORMAT)) > FORMAT:
-            raise BoundcheckError(
-                f"{path} has format {newest}, from a newer boundcheck; this one reads format {FORMAT}"
-            )
-        if not lines or any(line["sweep"] != sweep for line in lines):
-            raise BoundcheckError(
-                f"{other}: the problem, the claims, the keys or the options differ. Choose another file"
-            )
-        return [
-            Row({key: _read(key, line[key]) for key in keys}, *(_read(name, line[name]) for name in _COLUMNS))
-            for line in lines
-        ]
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            reader = csv.DictReader(file)
+            if not {"sweep", "format", *keys} <= set(reader.fieldnames or ()):
+                raise BoundcheckError(f"{path} is not a table of this sweep, or has been edited. Choose another file")
+            return [_line(cells, keys, sweep, path, reader.line_num) for cells in reader if any(cells.values())]
     except OSError as error:
         raise BoundcheckError(f"cannot read {path}: {error.strerror}") from None
-    except (KeyError, TypeError, ValueError, AttributeError, csv.Error):
-        raise BoundcheckError(f"{other}, or has been edited. Choose another file") from None
+    except (UnicodeError, csv.Error):
+        raise BoundcheckError(f"{path} is not a table of this sweep: it is not CSV in UTF-8") from None
 
 
-def _read(column: str, cell: str) -> Any:
-    if column in _TEXTS or (column not in _COLUMNS and "k" in cell):
-        return cell.removeprefix("'") or None
-    return None if not cell else int(cell) if cell.lstrip("-").isdigit() else float(cell)
+def _line(cells: dict[str, str], keys: Sequence[str], sweep: str, path: Path, number: int) -> Line:
+    def refusal(fault: str) -> BoundcheckError:
+        return BoundcheckError(f"{path}, line {number}: {fault}. Delete the line, and its point is run again")
+
+    def read(column: str) -> Any:
+        if column not in cells and column not in _NEW_IN_FORMAT_2:
+            raise BoundcheckError(f"{path} has no column {column!r}. Choose another file")
+        if not (cell := cells.get(column)) and column in _NEVER_EMPTY:
+            raise refusal(f"the column {column!r} is empty")
+        try:
+            return (_COLUMNS.get(column) or _ENDING.get(column) or _setting)(cell) if cell else None
+        except ValueError:
+            raise refusal(f"the column {column!r} cannot hold {cells[column][:40]!r}") from None
+
+    if None in cells or None in cells.values():  # how DictReader marks cells that are over, and missing
+        raise refusal("it does not have one cell for each column")
+    if (version := read("format")) > FORMAT:
+        raise BoundcheckError(f"{path} has format {version}, from a newer boundcheck; this one reads up to {FORMAT}")
+    if read("sweep") != sweep:
+        raise BoundcheckError(
+            f"{path} is not a table of this sweep: the problem, the claims, the keys or the options differ. "
+            "Choose another file"
+        )
+    row, check = Row({key: read(key) for key in keys}, **{name: read(name) for name in _COLUMNS}), read("check")
+    if check is None and row.verdict == "holds":
+        row = replace(row, coverage=UNRECORDED)
+    return Line(row, check)

@@ -172,6 +172,14 @@ def test_ctrl_c_saves_the_runs_under_way(data, tmp_path, monkeypatch):
     assert all(kept.run is None and kept.notes["step"] >= 50 for kept in saved)
 
 
+def test_two_runs_do_not_share_a_folder(data, tmp_path):
+    def begin_another(*_):
+        run_experiment("seeds", data, tmp_path, quick=True, **ONE)
+
+    with pytest.raises(BoundcheckError, match="another run"):
+        run_experiment("seeds", data, tmp_path, quick=True, progress=begin_another, **ONE)
+
+
 def test_lost_workers_are_reported(data, tmp_path):
     with (
         ProcessPoolExecutor(1, get_context("spawn"), os._exit, (1,)) as dying,

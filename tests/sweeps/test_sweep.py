@@ -58,7 +58,7 @@ def test_a_changed_grid_keeps_old_rows_and_redoes_limits_that_had_too_much_risk(
     ("edit", "words"),
     [
         (lambda text: "a,b\n1,2\n", "not a table of this sweep"),
-        (lambda text: text.replace(",1\n", ",2\n"), "newer boundcheck"),
+        (lambda text: text.replace(",2\n", ",3\n"), "newer boundcheck"),
         (lambda text: text.replace(",", ";"), "has been edited"),
     ],
 )
