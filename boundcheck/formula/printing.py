@@ -7,6 +7,7 @@ from typing import Any
 import sympy
 from sympy.printing.latex import LatexPrinter
 from sympy.printing.pretty.pretty import PrettyPrinter
+from sympy.printing.pretty.pretty_symbology import pretty_use_unicode
 from sympy.printing.pretty.stringpict import prettyForm
 from sympy.printing.str import StrPrinter
 
@@ -219,7 +220,13 @@ class _Drawn(PrettyPrinter):  # type: ignore[misc]
         return form
 
 
-def typeset(tree: sympy.Basic) -> str:
-    """Several lines of Unicode, with fractions and roots drawn out."""
-    renamed = substitute(tree, {name: sympy.Symbol(form) for name, form in _SYMBOLS.items()})
-    return str(_Drawn({"order": "none", "use_unicode": True, "wrap_line": False}).doprint(renamed))
+def typeset(tree: sympy.Basic, unicode: bool = True) -> str:
+    """Several lines, with fractions and roots drawn out."""
+    names = {name: sympy.Symbol(form) for name, form in _SYMBOLS.items() if unicode or form.isascii()}
+    before = pretty_use_unicode(unicode)  # SymPy draws brackets by this global flag, and the rest by the setting
+    try:
+        return str(
+            _Drawn({"order": "none", "use_unicode": unicode, "wrap_line": False}).doprint(substitute(tree, names))
+        )
+    finally:
+        pretty_use_unicode(before)

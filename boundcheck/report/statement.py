@@ -9,16 +9,29 @@ from boundcheck.claims.asymptotics import asymptotics
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.scaling import scaling_faults
 from boundcheck.formula.printing import latex, typeset
-from boundcheck.report.terminal import indented, table, text
+from boundcheck.report.terminal import console, indented, table, text
 
 
 def _meanings(claim: Claim) -> dict[str, str]:
     return {name: entry.meaning for name, entry in claim.names.items() if name in claim.used}
 
 
+def _has_unicode() -> bool:
+    return not console().options.ascii_only
+
+
 def symbolic_check(claim: Claim) -> list[str]:
-    scaling = scaling_faults(claim) or ["Both sides scale alike when the loss or w is rescaled."]
-    return [*scaling, *(f"As {limit}, the bound {fate}." for limit, fate in asymptotics(claim).items())]
+    limits = [f"As {limit}, the bound {fate}." for limit, fate in asymptotics(claim).items()]
+    if not _has_unicode():
+        limits = [line.replace("→", "->").replace("∞", "inf") for line in limits]
+    return [*(scaling_faults(claim) or [_no_scaling_fault(claim)]), *limits]
+
+
+def _no_scaling_fault(claim: Claim) -> str:
+    if unknown := claim.uses(claim.comparison.tree) & {*claim.own, "lojasiewicz("}:
+        names = ", ".join(sorted(name.removesuffix("(") for name in unknown))
+        return f"No fault in scaling was found, but how {names} should scale is not known."
+    return "Both sides scale alike when the loss or w is rescaled."
 
 
 def as_dict(claim: Claim) -> dict[str, Any]:
@@ -59,8 +72,9 @@ def statement(claim: Claim) -> Iterator[RenderableType]:
         yield text("\nAssume" + " on each absorbing set" * bool(claim.each), "bold")
         yield from (indented(text(condition.text)) for condition in claim.assumptions)
     yield text("\nThen" + " (known to be false)" * (claim.expect == "violated"), "bold")
-    drawn = typeset(claim.comparison.tree) if len(claim.comparison.text) < 1000 else claim.comparison.text
-    yield indented(text(drawn if max(map(len, drawn.splitlines())) <= 78 else claim.comparison.text))
+    comparison = claim.comparison
+    drawn = typeset(comparison.tree, _has_unicode()) if len(comparison.text) < 1000 else comparison.text
+    yield indented(text(drawn if max(map(len, drawn.splitlines())) <= 78 else comparison.text))
     yield text("\nWhere", "bold")
     rows = [[name, f"= {formula.text}"] for name, formula in claim.let.items()]
     yield indented(table(["", ""], [*rows, *_meanings(claim).items()]))
