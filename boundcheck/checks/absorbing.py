@@ -1,7 +1,10 @@
 """What `analyze` says of separable losses: the absorbing sets, and each coordinate's wells."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -9,7 +12,7 @@ import numpy as np
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.checks.result import Estimate
 from boundcheck.errors import Unknown
-from boundcheck.estimators.basins import Basins, basin_probabilities
+from boundcheck.estimators.basins import Basins, basin_probabilities, likeliest
 from boundcheck.estimators.dynamics.pullback import Image, Past, past_batches
 from boundcheck.exact.absorption import absorption_length
 from boundcheck.exact.splitting import splitting_length
@@ -21,6 +24,7 @@ from boundcheck.problems.wells import Well
 T = TypeVar("T")
 
 _RECENT = 16
+_MINUS_INFINITY = Estimate(-math.inf)
 
 
 @dataclass(frozen=True)
@@ -75,11 +79,14 @@ class LandscapeSummary:
 def summarise(landscape: Landscape, seed: int, notes: list[str]) -> tuple[LandscapeSummary, list[SetSummary]]:
     """What cannot be established is left empty, and a note says why."""
     problem, missing = landscape.problem, dict[str, dict[str, None]]()
-    parts = landscape.sets if landscape.count <= MOST_SETS else [Basins(landscape).likeliest()]
+    parts = landscape.sets if landscape.count <= MOST_SETS else [likeliest(landscape)]
     for part in parts:
         part.require_invariant()
     if len(parts) < landscape.count:
-        notes.append(f"Beyond {MOST_SETS} sets only one is listed, which has the likeliest well of each coordinate.")
+        notes.append(
+            f"Beyond {MOST_SETS} sets only one is listed. It has the likeliest well of each coordinate, "
+            "or the nearest to w0 where the probabilities are not known."
+        )
 
     def known(name: str, find: Callable[[], T]) -> T | None:
         try:
@@ -106,12 +113,18 @@ def summarise(landscape: Landscape, seed: int, notes: list[str]) -> tuple[Landsc
         is_summed = len(parts) == landscape.count and None not in shares
         return Estimate.of(limits, sum(filter(None, shares), 0.0) if is_summed else None)
 
+    constant = cache(lambda well: _constant_maps(well, problem.eta))
+
+    def exponent(name: str, is_infinite: bool, find: Callable[[], Enclosure]) -> Estimate:
+        """The grid only shows that an exponent is very low; a derivative of exactly 0 shows that it is −∞."""
+        return _MINUS_INFINITY if is_infinite else estimate(name, find)
+
     def of_well(c: int, well: Well) -> WellSummary:
         return WellSummary(
             ends=[float(well.low), float(well.high)],
             bottom=float(well.bottom),
             error=estimate("error", lambda: transfer(well, problem.eta).gap),
-            lyapunov=estimate("lyapunov", lambda: transfer(well, problem.eta).lyapunov),
+            lyapunov=exponent("lyapunov", any(constant(well)), lambda: transfer(well, problem.eta).lyapunov),
             probability=probability(c, well),
             holds_global_minimum=known("holds_global_minimum", lambda: _is_lowest(well)),
             pullback=_pullback([images[c][well]]),
@@ -121,6 +134,7 @@ def summarise(landscape: Landscape, seed: int, notes: list[str]) -> tuple[Landsc
 
     def of_set(part: AbsorbingSet, chance: Estimate) -> SetSummary:
         mine = [row[well] for row, well in zip(wells, part.wells, strict=True)]
+        flags = list(map(constant, part.wells))
         return SetSummary(
             number=part.number,
             box=part.ends,
@@ -128,9 +142,11 @@ def summarise(landscape: Landscape, seed: int, notes: list[str]) -> tuple[Landsc
             H=known("H", lambda: float(part.H)),
             R=float(part.R),
             error=estimate("error", lambda: stationary_gap(part)),
-            lyapunov=estimate("lyapunov", lambda: lyapunov(part)),
+            lyapunov=exponent("lyapunov", all(map(any, flags)), lambda: lyapunov(part)),
             spectrum=[well.lyapunov for well in mine],
-            second_moment_exponent=estimate("second_moment_exponent", lambda: square_growth(part).at_least(0).log()),
+            second_moment_exponent=exponent(
+                "second_moment_exponent", all(map(all, flags)), lambda: square_growth(part).at_least(0).log()
+            ),
             splitting_length=known("splitting_length", lambda: splitting_length(part)),
             probability=chance,
             holds_global_minimum=_settled(False, [well.holds_global_minimum for well in mine]),
@@ -149,6 +165,22 @@ def summarise(landscape: Landscape, seed: int, notes: list[str]) -> tuple[Landsc
     )
     notes += [f"No {', '.join(names)}: {reason}." for reason, names in missing.items()]
     return whole, sets
+
+
+def _constant_maps(well: Well, eta: Enclosure) -> list[bool]:
+    """For each map, whether it is shown to be constant on the well: whether eta·f'' = 1 throughout."""
+
+    def is_constant(taken: list[int]) -> bool:
+        with suppress(Unknown):
+            curvature = well.coordinate.mixed(taken).derivative.derivative
+            return all((eta * end).exact == 1 for end in curvature.extremes(well.low, well.high))
+        return False
+
+    with suppress(Unknown):
+        may_be = (transfer(well, eta).axis.slopes.low <= 0).all(axis=1)  # which spares most maps the algebra
+        rows = zip(may_be, well.coordinate.mixtures[0].tolist(), strict=True)
+        return [bool(possible) and is_constant(taken) for possible, taken in rows]
+    return [False]
 
 
 def _is_lowest(well: Well) -> bool:

@@ -6,10 +6,11 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from boundcheck.checks.absorbing import LandscapeSummary, SetSummary, summarise
+from boundcheck.checks.infinite import with_infinity_named
 from boundcheck.checks.result import Estimate, plain_value
 from boundcheck.checks.verify import ProblemLike
 from boundcheck.claims.vocabulary import NAMES
-from boundcheck.errors import Unknown
+from boundcheck.errors import Nonexistent, Unknown
 from boundcheck.estimators.bench import Bench
 from boundcheck.estimators.dynamics.comparison import Comparison, compare
 from boundcheck.estimators.names import CONSTANTS
@@ -43,7 +44,7 @@ class Analysis:
     notes: list[str]
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self, dict_factory=with_infinity_named)
 
 
 def analyze(problem: ProblemLike, *, seed: int = 0, simulate: bool = True) -> Analysis:
@@ -74,7 +75,8 @@ def analyze(problem: ProblemLike, *, seed: int = 0, simulate: bool = True) -> An
             summary, sets = summarise(landscape := Landscape(problem), seed, notes)
             diffusion = compare(landscape, [[well.probability.value for well in row] for row in summary.wells])
         except Unknown as reason:
-            notes.append(f"No {'law for the diffusion approximation' if summary else 'absorbing sets'}: {reason}.")
+            what = "law for the diffusion approximation" if summary else "absorbing sets"
+            notes.append(f"No {what}{'' if isinstance(reason, Nonexistent) else ' could be established'}: {reason}.")
     is_enclosed = summary is not None and all(well.lyapunov != Estimate() for row in summary.wells for well in row)
     dynamics = _simulated(problem, seed, notes) if simulate and not is_enclosed else None
     region = None if problem.box is None else [[float(low), float(high)] for low, high in problem.box]

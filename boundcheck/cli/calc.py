@@ -75,6 +75,8 @@ def _solve(claim: str, name: str, target: str | None, problem: Any, given: dict[
     elif found.solution is not None:
         terminal.show(results.solution(found))
     if found.solution is None:
-        least = f" The least bound found is {found.at.digits}." if found.at else " None meets the hypotheses."
-        terminal.complain(f"No value of {name} brings the bound of {claim} to {target}.{least}")
+        least = (
+            f" The least bound found is {found.at.digits}." if found.at else " None was shown to meet the hypotheses."
+        )
+        terminal.complain(f"No value of {name} was found that brings the bound of {claim} to {target}.{least}")
         sys.exit(Status.NOTHING_CHECKED)

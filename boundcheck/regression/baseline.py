@@ -1,7 +1,9 @@
 """The baseline's file: what each claim meant, and the verdict and limits of each of its checks."""
 
 import json
+import math
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +11,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from boundcheck.checks.result import Estimate, brief, finite
+from boundcheck.checks.result import Estimate, brief
 from boundcheck.claims.catalogue import FOLDER, is_claim_file
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.settings import read_settings
@@ -38,7 +40,12 @@ class Side(_Keys):
 
     @staticmethod
     def of(estimate: Estimate) -> "Side":
-        return Side(value=finite(estimate.value), low=estimate.low, high=estimate.high)
+        """JSON has no infinity, so an infinite value is recorded as lying beyond the last float."""
+        if estimate.value == math.inf:
+            return Side(value=None, low=sys.float_info.max, high=None)
+        if estimate.value == -math.inf:
+            return Side(value=None, low=None, high=-sys.float_info.max)
+        return Side(value=estimate.value, low=estimate.low, high=estimate.high)
 
 
 class CheckRecord(_Keys):

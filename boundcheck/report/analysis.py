@@ -64,7 +64,8 @@ def _landscape(found: LandscapeSummary, is_listed: bool) -> Iterator[RenderableT
             [
                 str(number),
                 box([well.ends]),
-                short(well.bottom) + " (global)" * bool(well.holds_global_minimum),
+                short(well.bottom)
+                + {True: " (global)", False: "", None: " (perhaps global)"}[well.holds_global_minimum],
                 *(
                     short(each.value) if each.value is not None else limits(each)
                     for each in (well.probability, well.error, well.lyapunov)
@@ -78,22 +79,22 @@ def _landscape(found: LandscapeSummary, is_listed: bool) -> Iterator[RenderableT
 
 
 def _facts(part: SetSummary, seed: int) -> dict[str, str]:
-    kind = {True: ", a global minimiser", False: ", not a global minimiser", None: ""}[part.holds_global_minimum]
+    kind = {True: "a", False: "not a", None: "perhaps a"}[part.holds_global_minimum]
     return {
-        "w_star": brief(part.w_star) + kind,
+        "w_star": f"{brief(part.w_star)}, {kind} global minimiser",
         "probability from w0": with_limits(part.probability),
         "stationary error": with_limits(part.error),
         "Lyapunov exponent" + "s" * (len(part.spectrum) > 1): _spectrum(part),
         "second-moment exponent": with_limits(part.second_moment_exponent),
         "splitting length": brief(part.splitting_length),
-        "H, R": f"{short(part.H)}, {short(part.R)}",
+        "H, R": f"{'unknown' if part.H is None else short(part.H)}, {short(part.R)}",
         f"pullback point, seed {seed}": _pullback(part.pullback),
     }
 
 
 def _spectrum(part: SetSummary) -> str:
     if len(part.spectrum) > 4:
-        return f"at most {with_limits(part.lyapunov)}"
+        return f"the highest is {with_limits(part.lyapunov)}"
     return "; ".join(map(with_limits, part.spectrum))
 
 
@@ -136,17 +137,17 @@ def _basin(basin: Basin) -> dict[str, str]:
     return {
         "point": brief(basin.point),
         "probability from w0": _sampled(basin.probability),
-        **({"error at the end": _sampled(basin.error)} if basin.error and basin.error.value is not None else {}),
+        **({"error at the end": _sampled(basin.error)} if basin.error else {}),
         "top Lyapunov exponent": _sampled(spectrum[0]),
-        **({"further exponents": ", ".join(_rate(each.value) for each in spectrum[1:])} if spectrum[1:] else {}),
+        **({"further exponents": ", ".join(map(_value, spectrum[1:]))} if spectrum[1:] else {}),
         "pairs on the same batches": merged + f", half within {pairs.median_steps or 0:,}" * bool(pairs.median_steps),
-        "their log distance, a step": _sampled(pairs.rate) if pairs.merged or pairs.rate.value is not None else "-",
+        "their log distance, a step": _sampled(pairs.rate),
     }
 
 
-def _rate(value: float | None) -> str:
-    return "-inf" if value is None else short(value)
+def _value(found: Sampled) -> str:
+    return found.infinite or ("unknown" if found.value is None else short(found.value))
 
 
 def _sampled(found: Sampled) -> str:
-    return _rate(found.value) + (f" ± {found.standard_error:.2g}" if found.standard_error else "")
+    return _value(found) + (f" ± {found.standard_error:.2g}" if found.standard_error else "")

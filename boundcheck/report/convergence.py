@@ -54,12 +54,16 @@ def _steps(age: Age) -> str:
     return f"about 10^{age.log10_steps:.4g}" if age.steps is None else f"{age.steps:,}"
 
 
+def _median(number: float | None) -> str:
+    return "overflow" if number is None else short(number)
+
+
 def _runs(runs: Runs) -> Iterator[RenderableType]:
     yield text(f"\nEstimates: medians of {runs.chains:,} chains", "bold")
     law = "Gaussian" if runs.noise_moments is None else f"with {runs.noise_moments:g} moments and no more"
     yield text(f"Noise of scale {runs.noise}, {law}, is added." if runs.noise else "The only noise is the batches'.")
     headings = ["k", "F", "|grad F|", "moved since k/2", "|grad F| at the average"]
-    yield table(headings, ([f"{at.k:,}", *map(short, astuple(at)[1:])] for at in runs.checkpoints), headings)
+    yield table(headings, ([f"{at.k:,}", *map(_median, astuple(at)[1:])] for at in runs.checkpoints), headings)
     if runs.ends:
         yield text("\nWhere they end: " + ", ".join(f"{kind} ({count:,})" for kind, count in runs.ends.items()) + ".")
     for where, rate in (("iterate", runs.iterate_rate), ("averaged iterate", runs.averaged_rate)):

@@ -1,5 +1,6 @@
 """Numbers in tables."""
 
+import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from boundcheck.checks.result import Estimate, Result
@@ -14,7 +15,8 @@ def short(number: float | None) -> str:
 def limits(estimate: Estimate) -> str:
     """Rounded outward, so that what is printed is still true."""
     low, high = estimate.low, estimate.high
-    if low is not None and high is not None and high - low <= 1e-7 * abs(low):
+    is_infinite = estimate.value is not None and math.isinf(estimate.value)
+    if is_infinite or (low is not None and high is not None and high - low <= 1e-7 * abs(low)):
         return "tight"
 
     def end(number: float, rounding: str) -> str:
@@ -26,7 +28,11 @@ def limits(estimate: Estimate) -> str:
 
 
 def with_limits(estimate: Estimate) -> str:
-    return short(estimate.value) if limits(estimate) == "tight" else f"{short(estimate.value)} in {limits(estimate)}"
+    if estimate == Estimate():
+        return "unknown"
+    if limits(estimate) == "tight":
+        return short(estimate.low if estimate.value is None else estimate.value)
+    return f"{'a value' if estimate.value is None else short(estimate.value)} in {limits(estimate)}"
 
 
 def box(ends: list[list[float]]) -> str:

@@ -32,8 +32,10 @@ def kind_of_point(losses: Losses, point: Floats) -> str:
     """The kind of critical point that a short Newton step leads to."""
     size = 1 + float(np.linalg.norm(point))
     slope, hessian = floats(losses.gradient(point[None]))[0], hessians(losses, point[None])[0]
-    if not (np.isfinite(slope).all() and np.isfinite(hessian).all()):
+    if not np.isfinite(slope).all():
         return "no critical point"
+    if not np.isfinite(hessian).all():
+        return "not examined"
     bends, axes = np.linalg.eigh(hessian)
     curved = np.abs(bends) > 1e-7 * max(1, np.abs(bends).max())
     step = axes[:, curved] @ (slope @ axes[:, curved] / bends[curved])

@@ -26,6 +26,7 @@ MOST_BYTES = 100_000_000
 _FROM_THE_CATALOGUE = "The statement was not saved with this result. It is shown as the catalogue has it now."
 
 Verdict = Literal["holds", "violated", "not-refuted", "not-applicable"]
+_Infinite = Literal["inf", "-inf"] | None  # stands for a value that JSON cannot hold
 
 
 class _Keys(BaseModel):
@@ -36,6 +37,10 @@ class _Side(_Keys):
     value: float | None = None
     low: float | None = None
     high: float | None = None
+    infinite: _Infinite = None
+
+    def estimate(self) -> Estimate:
+        return Estimate(float(self.infinite) if self.infinite else self.value, self.low, self.high)
 
 
 class _Limits(_Keys):
@@ -47,6 +52,10 @@ class _Named(_Keys):
     name: str
     meaning: str
     value: bool | int | float | _Limits | list[bool | int | float | _Limits | None] | None
+    infinite: _Infinite = None
+
+    def named(self) -> Named:
+        return Named(self.name, self.meaning, float(self.infinite) if self.infinite else self.model_dump()["value"])
 
 
 class _Hypothesis(_Keys):
@@ -85,13 +94,13 @@ class _Result(_Keys):
             self.claim,
             "not-applicable" if self.verdict in ("absent", "error") else self.verdict,
             self.evidence,
-            Estimate(**self.measured.model_dump()),
-            Estimate(**self.bound.model_dump()),
+            self.measured.estimate(),
+            self.bound.estimate(),
             self.ratio,
             self.vacuous,
             self.at.model_dump(exclude_none=True),
             hypotheses=tuple(Hypothesis(**each.model_dump()) for each in self.hypotheses),
-            names=tuple(Named(**each.model_dump()) for each in self.names),
+            names=tuple(each.named() for each in self.names),
             notes=tuple(self.notes),
         )
 
