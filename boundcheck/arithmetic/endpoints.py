@@ -96,3 +96,16 @@ def float_below(end: End) -> float:
 def float_above(end: End) -> float:
     nearest = to_float(end)
     return nearest if from_float(nearest) >= end else math.nextafter(nearest, math.inf)
+
+
+def floats_around(number: fmpq) -> tuple[float, float]:
+    """`float_below` and `float_above` at once, in plain integers, which is several times quicker."""
+    p, q = int(number.p), int(number.q)
+    try:
+        nearest = p / q
+    except OverflowError:
+        return float_below(number), float_above(number)
+    a, b = nearest.as_integer_ratio()
+    excess = a * q - p * b
+    below = math.nextafter(nearest, -math.inf) if excess > 0 else nearest
+    return below, math.nextafter(nearest, math.inf) if excess < 0 else nearest

@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from flint import fmpq
 from numpy.typing import NDArray
 
 from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.endpoints import floats_around
 
 Floats = NDArray[np.float64]
 
@@ -41,7 +43,8 @@ class Intervals:
         if isinstance(value, float | np.ndarray | np.generic) and (array := np.asarray(value)).dtype != object:
             return _of_machine_numbers(array)
         entries = np.asarray(value, dtype=object)
-        ends = np.array([Enclosure.of(entry).floats for entry in entries.flat]).reshape(*entries.shape, 2)
+        pairs = [floats_around(x) if isinstance(x, fmpq) else Enclosure.of(x).floats for x in entries.flat]
+        ends = np.array(pairs).reshape(*entries.shape, 2)
         return Intervals(ends[..., 0], ends[..., 1])
 
     @staticmethod

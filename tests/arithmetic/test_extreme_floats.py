@@ -1,5 +1,6 @@
 """Intervals hold the truth from the least subnormal number to the largest float, and beyond 2^53."""
 
+import math
 from fractions import Fraction
 
 import mpmath
@@ -53,6 +54,13 @@ def test_what_a_float_holds_stays_thin():
     for form in (2**53, np.arange(3), np.float32(0.1), np.array([True]), np.inf):
         found = Intervals.of(form)
         assert (found.low == form).all() and (found.high == form).all()
+
+
+def test_rationals_lie_between_neighbouring_floats():
+    numbers = [sign * Fraction(10) ** power / 3 for sign in (1, -1) for power in (-400, -320, 0, 30, 308, 400)]
+    found, thin = Intervals.of(rationals(numbers)), Intervals.of(rationals([0, Fraction(-3, 8)]))
+    assert holds(found, numbers) and [math.nextafter(low, math.inf) for low in found.low] == found.high.tolist()
+    assert thin.low.tolist() == thin.high.tolist() == [0, -0.375]
 
 
 def test_longer_floats_and_nan():
