@@ -22,7 +22,9 @@ def survey_parts(survey: Survey) -> Iterator[RenderableType]:
         kept = "all are kept" if chain.stride == 1 else f"one row in {chain.stride:,} is kept"
         rows.append(("trajectory", f"{chain.reason} From there, {kept}."))
     repeats = f", of which {found.duplicates:,} repeat another" if found.duplicates else ""
-    rows.append(("points", f"{found.points:,} in {survey.columns:,} coordinate{'s' * (survey.columns > 1)}{repeats}"))
+    coordinates = "1 coordinate" if survey.columns == 1 else f"{survey.columns:,} coordinates"
+    given = "with their distances" if survey.are_distances else f"in {coordinates}"
+    rows.append(("points", f"{found.points:,} {given}{repeats}"))
     if found.sizes:
         fit = "total length" if survey.published else "typical edge"
         trees = f"spanning trees of {found.sizes[0]:,} to {found.sizes[-1]:,} points"

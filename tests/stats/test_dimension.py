@@ -202,14 +202,17 @@ def test_distances_are_accurate_at_every_scale(columns, kind):
 
 def test_trees_agree_with_scipy():
     weights, samples = cdist(SQUARE[:90], SQUARE[:90]), np.random.default_rng(2).permutation(90).reshape(3, 30)
-    for edges, sample in zip(DistanceMatrix(SQUARE, np.arange(90)).edges(samples), samples, strict=True):
+    for edges, sample in zip(
+        DistanceMatrix(squared_distances(SQUARE, np.arange(90))).edges(samples), samples, strict=True
+    ):
         assert sorted(edges) == pytest.approx(sorted(minimum_spanning_tree(weights[np.ix_(sample, sample)]).data))
 
 
 @pytest.mark.parametrize("points", [CANTOR, cube(2000, 3), attractor(2000, 1 / 3, [[0, 0], [2, 0], [1, 2]])])
 def test_trees_of_neighbours_have_the_short_edges_of_exact_trees(points):
     rows = np.arange(2000)
-    exact, near = (np.sort(space(points, rows).edges(rows[None])[0]) for space in (DistanceMatrix, NeighbourGraph))
+    spaces = DistanceMatrix(squared_distances(points, rows)), NeighbourGraph(points, rows)
+    exact, near = (np.sort(space.edges(rows[None])[0]) for space in spaces)
     assert (near >= exact * (1 - 1e-7)).all()
     assert np.log(near / exact)[:1600].mean() < 1e-3
 

@@ -4,6 +4,7 @@ from math import log
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from scipy.spatial.distance import cdist
 
 from boundcheck.cli.dimension import dimension
 from boundcheck.errors import BoundcheckError
@@ -48,9 +49,34 @@ def test_a_chain_that_stops_has_dimension_zero(run, tmp_path):
     assert "constant from row 51" in shown
 
 
+SQUARE = np.random.default_rng(0).random((400, 2))
+DISTANCES = cdist(SQUARE, SQUARE)
+
+
+@pytest.mark.parametrize("points", [SQUARE, cantor_chain(600)[100:, None], np.repeat(SQUARE[:200], 2, axis=0)])
+@pytest.mark.parametrize("saved", [np.asarray, np.float32, lambda d: d * 1e-200, lambda d: d + np.triu(d) * 1e-15])
+def test_distances_give_the_dimension_of_their_points(run, points, saved):
+    found, meant = (json.loads(run(table, "--json")) for table in (saved(cdist(points, points)), points))
+    assert (found["input"], meant["input"], found["duplicates"]) == ("distances", "coordinates", meant["duplicates"])
+    assert found["dimension"]["value"] == pytest.approx(meant["dimension"]["value"], rel=0.03)
+
+
+def test_rounded_distances(run):
+    found = json.loads(run(DISTANCES.round(2), "--json"))["dimension"]
+    assert found["low"] < 2 < found["high"] < 3
+
+
+def test_the_distance_need_not_be_euclidean(run):
+    line = SQUARE[:, :1]
+    shown = run(np.sqrt(cdist(line, line)))
+    assert "400 with their distances" in shown and float(shown.split()[1][:-1]) == pytest.approx(2, rel=0.06)
+
+
 @pytest.mark.parametrize(
     ("points", "options", "cause"),
     [
+        (DISTANCES, ["--trajectory"], "needs the coordinates"),
+        (-DISTANCES, [], "cannot be a distance"),
         (np.arange(500.0) % 2, ["--trajectory"], "oscillates"),
         (np.repeat(cantor_chain(170)[100:], 2), ["--trajectory"], "too short|a dimension needs 100"),
         (np.insert(np.arange(200.0), 41, np.nan), [], "cloud.npy: Row 42 "),

@@ -11,6 +11,7 @@ from boundcheck.stats.rows import Floats, Indices, Rows, as_rows, blocks, finite
 MIN_POINTS = 100
 PROBED_ROWS = 16
 PROBED_COLUMNS = 64
+ASYMMETRY = 1e-6  # that rounding may leave in a matrix of distances, as a share of its size
 TINY = 1e-150  # its square is still a float
 
 
@@ -20,6 +21,7 @@ class Cloud:
     log_unit: float
     firsts: Indices  # for each row, the first that equals it
     distinct: int
+    are_distances: bool  # whether each row holds a point's distances to all points, and not its coordinates
 
     @classmethod
     def of(cls, values: ArrayLike) -> "Cloud":
@@ -29,11 +31,12 @@ class Cloud:
         distinct = int((firsts == np.arange(len(points))).sum())
         if len(points) < MIN_POINTS and not distinct == 1 < len(points):
             raise BoundcheckError(f"A dimension needs at least {MIN_POINTS} points, but the cloud has {len(points)}.")
+        are_distances = is_distance_matrix(points)
         if distinct == 1 or 1e-50 < size < 1e100:
-            return cls(points, 0.0, firsts, distinct)
+            return cls(points, 0.0, firsts, distinct, are_distances)
         points = points * (points != points[0]).any(axis=0)  # a constant coordinate must not set the unit
         power = int(np.frexp(np.abs(points).max())[1]) - 300
-        return cls(np.ldexp(points.astype(np.float64), -power), power * np.log(2), firsts, distinct)
+        return cls(np.ldexp(points.astype(np.float64), -power), power * np.log(2), firsts, distinct, are_distances)
 
     @property
     def duplicates(self) -> int:
@@ -53,6 +56,8 @@ class Cloud:
         with np.errstate(over="ignore", under="ignore"):
             narrow = np.float32 if (probe.astype(np.float32) == probe).all() else np.float64
         epsilon = np.finfo(np.float16 if self.points.dtype == np.float16 else narrow).eps
+        if self.are_distances:
+            return float(epsilon) * float(np.median(probe)) + TINY
         probe *= (probe != probe[0]).any(axis=0)  # a constant coordinate has no rounding, however large it is
         return float(epsilon) * float(np.sqrt(np.median(np.vecdot(probe, probe)))) + TINY
 
@@ -67,6 +72,22 @@ class Cloud:
             coarse = np.abs(values) >= np.median(np.abs(values))  # significant digits are finer near 0
             steps.append(np.diff(values)[coarse[1:] | coarse[:-1]].min(initial=np.inf))
         return float(min(steps))
+
+
+@np.errstate(all="ignore")
+def is_distance_matrix(table: Rows) -> bool:
+    """Square and symmetric, with a zero diagonal, up to rounding."""
+    if table.shape[0] != table.shape[1] or len(table) < 2:
+        return False
+    rounding = ASYMMETRY * np.abs(table[0].astype(np.float64)).max()
+    if not (0 < rounding < np.inf and np.abs(table.diagonal().astype(np.float64)).max() <= rounding):
+        return False
+    pairs = zip(blocks(table), blocks(table.T), strict=True)
+    if not all(np.abs(rows - columns).max() <= rounding for rows, columns in pairs):
+        return False
+    if (least := table.min()) < -rounding:
+        raise BoundcheckError(f"The table is symmetric with a zero diagonal, but {least:g} cannot be a distance.")
+    return True
 
 
 def _firsts(points: Rows) -> Indices:

@@ -48,6 +48,7 @@ class Dimension:
 def ph_dimension(points: ArrayLike, *, seed: int = 0, published: bool = False) -> Dimension:
     """The persistent-homology dimension of a cloud with a point in each row, between 0 and the number of columns.
 
+    A square symmetric array with a zero diagonal is taken as the distances between the points.
     Repeated points count once, and a cloud that only repeats a few points has dimension 0. `published` fits the
     trees' total length instead, as Birdal et al. (2021) do: that cannot read below 1, and is not capped.
 

@@ -10,8 +10,8 @@ CANCELLATION = 2e-8  # a square below this share of the norms has lost half its 
 
 
 class DistanceMatrix:
-    def __init__(self, points: Rows, rows: Indices) -> None:
-        self.squares = squared_distances(points, rows)
+    def __init__(self, squares: Floats) -> None:
+        self.squares = squares  # of the distances
 
     def edges(self, samples: Indices) -> Floats:
         """Prim's method, on all samples at once."""
@@ -41,6 +41,13 @@ class DistanceMatrix:
 
     def apart(self, radius: float) -> Indices:
         return np.unique((self.squares <= radius**2).argmax(axis=1))
+
+
+def given_squares(distances: Rows, rows: Indices) -> Floats:
+    """Between the given rows of a matrix of distances."""
+    squares = distances[np.ix_(rows, rows)].astype(np.float64, copy=False)
+    np.fill_diagonal(squares, 0)
+    return np.square(squares, out=squares)
 
 
 def squared_distances(points: Rows, rows: Indices) -> Floats:

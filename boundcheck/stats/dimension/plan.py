@@ -9,7 +9,7 @@ from boundcheck.stats.dimension import matrix
 from boundcheck.stats.dimension.cloud import MIN_POINTS, Cloud
 from boundcheck.stats.dimension.fits import POINTS_PER_CLUSTER, SMALLEST_TREE, LogFit, PublishedFit
 from boundcheck.stats.dimension.trees import Space, Trees
-from boundcheck.stats.rows import Floats, Indices, Rows
+from boundcheck.stats.rows import Floats, Indices
 
 MAX_POINTS = 1 << 17  # in up to 3 dimensions; each further one halves it, down to what a matrix holds
 READABLE = 3  # steps of the rounding
@@ -33,9 +33,13 @@ def plan_for(cloud: Cloud, rng: np.random.Generator, published: bool) -> Plan:
     limit = matrix.MAX_POINTS if published else max(matrix.MAX_POINTS, MAX_POINTS >> max(0, cloud.points.shape[1] - 3))
     rows, counts = cloud.sample(limit, rng)
     notes = [f"A random {limit:,} of {cloud.distinct:,} distinct points are used."] if cloud.distinct > limit else []
+    if cloud.are_distances:
+        notes.insert(0, "The table is symmetric with a zero diagonal, so it is read as distances between points.")
     repeats, float_step = 1 - len(rows) / counts.sum(), cloud.float_step(rows)
-    step = max(float_step, cloud.grid_step(rows)) if repeats > NEGLIGIBLE and len(rows) > 1 else float_step
-    trees = Trees(_space(cloud.points, rows), np.arange(len(rows))[None], step, rng)
+    # Rounded coordinates show in points that meet. Distances may be rounded with no such sign.
+    may_be_rounded = (repeats > NEGLIGIBLE or cloud.are_distances) and len(rows) > 1
+    step = max(float_step, cloud.grid_step(rows)) if may_be_rounded else float_step
+    trees = Trees(_space(cloud, rows), np.arange(len(rows))[None], step, rng)
 
     if not published and len(rows) > 1 and (radius := _twin_radius(trees)):
         trees, repeats = replace(trees.of(trees.space.apart(radius)), step=float_step), 0
@@ -63,12 +67,14 @@ def plan_for(cloud: Cloud, rng: np.random.Generator, published: bool) -> Plan:
     return Plan(replace(trees, step=float_step), LogFit(trees.size, bridges), notes)
 
 
-def _space(points: Rows, rows: Indices) -> Space:
+def _space(cloud: Cloud, rows: Indices) -> Space:
+    if cloud.are_distances:
+        return matrix.DistanceMatrix(matrix.given_squares(cloud.points, rows))
     if len(rows) <= matrix.MAX_POINTS:
-        return matrix.DistanceMatrix(points, rows)
+        return matrix.DistanceMatrix(matrix.squared_distances(cloud.points, rows))
     from boundcheck.stats.dimension.neighbours import NeighbourGraph
 
-    return NeighbourGraph(points, rows)
+    return NeighbourGraph(cloud.points, rows)
 
 
 def _above_rounding(trees: Trees, bridges: int, notes: list[str]) -> Plan | None:

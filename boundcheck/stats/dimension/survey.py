@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.stats.dimension.boxes import Boxes, box_dimension
-from boundcheck.stats.dimension.cloud import MIN_POINTS
+from boundcheck.stats.dimension.cloud import MIN_POINTS, is_distance_matrix
 from boundcheck.stats.dimension.estimate import Dimension, ph_dimension
 from boundcheck.stats.rows import Rows, as_rows
 from boundcheck.stats.stationarity import Stationarity, stationary_rows
@@ -21,6 +21,7 @@ DISAGREEMENT = 0.15
 class Survey:
     dimension: Dimension
     columns: int
+    are_distances: bool
     published: bool
     boxes: Boxes | None
     chain: Stationarity | None
@@ -29,6 +30,7 @@ class Survey:
     def as_dict(self) -> dict[str, Any]:
         return self.dimension.as_dict() | {
             "columns": self.columns,
+            "input": "distances" if self.are_distances else "coordinates",
             "fit": "published" if self.published else "default",
             "box_counting": self.boxes and self.boxes.as_dict(),
             "trajectory": self.chain and self.chain.as_dict(),
@@ -38,6 +40,9 @@ class Survey:
 
 def survey(points: ArrayLike, *, trajectory: bool, published: bool, seed: int, notes: Sequence[str] = ()) -> Survey:
     rows = as_rows(points, "cloud")
+    are_distances = is_distance_matrix(rows)
+    if are_distances and trajectory:
+        raise BoundcheckError("The table is a matrix of distances, and --trajectory needs the coordinates.")
     chain = stationary_rows(rows, seed=seed) if trajectory else None
     rows = _draws(rows, chain) if chain else rows
     found = ph_dimension(rows, seed=seed, published=published)
@@ -45,7 +50,7 @@ def survey(points: ArrayLike, *, trajectory: bool, published: bool, seed: int, n
     said = [*notes, *found.notes]
     if boxes and abs(boxes.value - found.value) > DISAGREEMENT * found.value:
         said.append("Box counting disagrees. It sees coarser scales, and reads low on clusters and long tails.")
-    return Survey(found, rows.shape[1], published, boxes, chain, tuple(said))
+    return Survey(found, rows.shape[1], are_distances, published, boxes, chain, tuple(said))
 
 
 def _draws(rows: Rows, chain: Stationarity) -> Rows:
