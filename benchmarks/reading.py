@@ -15,8 +15,8 @@ seconds, peak = time.process_time() - began, resource.getrusage(resource.RUSAGE_
 print(f"{{seconds:.1f}} s, {{peak / (1e6 if sys.platform == 'darwin' else 1e3):,.0f}} MB", end="")
 """
 READERS = {
-    "boundcheck": "from boundcheck.readers.dataset import read_dataset\n"
-    "read_dataset(file, target=None, drop=[], numeric_target=True)",
+    "boundcheck": "from boundcheck.readers.dataset import Choice, read_dataset\n"
+    "read_dataset(file, Choice(), numeric_target=True)",
     "loadtxt": "import numpy; numpy.loadtxt(file, delimiter=',')",
 }
 

@@ -13,6 +13,7 @@ from boundcheck.writing import check_picture
 @click.argument("file", type=FILE)
 @click.option("--array", metavar="NAME", help="Which array of an npz file to read.")
 @click.option("--drop", multiple=True, metavar="COLUMN", help="Leave out a column, by name or number. Repeatable.")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Use a column that looks like an id. Repeatable.")
 @click.option("--trajectory", is_flag=True, help="The rows are steps of one chain: drop its burn-in, and thin it.")
 @click.option("--published", is_flag=True, help="Fit the trees' total length, as Birdal et al. do. It stops at 1.")
 @plot_option
@@ -22,6 +23,7 @@ def dimension(
     file: Path,
     array: str | None,
     drop: tuple[str, ...],
+    keep: tuple[str, ...],
     trajectory: bool,
     published: bool,
     plot: Path | None,
@@ -30,7 +32,7 @@ def dimension(
 ) -> None:
     """Estimate the fractal dimension of a cloud of points.
 
-    FILE has a point in each row: a table, npy or npz.
+    FILE has a point in each row: a table, npy or npz. Or it is the square matrix of the distances between points.
 
     Example: boundcheck dimension weights.npy --trajectory --plot fit.png
     """
@@ -41,7 +43,7 @@ def dimension(
 
     if plot:
         check_picture(plot, [file])
-    points = read_points(file, name=array, drop=drop)
+    points = read_points(file, name=array, drop=drop, keep=keep)
     try:
         found = survey(points.values, trajectory=trajectory, published=published, seed=seed, notes=points.notes)
     except BoundcheckError as error:

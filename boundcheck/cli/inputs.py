@@ -25,7 +25,7 @@ _CHANGE_NO_NUMBER = ("json", "latex", "plot", "workers", "scheduler")
 
 
 def chosen_problem(file: Path | None, data: Path | None, changes: Iterable[str]) -> "Problem":
-    words = [*changes, *[f"data={data}"] * (data is not None)]
+    words = list(changes) if data is None else [*changes, f"data={data}"]
     if file is not None:
         return load(file, words)
     settings = assignments(words)
@@ -59,11 +59,11 @@ def _of_evident_kind(settings: dict[str, Any]) -> "Problem":
             reason = f"has {len(values):,} different numbers in {problem.n_data:,} rows"
         else:
             raise BoundcheckError(
-                f"the target in {settings['data']} has {len(values):,} different numbers, which may be classes or "
-                "measurements. Add --set kind=logistic for classes, or --set kind=ridge"
+                f"the target in {settings['data']}, {problem.reading.target!r}, has {len(values):,} different numbers, "
+                "which may be classes or measurements. Add --set kind=logistic for classes, or --set kind=ridge"
             )
-    target = "the target" if "target" in settings else "the target (by default the last column)"
-    problem.notes = (f"Assumed kind = {problem.kind}, since {target} {reason}.", *problem.notes)
+    assumed = f"Assumed kind = {problem.kind}, since the target, {problem.reading.target!r}, {reason}."
+    problem.notes = (assumed, *problem.notes)
     return problem
 
 

@@ -1,17 +1,19 @@
 """The numbers of a data set: as floats, as the numbers that they stand for, and standardized."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from boundcheck.arithmetic.arrays import Array, floats
 from boundcheck.arithmetic.intervals import EPSILON, LARGEST_WHOLE, Floats, Intervals
 from boundcheck.errors import BoundcheckError
 from boundcheck.problems import values
 
+DOMINANCE = 5  # by how many times one column must raise x_max, to be pointed out
 _CHUNK = 1 << 20  # array entries at a time
 
 
@@ -51,7 +53,22 @@ def as_typed(data: ArrayLike, nearest: Floats) -> Array:
 
 def reading_error(matrix: Floats) -> Floats:
     """For each column, how far a number can be from the float that it was read as."""
-    return np.spacing(np.maximum(matrix.max(axis=0), -matrix.min(axis=0)))
+    return np.asarray(np.spacing(np.maximum(matrix.max(axis=0), -matrix.min(axis=0))))
+
+
+def dominant_column(features: Floats, names: Sequence[str]) -> tuple[str, ...]:
+    """A note, if one column sets x_max. That bounds the smoothness, and so the steps that the theorems allow."""
+    with np.errstate(all="ignore"):
+        squares = np.vecdot(features, features)
+        column = int(np.abs(features[squares.argmax()]).argmax())
+        before, after = features[:, :column], features[:, column + 1 :]
+        x_max, rest = np.sqrt([squares.max(), (np.vecdot(before, before) + np.vecdot(after, after)).max()])
+    if not 0 < DOMINANCE * rest < x_max < np.inf:
+        return ()
+    return (
+        f"Column {names[column]!r} dominates x_max, which is {x_max:.4g} with it and {rest:.4g} without. "
+        "`standardize = true` would allow far longer steps.",
+    )
 
 
 def row_blocks(rows: int, columns: int) -> list[slice]:
@@ -68,17 +85,13 @@ def summing_error(blocks: list[slice], rows: int) -> float:
 class Standardizer:
     """Maps each column x to (x/2^exponent − centre − remainder)·scale."""
 
-    exponent: np.ndarray  # brings the column below 1, so that its squares neither overflow nor underflow
+    exponent: NDArray[np.intc]  # brings the column below 1, so that its squares neither overflow nor underflow
     centre: Floats
     remainder: Floats  # of the mean, which one float holds too coarsely where the column is far from 0
     scale: Floats  # 0 for a constant column
 
     def __call__(self, matrix: Floats) -> Floats:
-        result = np.ldexp(matrix, -self.exponent)
-        result -= self.centre
-        result -= self.remainder
-        result *= self.scale
-        return result  # type: ignore[no-any-return]
+        return np.asarray((np.ldexp(matrix, -self.exponent) - self.centre - self.remainder) * self.scale)
 
 
 def standardized(matrix: Floats) -> tuple[Floats, Floats, Standardizer]:

@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from boundcheck.errors import BoundcheckError, suggestion
+from boundcheck.problems.data import dominant_column
 from boundcheck.problems.logistic import Logistic
 from boundcheck.problems.problem import RUN_KEYS, Problem
 from boundcheck.problems.quadratic import Quadratic
@@ -18,7 +20,10 @@ from boundcheck.problems.ridge import Ridge
 from boundcheck.problems.symbolic import Symbolic
 from boundcheck.readers.settings import read_settings
 
-_DATA_OPTIONS = ("target", "drop", "one_hot", "standardize", "intercept")
+if TYPE_CHECKING:
+    from boundcheck.readers.columns import Choice, Column
+
+_DATA_OPTIONS = ("target", "drop", "keep", "one_hot", "standardize", "intercept")
 
 # kind: the class, the keys that it needs, and those that it also takes
 KINDS: Mapping[str, tuple[Callable[..., Problem], tuple[str, ...], tuple[str, ...]]] = {
@@ -27,6 +32,17 @@ KINDS: Mapping[str, tuple[Callable[..., Problem], tuple[str, ...], tuple[str, ..
     "ridge": (Ridge, ("data", "l2"), _DATA_OPTIONS),
     "logistic": (Logistic, ("data", "l2"), _DATA_OPTIONS),
 }
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a problem's data file was read, so that another can be read alike."""
+
+    choice: "Choice"
+    target: str
+    features: tuple[str, ...]
+    classes: tuple[str, ...]
+    ids: tuple[str, ...]
 
 
 def load_problem(path: str | PathLike[str], /, **changes: Any) -> Problem:
@@ -73,26 +89,44 @@ def build_problem(settings: dict[str, Any], folder: Path) -> Problem:
 def _from_data(family: Callable[..., Problem], settings: dict[str, Any], folder: Path) -> Problem:
     from boundcheck.readers.dataset import read_dataset
 
-    data, target, drop = settings.pop("data"), settings.pop("target", None), settings.pop("drop", [])
+    data = settings.pop("data")
     if not isinstance(data, str | PathLike):
         raise BoundcheckError("data must be the path of a file, in quotes")
-    drop, one_hot = _listed(drop), settings.pop("one_hot", False)
-    one_hot = one_hot if isinstance(one_hot, bool) else _listed(one_hot)
-    named = {"drop": drop, "one_hot": one_hot if isinstance(one_hot, list) else [], "target": _listed(target)}
-    for key, column in ((key, column) for key, columns in named.items() for column in columns):
-        if isinstance(column, bool) or not isinstance(column, str | int):
-            raise BoundcheckError(f"{key} must give a column by its header or its number, not {column!r}")
-    options = {"target": target, "drop": drop, "one_hot": one_hot, "numeric_target": family is Ridge}
-    dataset = read_dataset(folder / data, **options)
+    choice = _choice(settings)
+    dataset = read_dataset(folder / data, choice, numeric_target=family is Ridge)
     if len(dataset.classes) > max(20, len(dataset.targets) / 2):
         raise BoundcheckError(
             f"the target {dataset.target_name} has {len(dataset.classes)} classes in {len(dataset.targets)} rows. "
             'Name the column of labels with target, or use kind = "ridge" to predict a number'
         )
     problem = family(X=dataset.features, y=dataset.targets, **settings)
-    problem.notes = dataset.notes + (() if settings.get("standardize") else dataset.scale_notes())
-    problem.files, problem.reading = (folder / data,), (options, dataset.feature_names, dataset.classes)
+    problem.notes, problem.files = dataset.notes, (folder / data,)
+    if not settings.get("standardize"):
+        problem.notes += dominant_column(dataset.features, dataset.feature_names)
+    problem.reading = Reading(choice, dataset.target_name, dataset.feature_names, dataset.classes, dataset.id_names)
     return problem
+
+
+def _choice(settings: dict[str, Any]) -> "Choice":
+    """Takes the keys about columns out of the settings."""
+    from boundcheck.readers.columns import Choice
+
+    def column(value: object, key: str) -> "Column":
+        if isinstance(value, bool) or not isinstance(value, str | int):
+            raise BoundcheckError(f"{key} must give a column by its header or its number, not {value!r}")
+        return value
+
+    def columns(key: str) -> "list[Column]":
+        value = settings.pop(key, None)
+        listed = value if isinstance(value, list | tuple) else [] if value is None else [value]
+        return [column(each, key) for each in listed]
+
+    def switch_or_columns(key: str) -> "bool | list[Column]":
+        return bool(settings.pop(key)) if isinstance(settings.get(key), bool) else columns(key)
+
+    target = settings.pop("target", None)
+    target = None if target is None else column(target, "target")
+    return Choice(target, columns("drop"), switch_or_columns("keep"), switch_or_columns("one_hot"))
 
 
 def held_out_data(problem: Problem, path: str | PathLike[str]) -> tuple[Any, Any]:
@@ -101,8 +135,9 @@ def held_out_data(problem: Problem, path: str | PathLike[str]) -> tuple[Any, Any
 
     if problem.reading is None:
         raise BoundcheckError("the problem was not read from a data file, so give the held-out rows as a pair (X, y)")
-    options, features, classes = problem.reading
-    dataset = read_dataset(Path(path), **options)
+    reading: Reading = problem.reading
+    features, classes = reading.features, reading.classes
+    dataset = read_dataset(Path(path), reading.choice, numeric_target=not classes, ids=reading.ids)
     if sorted(dataset.feature_names) != sorted(features):
         odd = sorted({*features} ^ {*dataset.feature_names}) or ["a repeated name"]
         raise BoundcheckError(f"{path} must have the features of the problem's data, but only one has {odd[0]}")
@@ -112,10 +147,6 @@ def held_out_data(problem: Problem, path: str | PathLike[str]) -> tuple[Any, Any
     X = dataset.features if same else dataset.features[:, [dataset.feature_names.index(name) for name in features]]
     places = np.array([classes.index(name) for name in dataset.classes])
     return X, places[dataset.targets.astype(int)] if classes else dataset.targets
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
 
 
 def settings_of(problem: Problem) -> dict[str, Any]:

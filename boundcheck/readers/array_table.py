@@ -1,8 +1,10 @@
 """Arrays as a table: the columns of one array, or of features and then their labels."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.arrays import Array, Arrays
@@ -43,13 +45,25 @@ def _columns(array: Array, flatten: bool = False) -> list[tuple[str, Array]]:
         raise BoundcheckError(f"a table has two axes, but the array has shape {array.shape}.")
     check_size(len(array), len(array.dtype.names or ()) or array.size // len(array))
     if array.dtype.names:
-        columns = [(tidy(name), array[name]) for name in array.dtype.names]
+        records = cast(NDArray[np.void], array)
+        columns = [column for name in array.dtype.names for column in _field_columns(tidy(name), records[name])]
     else:
         columns = [(f"column {number}", column) for number, column in enumerate(array.reshape(len(array), -1).T, 1)]
     for name, column in columns:
-        if column.ndim > 1 or column.dtype.kind not in "fiubUSMm":
-            raise BoundcheckError(f"{name!r} holds {column.dtype} of shape {column.shape}, not one number in each row.")
+        if column.dtype.kind not in "fiubUSMm":
+            raise BoundcheckError(f"{name!r} holds {column.dtype}, not real numbers or text.")
+    if not columns:
+        raise BoundcheckError("the records are empty.")
+    check_size(len(array), len(columns))
     return columns
+
+
+def _field_columns(name: str, field: Array) -> list[tuple[str, Array]]:
+    """A field that holds several numbers in each record gives a column for each."""
+    if field.ndim == 1:
+        return [(name, field)]
+    check_size(len(field), field.size // len(field))
+    return [(f"{name} {number}", column) for number, column in enumerate(field.reshape(len(field), -1).T, 1)]
 
 
 def _table(named: list[tuple[str, Array]], notes: list[str], label: int | None) -> Table:

@@ -1,5 +1,6 @@
 """NumPy's npy and npz files. Arrays are mapped into memory, not read, and no pickle is ever loaded."""
 
+import io
 import math
 import struct
 import warnings
@@ -11,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from tokenize import TokenError
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
@@ -21,7 +22,8 @@ from boundcheck.errors import BoundcheckError, suggestion
 from boundcheck.readers.unpacking import DAMAGE, check_unpacked, open_member, pieces
 
 NPY = npy.MAGIC_PREFIX
-Array = NDArray[Any]
+MAX_HEADER = 10_000_000  # characters: enough for records with as many fields as a table may have columns
+Array = NDArray[np.generic]
 
 
 @dataclass(frozen=True)
@@ -85,15 +87,25 @@ def _mapped(file: IO[bytes], size: int) -> Array:
     return np.asarray(np.memmap(file, kind, "r", file.tell(), shape or (1,), "F" if is_fortran else "C"))
 
 
-def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[np.generic]]:
     major, _ = npy.read_magic(file)
+    if major == 3:
+        file = _as_version_2(file)
+    read = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
     with warnings.catch_warnings(action="ignore"):  # about a header from Python 2, or an odd literal
-        return npy.read_array_header_1_0(file) if major == 1 else npy.read_array_header_2_0(file)
+        return read(file, max_header_size=MAX_HEADER)
+
+
+def _as_version_2(file: IO[bytes]) -> IO[bytes]:
+    """Version 3 differs only in that its header, a Python literal, is UTF-8. NumPy has no public reader for it."""
+    (length,) = struct.unpack("<I", file.read(4))
+    header = file.read(min(length, MAX_HEADER + 1)).decode().encode("ascii", "backslashreplace")
+    return io.BytesIO(struct.pack("<I", len(header)) + header)
 
 
 @contextmanager
 def _damage_named() -> Iterator[None]:
     try:
         yield
-    except (*DAMAGE, TypeError, SyntaxError, IndexError, TokenError, struct.error) as error:
+    except (*DAMAGE, TypeError, SyntaxError, IndexError, TokenError, MemoryError, struct.error) as error:
         raise BoundcheckError(f"it is not a sound NumPy file ({str(error)[:80]}).") from None

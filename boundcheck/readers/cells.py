@@ -21,6 +21,8 @@ MISSING_NUMBERS = frozenset(map(str.lower, MISSING_WORDS)) | {
     "—",
 }
 
+TRUTHS = {"true": 1.0, "false": 0.0}
+
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}'’"
 _ORNAMENTS = "-+−–='%$€£¥()<>~ \N{NO-BREAK SPACE}"
 
@@ -72,6 +74,24 @@ def mostly_numeric(cells: Iterable[str]) -> bool:
     """Whether at least half of the cells that are not missing are numbers."""
     votes = [is_numeric(cell) for cell in cells if not is_missing(cell)]
     return 2 * sum(votes) >= len(votes) > 0
+
+
+def is_truth(cell: str) -> bool:
+    return cell.strip().lower() in TRUTHS
+
+
+def mostly_truths(cells: Sequence[str]) -> bool:
+    """Whether most of these cells, of which none is missing, are True or False."""
+    return 2 * sum(map(is_truth, cells)) > len(cells)
+
+
+def starts_like_distances(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first 10 rows and columns are symmetric, with zeros on the diagonal."""
+    size = 10
+    corner = [tuple(row[:size]) for row in rows[:size]]
+    if len(corner) < size or corner != list(zip(*corner, strict=False)):
+        return False
+    return all(0 in (POINT.number(row[i]), COMMA.number(row[i])) for i, row in enumerate(corner))
 
 
 def find_notation(cells: Iterable[tuple[int, str]], delimiter: str) -> Notation:

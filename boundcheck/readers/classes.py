@@ -41,21 +41,22 @@ class Words:
         return np.argsort(order)[positions], tuple(names[i] for i in order)
 
 
-def number_classes(labels: NDArray[np.float64], words: Words | None, column: str) -> Classes:
+def sorted_classes(labels: NDArray[np.float64], words: Words | None) -> Classes:
     """The labels are numbers, or the codes of `words`."""
     if words:
-        positions, names = words.sorted(labels)
-    else:
-        values, positions = np.unique(labels, return_inverse=True)
-        if len(values) > MAX_FRACTIONAL_CLASSES and (values % 1).any():
-            raise BoundcheckError(
-                f"the target, {column!r}, holds measurements ({len(values)} different values), not classes. "
-                "Name the column of classes as `target`."
-            )
-        names = tuple(repr(value + 0).removesuffix(".0") for value in values.tolist())
-    if len(names) == 1:
-        raise BoundcheckError(f"the target, {column!r}, has only one class, {names[0]!r}. Is it the right column?")
-    return positions, names
+        return words.sorted(labels)
+    values, positions = np.unique(labels, return_inverse=True)
+    return positions, tuple(repr(value + 0).removesuffix(".0") for value in values.tolist())
+
+
+def number_classes(labels: NDArray[np.float64], words: Words | None, column: str) -> Classes:
+    """As `sorted_classes`, for a target that must not hold measurements."""
+    if (labels % 1).any() and (count := len(np.unique(labels))) > MAX_FRACTIONAL_CLASSES:
+        raise BoundcheckError(
+            f"the target, {column!r}, holds measurements ({count} different values), not classes. "
+            "Name the column of classes as `target`."
+        )
+    return sorted_classes(labels, words)
 
 
 def lookalikes(classes: Sequence[str]) -> list[str]:

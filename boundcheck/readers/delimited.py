@@ -9,7 +9,7 @@ from itertools import takewhile
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.bulk import parse_bulk
 from boundcheck.readers.cells import POINT
-from boundcheck.readers.dialect import find_delimiter, split, squeezed
+from boundcheck.readers.dialect import double_quoted, find_delimiter, split, squeezed
 from boundcheck.readers.layout import SAMPLE_ROWS, find_table, may_be_footer
 from boundcheck.readers.table import MAX_CELLS, Bulk, Request, Row, Table, check_size
 from boundcheck.readers.text import Text, read_line
@@ -26,7 +26,7 @@ def read_delimited(text: Text) -> Table:
     table = find_table(lambda request: _pieces(text, delimiter, request), last_comment, delimiter)
     if text.path.stat().st_size > MAX_CELLS:
         check_size(text.count_lines() - 1, len(table.names))
-    has_no_decimal_commas = delimiter == "," and not text.holds(b'"')  # which spares a search through whole numbers
+    has_no_decimal_commas = delimiter == "," and not text.holds_quotes()  # which spares a search through whole numbers
     return replace(table, notation=POINT) if has_no_decimal_commas else table
 
 
@@ -70,4 +70,4 @@ def _bulk(chunk: str, first_line: int, delimiter: str, cells: int, request: Requ
         return None
     if delimiter == " ":
         chunk = "".join(squeezed(line) + "\n" for line in StringIO(chunk))
-    return parse_bulk(chunk, first_line, delimiter, cells, request)
+    return parse_bulk(double_quoted(chunk, delimiter), first_line, delimiter, cells, request)

@@ -20,9 +20,8 @@ def split(
     lines: Iterable[str], delimiter: str, skipped: Callable[[], int] = lambda: 0, *, strict: bool = True
 ) -> Iterator[Row]:
     """The rows that are not blank. `skipped` tells how many lines have been taken from under it."""
-    reader = csv.reader(
-        map(squeezed, lines) if delimiter == " " else lines, delimiter=delimiter, skipinitialspace=True, strict=strict
-    )
+    lines = _requoted(map(squeezed, lines) if delimiter == " " else lines, delimiter)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     line = 1
     try:
         for cells in reader:
@@ -32,6 +31,30 @@ def split(
     except csv.Error as error:
         cause = f"a stray quotation mark or an overlong cell ({error})"
         raise BoundcheckError(f"line {line + skipped()} has {cause}.") from None
+
+
+def _requoted(lines: Iterable[str], delimiter: str) -> Iterator[str]:
+    is_within_cell = False  # of several lines
+    for line in lines:
+        yield line if is_within_cell else double_quoted(line, delimiter)
+        if line.count('"') % 2:
+            is_within_cell = not is_within_cell
+
+
+def double_quoted(text: str, delimiter: str) -> str:
+    """With double quotes round each cell that has single ones, since a file may hold both kinds."""
+    if "'" not in text:
+        return text
+
+    def cell(match: re.Match[str]) -> str:
+        if match["inner"] is None:
+            return match[0]
+        return '"' + re.sub(r"['\\]'", "'", match["inner"]).replace('"', '""') + '"'
+
+    edge = f"[^{delimiter}\n]"
+    spaces = "" if delimiter == " " else " *+"
+    single = rf"(?<!{edge}){spaces}'(?P<inner>(?:['\\]'|[^'\n])*+)'{spaces}(?!{edge})"
+    return re.sub(rf'"[^"]*+"?|{single}', cell, text)
 
 
 def squeezed(line: str) -> str:

@@ -11,18 +11,13 @@ from boundcheck.readers.files import read_start
 from boundcheck.readers.libsvm import is_libsvm, read_libsvm
 from boundcheck.readers.table import Table
 from boundcheck.readers.text import open_text
-from boundcheck.readers.unpacking import GZIP, gunzipped, open_zip
+from boundcheck.readers.unpacking import find_unpacker, open_zip, unpacked
 from boundcheck.readers.workbook import read_workbook
 
+_START = 10  # bytes
 _ZIP = b"PK\x03\x04", b"PK\x05\x06"
 _REFUSED_STARTS = {
-    "it is packed in a way that is not read. Unpack it first.": (
-        GZIP,
-        b"BZh9",
-        b"\xfd7zXZ",
-        b"(\xb5/\xfd",
-        b"7z\xbc\xaf",
-    ),
+    "it is packed in a way that is not read. Unpack it first.": (b"(\xb5/\xfd", b"7z\xbc\xaf"),
     "it is an old or an encrypted Excel file. Save it as xlsx or CSV, with no password.": (b"\xd0\xcf\x11\xe0",),
     "it is a pickle, which is never loaded. Save the data with numpy.save.": tuple(b"\x80%c" % n for n in range(2, 6)),
 }
@@ -32,10 +27,10 @@ _REFUSED_SUFFIXES = (".json", ".jsonl", ".parquet", ".mat", ".h5", ".xml", ".htm
 @contextmanager
 def open_data(path: Path) -> Iterator[Table | Arrays]:
     """Errors that are raised within name the file."""
-    start = read_start(path, 8)
+    unpacker = find_unpacker(read_start(path, _START))
     try:
         with ExitStack() as cleanup:
-            yield _open(cleanup.enter_context(gunzipped(path)) if start.startswith(GZIP) else path, cleanup)
+            yield _open(cleanup.enter_context(unpacked(path, unpacker)) if unpacker else path, cleanup)
     except BoundcheckError as error:
         raise BoundcheckError(f"{path}: {error}") from None
     except UnicodeError:  # no handler mends a file that lacks the byte-order mark of its encoding
@@ -43,7 +38,9 @@ def open_data(path: Path) -> Iterator[Table | Arrays]:
 
 
 def _open(path: Path, cleanup: ExitStack) -> Table | Arrays:
-    start = read_start(path, 8)
+    start = read_start(path, _START)
+    if find_unpacker(start):
+        raise BoundcheckError("it is packed twice. Unpack it first.")
     if start.startswith(NPY):
         return open_npy(path)
     if start.startswith(_ZIP):

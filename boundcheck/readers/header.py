@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from boundcheck.errors import BoundcheckError
-from boundcheck.readers.cells import COMMA, POINT, is_missing, is_numeric, mostly_numeric
+from boundcheck.readers.cells import (
+    COMMA,
+    POINT,
+    is_missing,
+    is_numeric,
+    is_truth,
+    mostly_numeric,
+    starts_like_distances,
+)
 from boundcheck.readers.table import Row
 
 _SLIP = re.compile(r"^\d|\s\d+[.,]\d+$|^#.*[!?]$")
@@ -14,10 +22,12 @@ _SLIP = re.compile(r"^\d|\s\d+[.,]\d+$|^#.*[!?]$")
 def is_header(first: Row, body: Sequence[Row]) -> bool:
     """Judge by the cells that stand over columns of numbers: words there are names."""
     line, cells = first
+    if starts_like_distances([cells, *(row for _, row in body)]):  # its first row may be 0, 1, 2
+        return False
     columns = [[row[i] for _, row in body if i < len(row)] for i in range(len(cells))]
     tops = [(cell, below) for cell, below in zip(cells, columns, strict=True) if mostly_numeric(below)]
     if not tops:
-        return not any(map(is_numeric, cells))
+        return not any(is_numeric(cell) or is_truth(cell) for cell in cells)
     numbers = [(cell, below) for cell, below in tops if is_numeric(cell)]
     words = [cell.strip() for cell, _ in tops if not is_numeric(cell) and not is_missing(cell)]
     if not numbers:

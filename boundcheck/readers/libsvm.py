@@ -15,9 +15,17 @@ _CLOCK_TIME = re.compile(r"\d\d?:[0-5]\d")
 
 def is_libsvm(text: Text) -> bool:
     """Whether most of what follows the first word of a line is `index:value`, and no column of times."""
-    words = [word for _, line in islice(_words(text), 20) for word in line[1:]]
-    entries = [word for word in words if _ENTRY.fullmatch(word) and "," not in word and ";" not in word]
-    return 2 * len(entries) > len(words) and not all(map(_CLOCK_TIME.fullmatch, entries))
+    lines = [words for _, words in islice(_words(text), 20)]
+    entries = [word for words in lines for word in words[1:] if _ENTRY.fullmatch(word) and not {",", ";"} & set(word)]
+    if 2 * len(entries) <= sum(len(words) - 1 for words in lines):
+        return False
+    # 1:45 may be either. A table of times with nothing else beside its first column would be of no use.
+    return not all(map(_CLOCK_TIME.fullmatch, entries)) or all(map(_is_label_and_entries, lines))
+
+
+def _is_label_and_entries(words: list[str]) -> bool:
+    label, *rest = words
+    return POINT.number(label) is not None and all(map(_ENTRY.fullmatch, rest))
 
 
 def read_libsvm(text: Text) -> Table:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from boundcheck.errors import BoundcheckError
+from boundcheck.readers.encoding import find_encoding
 from boundcheck.readers.files import read_start
 
 MAX_BYTES = 4_000_000
@@ -60,14 +61,7 @@ def read_settings(path: Path, *, is_json: bool = False) -> dict[str, Any]:
 
 
 def _decoded(content: bytes) -> str:
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        from boundcheck.readers.text import find_encoding  # `list` must not pay for its imports
-
-        text = content.decode(find_encoding(content), errors="replace")
+    text = content.decode(find_encoding(content), errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -109,7 +103,7 @@ def _exact(text: str) -> Decimal:
     return number
 
 
-def _table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _table(pairs: list[tuple[str, object]]) -> dict[str, object]:
     table = {}
     for key, value in pairs:
         if key in table:

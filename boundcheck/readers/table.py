@@ -13,6 +13,7 @@ from boundcheck.readers.cells import Notation
 MAX_CELLS = 100_000_000
 MAX_COLUMNS = 100_000
 
+Floats = NDArray[np.float64]
 Row = tuple[int, list[str]]  # the line's number, and its cells
 
 
@@ -31,7 +32,7 @@ class Bulk:
     """Many rows, with the columns of a request."""
 
     lines: Sequence[int]
-    numbers: NDArray[np.float64]  # a row for each line; finite, or NaN where missing
+    numbers: Floats  # a row for each line; finite, or NaN where missing
     words: list[list[str]]  # a list for each column
 
 

@@ -1,19 +1,16 @@
 """A data file as lines of text that can be read more than once."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
 from boundcheck.errors import BoundcheckError
+from boundcheck.readers.encoding import SAMPLE_BYTES, find_encoding
+from boundcheck.readers.files import read_start
 from boundcheck.readers.unpacking import MAX_BYTES, pieces
 
 MAX_LINE = 5_000_000
-SAMPLE_BYTES = 100_000
-# Further Latin code pages would be guessed for Western names too, and so would other scripts for a few symbols.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030")
 
 
 @dataclass(frozen=True)
@@ -30,9 +27,9 @@ class Text:
             while line := read_line(file):
                 yield line
 
-    def holds(self, byte: bytes) -> bool:
+    def holds_quotes(self) -> bool:
         with self.path.open("rb") as file:
-            return any(byte in piece for piece in pieces(file))
+            return any(b'"' in piece or b"'" in piece for piece in pieces(file))
 
     def count_lines(self) -> int:
         """Quickly, and about right: blank ones count."""
@@ -49,19 +46,4 @@ def read_line(file: TextIO) -> str:
 def open_text(path: Path) -> Text:
     if path.stat().st_size > MAX_BYTES:
         raise BoundcheckError(f"it is larger than the limit of {MAX_BYTES // 10**9} GB.")
-    with path.open("rb") as file:
-        for piece in pieces(file):
-            if not piece.isascii() or b"\0" in piece:  # what is plain says nothing of the encoding
-                start = re.split(rb"[\0\x80-\xff]", piece, maxsplit=1)[0].rfind(b"\n") + 1
-                return Text(path, find_encoding(piece[start - start % 4 :][:SAMPLE_BYTES]))
-    return Text(path, "utf-8")
-
-
-def find_encoding(start: bytes) -> str:
-    import chardet
-
-    has_foreign_word = bool(re.search(rb"[\x80-\xff]{4}", start))
-    encoding = chardet.detect(start, include_encodings=ENCODINGS + OTHER_SCRIPTS * has_foreign_word)["encoding"]
-    if encoding is None:
-        raise BoundcheckError("it is not a text file.")
-    return encoding
+    return Text(path, find_encoding(read_start(path, SAMPLE_BYTES)))

@@ -1,9 +1,12 @@
 """Compressed bytes into a temporary file, within limits that a small file cannot get round."""
 
+import bz2
 import gzip
+import lzma
+import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
@@ -15,18 +18,29 @@ from boundcheck.errors import BoundcheckError
 MAX_BYTES = 2_000_000_000
 MAX_RATIO = 500  # a table of measurements packs 3 to 50 times, and one byte repeated 1,030 times
 FREE_BYTES = 50_000_000  # up to which any ratio will do
-GZIP = b"\x1f\x8b"
+
+Unpacker = Callable[[IO[bytes]], BufferedIOBase]
+# By a file's first 10 bytes. Those of bzip2 are letters, so a table's header must not pass for them.
+_UNPACKERS: dict[bytes, Unpacker] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+}
 
 # What the standard library raises on a damaged or encrypted archive.
-DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError, ValueError, OverflowError)
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, ValueError, OverflowError)
+
+
+def find_unpacker(start: bytes) -> Unpacker | None:
+    return next((unpacker for pattern, unpacker in _UNPACKERS.items() if re.match(pattern, start)), None)
 
 
 @contextmanager
-def gunzipped(path: Path) -> Iterator[Path]:
+def unpacked(path: Path, unpacker: Unpacker) -> Iterator[Path]:
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         target, whole = Path(folder) / "unpacked", path.stat().st_size
         try:
-            with path.open("rb") as packed, gzip.open(packed) as stream, target.open("wb") as file:
+            with path.open("rb") as packed, unpacker(packed) as stream, target.open("wb") as file:
                 for piece in pieces(stream):
                     file.write(piece)
                     check_unpacked(file.tell(), packed.tell())

@@ -1,18 +1,50 @@
 """A table's cells as numbers and words, a block of rows at a time."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
 from boundcheck.errors import BoundcheckError
-from boundcheck.readers.cells import Notation, find_notation, is_missing
-from boundcheck.readers.table import Bulk, Request, Row, Table, check_size
+from boundcheck.readers.cells import TRUTHS, Notation, find_notation, is_missing
+from boundcheck.readers.table import Bulk, Floats, Request, Row, Table, check_size
 
 BLOCK_CELLS = 100_000
 
 
-def read_values(table: Table, numbers: Sequence[int], words: Sequence[int] = ()) -> Iterator[Bulk]:
+def read_values(
+    table: Table, numbers: Sequence[int], truths: Collection[int], words: Sequence[int] = ()
+) -> Iterator[Bulk]:
+    """Of the columns of numbers, those in `truths` hold True and False, which are read as 1 and 0."""
+    spelt = [column for column in numbers if column in truths]
+    is_spelt = np.isin(numbers, spelt)
+    for block in _blocks(table, [column for column in numbers if column not in truths], [*words, *spelt]):
+        if not spelt:
+            yield block
+            continue
+        values = np.empty((len(block.lines), len(numbers)))
+        values[:, ~is_spelt] = block.numbers
+        for place, column, cells in zip(np.flatnonzero(is_spelt), spelt, block.words[len(words) :], strict=True):
+            values[:, place] = _truth_values(table, column, block.lines, cells)
+        yield Bulk(block.lines, values, block.words[: len(words)])
+
+
+def _truth_values(table: Table, column: int, lines: Sequence[int], cells: list[str]) -> Floats:
+    by_cell = {cell: TRUTHS.get(cell.strip().lower(), math.nan) for cell in dict.fromkeys(cells)}
+    for cell, value in by_cell.items():
+        if math.isnan(value) and not is_missing(cell):
+            raise _stray(table, cell, column, lines[cells.index(cell)], "True or False")
+    return np.array([by_cell[cell] for cell in cells])
+
+
+def _stray(table: Table, cell: str, column: int, line: int, wanted: str) -> BoundcheckError:
+    return BoundcheckError(
+        f"{cell.strip()[:60]!r} in column {table.names[column]!r} on {table.unit} {line} is not {wanted}. "
+        "Correct the cell, or do not use the column."
+    )
+
+
+def _blocks(table: Table, numbers: Sequence[int], words: Sequence[int]) -> Iterator[Bulk]:
     notation = table.notation or find_notation(_marked_cells(table, numbers), table.delimiter)
     request = Request(numbers, words, notation)
     rows: list[Row] = []
@@ -45,10 +77,7 @@ def _converted(table: Table, rows: list[Row], request: Request, notation: Notati
             return value
         if is_missing(cell):
             return math.nan
-        raise BoundcheckError(
-            f"{cell.strip()[:60]!r} in column {table.names[column]!r} on {table.unit} {line} is not a finite "
-            f"number, written like 1234{notation.mark}5. Correct the cell, or do not use the column."
-        )
+        raise _stray(table, cell, column, line, f"a finite number, written like 1234{notation.mark}5")
 
     numbers = [
         notation.plain_numbers([cells[i] for i in request.numbers])

@@ -4,6 +4,7 @@ import json
 import platform
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from decimal import Decimal
 from importlib.metadata import version
 from typing import Any
@@ -35,7 +36,8 @@ def about(problem: Problem) -> dict[str, Any]:
     """Its name, its summary, and its settings as a file would hold them. Data stay in their file."""
     settings = {"kind": problem.kind, **problem.settings}
     if problem.reading:
-        columns = {key: problem.reading[0][key] for key in ("target", "drop", "one_hot") if problem.reading[0][key]}
+        given = {key: value for key, value in asdict(problem.reading.choice).items() if value}
+        columns = {"target": problem.reading.target} | given
         rest = {key: value for key, value in settings.items() if key not in ("X", "y")}
         settings = {"kind": problem.kind, "data": problem.files[-1].name, **columns, **rest}
     shown = {key: _TOO_LONG if np.size(x) > _MOST_ENTRIES else x for key, x in settings.items() if x is not None}

@@ -62,9 +62,9 @@ def test_a_data_file_alone_gives_what_its_problem_file_does(run, name, settings)
 @pytest.mark.parametrize(
     ("targets", "more", "words"),
     [
-        ("abc" * 10, "", "logistic, since the target (by default the last column) holds words"),
-        ([-1, 1] * 15, "--set target=y", "logistic, since the target has two values"),
-        ([j / 7 for j in range(30)], "", "ridge, since the target (by default the last column) has 30 different"),
+        ("abc" * 10, "", "logistic, since the target, 'y', holds words"),
+        ([-1, 1] * 15, "--set target=y", "logistic, since the target, 'y', has two values"),
+        ([j / 7 for j in range(30)], "", "ridge, since the target, 'y', has 30 different"),
         ([1, 2, 3] * 10, "", "may be classes or measurements"),
         ([0.5, 1, 1.5] * 10, "", "may be classes or measurements"),
         (list(range(30)) * 6, "", "may be classes or measurements"),

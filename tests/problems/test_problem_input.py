@@ -6,6 +6,9 @@ import pytest
 from known import EXAMPLES, two_curvatures
 
 import boundcheck as bc
+from boundcheck.problems.data import dominant_column
+from boundcheck.problems.files import held_out_data
+from boundcheck.report.record import about
 
 GOOD = {"kind": "quadratic", "hessians": [1, 3], "centers": [0, 1], "eta": "1/4"}
 IRIS = {"kind": "logistic", "data": str(EXAMPLES / "iris.csv"), "l2": 0.1, "eta": 0.01}
@@ -35,6 +38,23 @@ def test_data_keys(tmp_path):
     assert load(tmp_path, IRIS | {"standardize": True, "intercept": False}).d == 12
     ridge = load(tmp_path, IRIS | {"kind": "ridge", "target": 4})
     assert ridge.d == 3 and "species" in " ".join(ridge.notes)
+
+
+def test_ids_are_left_out_alike_in_held_out_rows(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,n\n" + "".join(f"{i * i},{i % 2},{i}\n" for i in range(9)))
+    (tmp_path / "b.csv").write_text("x,y,n\n5,1,77\n6,0,12\n")
+    settings = IRIS | {"data": "a.csv"}
+    problem = load(tmp_path, settings)
+    assert about(problem)["settings"]["target"] == "y" and "The target is 'y'" in " ".join(problem.notes)
+    assert [part.tolist() for part in held_out_data(problem, tmp_path / "b.csv")] == [[[5], [6]], [1, 0]]
+    for keep in ("n", ["n"], True):
+        assert held_out_data(load(tmp_path, settings | {"keep": keep}), tmp_path / "b.csv")[0][0].tolist() == [5, 77]
+
+
+def test_a_column_that_dominates_x_max():
+    (note,) = dominant_column(np.array([[3.0, 1200, 4], [5, -84, 12]]), ["a", "mass", "b"])
+    assert note.startswith("Column 'mass' dominates x_max, which is 1200 with it and 13 without.")
+    assert dominant_column(np.array([[3.0, 40, 4], [5, -8, 12]]), "abc") == dominant_column(np.ones((2, 1)), "a") == ()
 
 
 @pytest.mark.parametrize(
@@ -67,6 +87,8 @@ def test_data_keys(tmp_path):
         (IRIS | {"target": "specie"}, "species"),
         (IRIS | {"data": "absent.csv"}, "absent.csv"),
         (IRIS | {"drop": [[1]]}, "drop must give a column"),
+        (IRIS | {"keep": [1.5]}, "keep must give a column"),
+        (IRIS | {"target": ["species"]}, "target must give a column"),
     ],
 )
 def test_bad_input_gets_one_message_with_the_file_and_the_cause(tmp_path, settings, message):

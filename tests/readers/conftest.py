@@ -4,6 +4,7 @@ import zipfile
 import numpy as np
 import pytest
 
+from boundcheck.readers.columns import Choice
 from boundcheck.readers.dataset import read_dataset
 
 
@@ -11,9 +12,9 @@ from boundcheck.readers.dataset import read_dataset
 def read(tmp_path):
     """Save text or bytes as a file, and read it as a data set."""
 
-    def save_and_read(content, *, name="data.csv", target=None, drop=(), numeric_target=False, one_hot=False):
+    def save_and_read(content, *, name="data.csv", numeric_target=False, **choice):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_dataset(tmp_path / name, target=target, drop=drop, numeric_target=numeric_target, one_hot=one_hot)
+        return read_dataset(tmp_path / name, Choice(**choice), numeric_target=numeric_target)
 
     return save_and_read
 

@@ -2,6 +2,8 @@
 
 import bz2
 import gzip
+import io
+import lzma
 import pickle
 
 import numpy as np
@@ -24,6 +26,7 @@ def test_a_workbook(read, xlsx):
         "Of 2 sheets, 'Data' is read.",
         "Row 1 is left out: it stands above the table.",
         "Row 8 is left out: it is a total or a remark below the table.",
+        "The target is 'kind', the last column.",
         "1 row is left out for a missing value: row 7, in 'größe'.",
     )
 
@@ -35,6 +38,9 @@ NUMPY_FILES = {
     "strings": lambda npz: npz(np.array(ROWS)),
     "records": lambda npz: npz(np.rec.fromarrays([*X.T, Y.astype(bool)], names="a,b,y")),
     "gzip": lambda npz: gzip.compress(npz(BOTH)),
+    "bzip2": lambda npz: bz2.compress(npz(BOTH), 1),
+    "xz": lambda npz: lzma.compress(npz(X=X, y=Y)),
+    "records with a vector": lambda npz: npz(np.array(list(zip(X, Y, strict=True)), [("x", "f8", 2), ("y", "i1")])),
     "one array": lambda npz: npz(data=BOTH, version=3),
     "features and labels": lambda npz: npz(y=Y, X=X, names=["a", "b"]),
     "compressed": lambda npz: npz(X=X, y=np.array([b"a", b"b"])[Y], save=np.savez_compressed),
@@ -49,6 +55,14 @@ def test_numpy_files(read, npz, way):
     data = read(NUMPY_FILES[way](npz), name="data")
     assert (data.features.tolist(), data.targets.tolist()) == (X.tolist(), [1, 0, 1])
     assert data.features.flags.writeable
+
+
+@pytest.mark.parametrize("names", [["μήκος", "größe", "长"], [f"feature {i}" for i in range(5000)]], ids=len)
+def test_records_with_any_names_and_any_number_of_them(read, names):
+    numbers, file = np.random.default_rng(0).random((3, len(names))), io.BytesIO()
+    np.lib.format.write_array(file, np.rec.fromarrays(numbers.T, names=names), version=(3, 0))
+    data = read(file.getvalue(), numeric_target=True)
+    assert ([*data.feature_names, data.target_name], data.features.tolist()) == (names, numbers[:, :-1].tolist())
 
 
 def test_the_target_chooses_among_arrays(read, npz):
@@ -71,7 +85,10 @@ REFUSED = {
     "'inf' in column 'column 2' on row 2": lambda npz, xlsx: npz(np.where(BOTH == 0.1, np.inf, BOTH)),
     "damaged zip": lambda npz, xlsx: npz(X=X, y=Y)[:-30],
     "cannot be unpacked": lambda npz, xlsx: gzip.compress(b"1,2\n" * 99)[:-9],
-    "Unpack it first": lambda npz, xlsx: bz2.compress(b"1,2\n"),
+    "cannot be unpacked .Compressed file ended": lambda npz, xlsx: bz2.compress(b"1,2\n" * 99)[:-9],
+    "cannot be unpacked .Corrupt": lambda npz, xlsx: lzma.compress(b"1,2\n" * 99)[:30] + bytes(60),
+    "packed twice": lambda npz, xlsx: gzip.compress(bz2.compress(b"1,2\n")),
+    "Unpack it first": lambda npz, xlsx: b"7z\xbc\xaf" + bytes(99),
     "old or an encrypted Excel": lambda npz, xlsx: b"\xd0\xcf\x11\xe0" + bytes(99),
     "not xlsx or npz": lambda npz, xlsx: xlsx(A=ROWS).replace(b"xl/workbook.xml", b"xl/workbook.bin"),
     "'3.1x' in column 'column 1' on row 4": lambda npz, xlsx: xlsx(A=[*ROWS, ["3.1x", 1, "a"]]),
@@ -91,6 +108,8 @@ def test_small_files_that_unpack_to_huge_ones(read, npz, xlsx, monkeypatch, limi
     monkeypatch.setattr(unpacking, limit, 1_000_000)
     for content in (
         gzip.compress(b"0,0\n" * 3_000_000),
+        bz2.compress(b"0" * 5_000_000),
+        lzma.compress(b"0" * 5_000_000, preset=0),
         npz(X=np.zeros((1000, 1000)), save=np.savez_compressed),
         xlsx(A=[["a" * 10_000_000]]),
     ):

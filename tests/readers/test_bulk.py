@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers import delimited
+from boundcheck.readers.columns import Choice
 from boundcheck.readers.dataset import read_dataset
 
 ODD_CELLS = [
@@ -31,7 +32,7 @@ ODD_CELLS = [
         '"a""b"',
         '"a\nb"',
     ],
-    *["é", "#", "# x", "Total", "\t", "\0", "1e", "true", "٣"],
+    *["é", "#", "# x", "Total", "\t", "\0", "1e", "true", "٣", "'3'", " 'a|b' ", "'a", "a'", "'a''b'"],
 ]
 ODD_LINES = [
     "",
@@ -50,7 +51,7 @@ ODD_LINES = [
 
 def outcome(file):
     try:
-        data = read_dataset(file, target=None, drop=[], numeric_target=False)
+        data = read_dataset(file, Choice(), numeric_target=False)
     except BoundcheckError as error:
         return str(error)
     return data.features.tolist(), data.targets.tolist(), data.classes, data.notes
@@ -77,7 +78,7 @@ def test_bulk_changes_nothing(tmp_path_factory, dialect, cells, lines):
         assert outcome(file) == expected
 
 
-@pytest.mark.parametrize("row", ["{},{},{}", '"{}";{};"{}"', "  {}   {} {}", "{}\t{}\t{}\t\r"])
+@pytest.mark.parametrize("row", ["{},{},{}", '"{}";{};"{}"', "'{}',{},'{}'", "  {}   {} {}", "{}\t{}\t{}\t\r"])
 def test_a_large_file_comes_in_bulk_and_exactly(read, row):
     numbers = np.random.default_rng(0).standard_normal((8000, 2)) * [1, 1e-30]
     lines = [row.format(x, "NA" if i == 7000 else z, "ab"[i % 2]) for i, (x, z) in enumerate(numbers)]
@@ -87,4 +88,4 @@ def test_a_large_file_comes_in_bulk_and_exactly(read, row):
         data = read(text)
     assert len(bulks[-1].lines) == 7940
     assert data.features.tolist() == np.delete(numbers, 7000, axis=0).tolist()
-    assert data.notes == ("1 row is left out for a missing value: line 7001, in 'column 2'.",)
+    assert data.notes[1:] == ("1 row is left out for a missing value: line 7001, in 'column 2'.",)

@@ -54,8 +54,20 @@ def test_pairs_of_whole_numbers_are_two_columns(points, header):
 def test_step_numbers_and_text_are_not_coordinates(points):
     found = points("step,x,run,y\n" + lines("{i}0,{x},a,{y}"))
     assert found.values.tolist() == POINTS.tolist()
-    assert "Column 'step' is left out: it counts the rows." in found.notes
-    assert points(lines("{i},{x}")).notes == ("Column 'column 1' counts the rows. --drop leaves it out.",)
+    assert "Column 'step' is left out: it is named as an id. To use it, name it in --keep." in found.notes
+    assert points(lines("{i},{x}")).values.tolist() == POINTS[:, :1].tolist()
+    assert points(lines("{i},{x}"), keep=["1"]).values[:, 0].tolist() == list(range(30))
+    assert points(lines("{i}")).values.shape == (30, 1)
+
+
+@pytest.mark.parametrize("name", [None, "{}", "id_{}"])
+def test_a_matrix_of_distances_is_read_whole(points, name):
+    distances = np.abs(np.arange(30)[:, None] - np.arange(30))
+    rows = [list(map(str, row)) for row in distances]
+    if name:
+        names = [name.format(i) for i in range(30)]
+        rows = [["", *names], *([label, *row] for label, row in zip(names, rows, strict=True))]
+    assert points("\n".join(map(",".join, rows))).values.tolist() == distances.tolist()
 
 
 @pytest.mark.parametrize("row", ["1,nan", "nan,nan", "1,", "1,inf"])

@@ -1,12 +1,15 @@
 """One table, saved in many ways, gives one result."""
 
+import bz2
 import gzip
+import lzma
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from boundcheck.errors import BoundcheckError
+from boundcheck.readers.columns import Choice
 from boundcheck.readers.dataset import read_dataset
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -23,6 +26,13 @@ def numbered(text, delimiter=","):
 SAVED_AS = {
     **{name: CLEAN.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
     "gzip": gzip.compress(CLEAN.encode("utf-16")),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode("cp1252")),
+    "single quotes": "".join("'" + line.replace(",", "','") + "'\n" for line in CLEAN.splitlines()),
+    "both quotes": '"größe","mass","kind"\n' + ROWS.replace(",b", ", 'b'").replace("900", "'900'"),
+    "quoted delimiters": "note," + HEADER + "".join(f"'it''s \"a\", b',{row}\n" for row in ROWS.split()),
+    "apostrophes": "note," + HEADER + "".join(f"'t Hooft's,{row}\n" for row in ROWS.split()),
+    "quotes within a cell": "note," + HEADER + "".join(f"\"a\n,'b',c\",{row}\n" for row in ROWS.split()),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "tabs": CLEAN.replace(",", "\t"),
@@ -83,7 +93,7 @@ def test_a_first_row_with_numbers(read, first, rows):
 
 @pytest.mark.parametrize("steps", [(3, 3, 3), (1, 2, 3)])
 def test_whole_numbers_that_count_up_are_data(read, steps):
-    data = read("".join(f"{1 + i * steps[0]},{2 + i * steps[1]},{3 + i * steps[2]}\n" for i in range(20)))
+    data = read("".join(f"{1 + i * steps[0]},{2 + i * steps[1]},{3 + i * steps[2]}\n" for i in range(20)), keep=True)
     assert data.features[0].tolist() == [1, 2]
 
 
@@ -102,7 +112,12 @@ def test_libsvm(read, text):
     assert (data.classes, data.targets.tolist(), data.target_name) == (("-1", "1"), [1, 0, 1], "label")
 
 
+def test_libsvm_entries_that_look_like_times(read):
+    assert read("1 1:45 2:30\n-1 1:12\n1 2:59\n").features.tolist() == [[45, 30], [12, 0], [0, 59]]
+
+
 def test_times_are_not_libsvm(read):
+    assert read("1.5 10:30 11:15 a\n2.5 9:45 10:00 b\n").features.tolist() == [[1.5], [2.5]]
     assert read("2024-01-01 10:30,1.5,a\n2024-01-02 11:00,2.5,b\n").features.tolist() == [[1.5], [2.5]]
 
 
@@ -141,8 +156,10 @@ def test_unclear_files_are_refused(read, content, cause):
 @pytest.mark.parametrize(
     ("encoding", "name"), [("cp1251", "длина"), ("cp1253", "μήκος"), ("cp1252", "længde"), ("gb18030", "花瓣长度")]
 )
-def test_code_pages(read, encoding, name):
-    assert read(f"{name},{name}2,y\n1,2,a\n3,4,b\n".encode(encoding)).feature_names[0] == name
+def test_any_code_page_gives_the_right_numbers(read, encoding, name):
+    data = read(f"{name},{name}2,y\n1,2,{name}\n3,4,{name[::-1]}\n".encode(encoding))
+    assert (data.features.tolist(), len(data.classes)) == ([[1, 2], [3, 4]], 2)
+    assert encoding != "cp1252" or data.feature_names[0] == name
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -151,10 +168,11 @@ def test_the_first_accent_may_come_late(read, encoding):
 
 
 def test_the_examples():
-    iris = read_dataset(EXAMPLES / "iris.csv", target=None, drop=[], numeric_target=False)
+    iris = read_dataset(EXAMPLES / "iris.csv", Choice(), numeric_target=False)
     assert iris.features.sum(axis=0) == pytest.approx([876.5, 458.6, 563.7, 179.9])
     assert (iris.classes, np.bincount(iris.targets).tolist()) == (("setosa", "versicolor", "virginica"), [50] * 3)
-    assert (iris.features.flags.c_contiguous, iris.features.flags.writeable, iris.notes) == (True, True, ())
+    assert (iris.features.flags.c_contiguous, iris.features.flags.writeable) == (True, True)
+    assert iris.notes == ("The target is 'species', the last column.",)
     assert (iris.features.dtype, iris.targets.dtype) == (np.float64, np.int64)
-    diabetes = read_dataset(EXAMPLES / "diabetes.csv", target=None, drop=[], numeric_target=True)
+    diabetes = read_dataset(EXAMPLES / "diabetes.csv", Choice(), numeric_target=True)
     assert (diabetes.features.shape, diabetes.targets.sum(), diabetes.classes) == ((442, 10), 67243, ())

@@ -11,6 +11,7 @@ from hypothesis.extra import numpy as arrays
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.cloud import read_points
+from boundcheck.readers.columns import Choice
 from boundcheck.readers.dataset import read_dataset
 from boundcheck.readers.settings import read_settings
 
@@ -35,12 +36,11 @@ ROWS = [["x", "kind", "y"], *([i / 4, "ab"[i % 2], i % 3] for i in range(6))]
 def try_all(tmp_path_factory):
     def read_in_every_way(content):
         (file := tmp_path_factory.mktemp("fuzz") / "file").write_bytes(content)
-        for options in ({"numeric_target": False, "one_hot": True}, {"numeric_target": True}):
+        for numeric in (False, True):
             with suppress(BoundcheckError):
-                data = read_dataset(file, target=None, drop=[], **options)
+                data = read_dataset(file, Choice(one_hot=not numeric), numeric_target=numeric)
                 assert data.features.shape == (len(data.targets), len(data.feature_names))
                 assert data.features.size and np.isfinite(data.features).all() and np.isfinite(data.targets).all()
-                assert len(data.scale_notes()) <= 1
         with suppress(BoundcheckError):
             assert read_points(file).values.size
         for is_json in (False, True):
