@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib.metadata import version
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -26,7 +28,8 @@ Tasks = Iterable[tuple[Any, ...]]  # the arguments of each
 
 _PATIENCE = 4  # seconds, for a scheduler and for its first worker
 _RESTART = 10  # seconds, for a worker to come back when none is left
-_LOOK_EVERY = 1  # seconds without a result, after which the workers are counted
+_LOOK_EVERY = 1  # seconds between counts of the workers
+_SENT_AHEAD = 32  # tasks a worker
 _SHARED: dict[int, Any] = {}  # in a worker process
 _ONE_AT_A_TIME = threading.RLock()
 
@@ -51,18 +54,24 @@ class Workers(Executor):
 
     def results(self, function: Callable[..., Value], tasks: Tasks) -> Generator[tuple[int, Value]]:
         """Each with its task's place, as they finish. Tasks that are left over are cancelled."""
+        unsent = enumerate(self._start(function, tasks))
         places, finished = dict[Future[Value], int](), SimpleQueue[Future[Value]]()
+        most_sent, counted_at = 0, -math.inf
         try:
-            for place, future in enumerate(self._start(function, tasks)):
-                places[future] = place
-                future.add_done_callback(finished.put)
-            while places:
+            while True:
+                if finished.empty():
+                    if time.monotonic() > counted_at + _LOOK_EVERY:
+                        most_sent, counted_at = self._most_sent(), time.monotonic()
+                    for place, future in islice(unsent, max(0, most_sent - len(places))):
+                        places[future] = place
+                        future.add_done_callback(finished.put)
+                    if not places:
+                        return
                 try:
                     future = finished.get(timeout=_LOOK_EVERY)
                 except Empty:
-                    self._check_alive()
-                else:
-                    yield places.pop(future), future.result()
+                    continue
+                yield places.pop(future), future.result()
         except self._losses:
             raise BoundcheckError("the workers were lost before their work was done") from None
         finally:
@@ -75,8 +84,9 @@ class Workers(Executor):
     def _start(self, function: Callable[..., Value], tasks: Tasks) -> Iterator[Future[Value]]:
         return (self.submit(function, *arguments) for arguments in tasks)
 
-    def _check_alive(self) -> None:
-        """For workers whose tasks would wait for ever without them."""
+    def _most_sent(self) -> int:
+        """How many tasks may be with the workers at once. It is asked again while they work."""
+        return sys.maxsize
 
     @staticmethod
     def of(executor: Any, count: int | None = None) -> Workers:
@@ -116,7 +126,7 @@ class _Dask(Workers):
         """As a task's result, which Dask makes again if it is lost. Scattered data would be lost with its worker."""
         from distributed.protocol.pickle import dumps, loads
 
-        self._check_alive()
+        self._addresses()  # a client that is closed would raise an error of its own
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._client.submit(loads, dumps(value), pure=False)
@@ -130,10 +140,12 @@ class _Dask(Workers):
         executors = chain(offers, repeat(self))
         return (each.submit(function, *arguments) for arguments, each in zip(tasks, executors, strict=False))
 
-    def _check_alive(self) -> None:
-        self._addresses()
+    def _most_sent(self) -> int:
+        """Each task takes milliseconds to send and to cancel, so a long list would be slow to begin and to give up."""
+        return _SENT_AHEAD * self.count
 
     def _addresses(self) -> list[str]:
+        """Raises when no worker is left, since Dask would let the tasks wait for ever."""
         deadline = time.monotonic() + _RESTART
         try:
             while self._client.status == "running":
@@ -213,17 +225,26 @@ def connected(address: str) -> Iterator[Workers]:
         client = Client(address, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:
         raise BoundcheckError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=_PATIENCE)
-            versions = set(client.run(version, "boundcheck").values())
-        except TimeoutError:
-            raise BoundcheckError(f"the scheduler at {address} has no workers") from None
-        except ImportError:
-            versions = {"none"}
-        if others := versions - {version("boundcheck")}:
-            raise BoundcheckError(f"every worker needs boundcheck {version('boundcheck')}, but one has {min(others)}")
+    try:
+        _check_workers(client, address)
         yield _Dask(client)
+    finally:
+        with suppress(OSError):  # a busy scheduler may not answer in time, and forgets a client that is gone
+            client.close()
+
+
+def _check_workers(client: Any, address: str) -> None:
+    try:
+        client.wait_for_workers(1, timeout=_PATIENCE)
+        versions = set(client.run(version, "boundcheck").values())
+    except TimeoutError:
+        raise BoundcheckError(f"the scheduler at {address} has no workers") from None
+    except ImportError:
+        versions = {"none"}
+    except OSError:
+        raise BoundcheckError(f"the connection to {address} or to one of its workers was lost") from None
+    if others := versions - {version("boundcheck")}:
+        raise BoundcheckError(f"every worker needs boundcheck {version('boundcheck')}, but one has {min(others)}")
 
 
 def mapped(function: Callable[..., Value], tasks: Tasks, workers: Workers | None) -> Iterator[tuple[int, Value]]:

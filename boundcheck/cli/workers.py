@@ -26,4 +26,8 @@ def executor_for(workers: int | None, scheduler: str | None, usual: int = 1) -> 
 
     if scheduler and workers:
         raise BoundcheckError("--workers is for this machine and --scheduler for others; give one of them")
+    if scheduler:
+        import logging
+
+        logging.disable(logging.ERROR)  # Dask logs tracebacks for each loss, which boundcheck reports in one line
     return click.get_current_context().with_resource(connected(scheduler) if scheduler else Processes(workers or usual))

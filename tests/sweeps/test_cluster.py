@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import contextmanager
 from functools import partial
+from operator import length_hint
 
 import numpy as np
 import pytest
@@ -106,6 +107,14 @@ def test_every_worker_gets_a_part_though_one_has_the_data(cluster):
     workers = Workers.of(cluster.resize(2))
     problem = workers.share(SOFTMAX)
     assert {pid for _, pid in workers.results(lambda _: os.getpid(), [(problem,)] * 2)} == set(cluster.workers)
+
+
+def test_a_long_list_is_sent_bit_by_bit(cluster):
+    tasks = iter([(-j,) for j in range(200)])
+    found = Workers.of(cluster.resize(2)).results(abs, tasks)
+    first = next(found)
+    assert length_hint(tasks) > 100
+    assert sorted([first, *found]) == [(j, j) for j in range(200)]
 
 
 def test_shared_data_outlive_every_worker_that_held_them(cluster):
