@@ -177,9 +177,8 @@ def _constant_maps(well: Well, eta: Enclosure) -> list[bool]:
         return False
 
     with suppress(Unknown):
-        may_be = (transfer(well, eta).axis.slopes.low <= 0).all(axis=1)  # which spares most maps the algebra
-        rows = zip(may_be, well.coordinate.mixtures[0].tolist(), strict=True)
-        return [bool(possible) and is_constant(taken) for possible, taken in rows]
+        rows = zip(transfer(well, eta).axis.slopes.low, well.coordinate.mixtures[0].tolist(), strict=True)
+        return [not (slopes > 0).any() and is_constant(taken) for slopes, taken in rows]  # the grid rules most out
     return [False]
 
 
