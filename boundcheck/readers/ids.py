@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from boundcheck.readers.cells import COMMA, POINT, mostly_numeric
+from boundcheck.readers.cells import COMMA, POINT, mostly_numeric, mostly_truths
 
 FEWEST_COUNTED = 5  # rows that count from 0 or 1; fewer may do so by chance
 FEWEST_ROWS = 20  # for any other pattern in the values
@@ -22,7 +22,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 
 def why_id(name: str, sample: Sequence[str]) -> str | None:
     """The reason for leaving the column out, if there is one."""
-    if set(sample) <= {"0", "1", "0.0", "1.0"}:  # a flag, such as has_id
+    if set(sample) <= {"0", "1", "0.0", "1.0"} or mostly_truths(sample):  # a flag, such as has_id
         return None
     words = [word.lower() for word in _WORD.findall(name)] or [""]
     ends, numbers = {words[0], words[-1]}, _whole_numbers(sample)

@@ -97,6 +97,7 @@ def test_ids_in_text_are_not_the_default_target(read, name, value):
         ("NO", lambda i: scattered(i) / 8),
         ("key", lambda i: i % 12),
         ("has_id", lambda i: i % 2),
+        ("up_to_date", lambda i: i % 2 == 0),
         ("n", lambda i: i % 30),
     ],
 )
