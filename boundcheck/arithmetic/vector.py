@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 from boundcheck.arithmetic.arrays import Array, alike, floats, is_exact, scalar, squared_norms
@@ -15,10 +16,20 @@ class Vector:
     def __init__(self, array: Array) -> None:
         self.array = array
 
+    @cached_property
+    def _intervals(self) -> Intervals:
+        """Kept, since a long exact start meets an inexact vector at every step that is checked."""
+        return Intervals.of(self.array)
+
+    def _alike(self, other: Vector) -> tuple[Array, Array]:
+        if is_exact(self.array) and is_exact(other.array):
+            return self.array, other.array
+        return self._intervals, other._intervals
+
     def __add__(self, other: Any) -> Vector:
         if not isinstance(other, Vector):
             return NotImplemented
-        mine, theirs = alike(self.array, other.array)
+        mine, theirs = self._alike(other)
         return Vector(mine + theirs)
 
     def __sub__(self, other: Vector) -> Vector:
@@ -33,13 +44,13 @@ class Vector:
     __rmul__ = __mul__
 
     def norm(self) -> Any:
-        (array,) = alike(self.array)  # plain floats would round without a trace
+        array = self.array if is_exact(self.array) else self._intervals  # plain floats would round without a trace
         return number(squared_norms(array)).sqrt()
 
     def dot(self, other: Any) -> Any:
         if not isinstance(other, Vector):
             return other.dot(self)
-        mine, theirs = alike(self.array, other.array)
+        mine, theirs = self._alike(other)
         return number((mine * theirs).sum(-1))
 
     def tolist(self) -> list[float]:
