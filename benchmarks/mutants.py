@@ -72,11 +72,11 @@ def main():
             outcome = "weaker" if weaker else bc.falsify(mutant, seconds=options.seconds, diagnose=False).verdict
             counts[kind][outcome] += 1
             times[kind] += [time.perf_counter() - began] * (outcome == "violated")
-            if outcome == "not-refuted":
-                print(f"survived  {claim.id}: {change}", flush=True)
-    print(f"\n{'':12} {'weaker':>7} {'void':>5} {'caught':>7} {'survived':>9} {'median s':>9} {'slowest s':>10}")
+            if outcome in ("not-refuted", "not-applicable"):
+                print(f"{'survived' if outcome == 'not-refuted' else 'no pass':9} {claim.id}: {change}", flush=True)
+    print(f"\n{'':12} {'weaker':>7} {'no pass':>7} {'caught':>7} {'survived':>9} {'median s':>9} {'slowest s':>10}")
     for kind, count in counts.items():
-        tally = f"{count['weaker']:7} {count['not-applicable']:5} {count['violated']:7} {count['not-refuted']:9}"
+        tally = f"{count['weaker']:7} {count['not-applicable']:7} {count['violated']:7} {count['not-refuted']:9}"
         print(f"{kind:12} {tally} {statistics.median(times[kind] or [0]):9.2f} {max(times[kind], default=0):10.2f}")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
+from boundcheck.checks.result import Result
 from boundcheck.formula.printing import latex, plain
 from boundcheck.problems.files import problem_text
 from boundcheck.report.latex import escaped
@@ -14,28 +15,36 @@ from boundcheck.search.advise import Advice
 from boundcheck.search.falsify import Search
 from boundcheck.search.working import working
 
+_TITLES = {"violated": "Counterexample", "not-refuted": "Tightest problem", "not-applicable": "Suspect problem"}
+
 
 def search(found: Search) -> Iterator[RenderableType]:
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in found.families.items())
     yield text(f"{found.claim.id}: ", "bold") + text(found.verdict, STYLES[found.verdict])
-    if found.worst_problem is None or found.result is None:
+    if found.problems_tried:
+        yield text(f"{found.problems_tried:,} problems met the hypotheses: {kinds}.")
+        yield text(str(found.coverage))
+    if found.verdict == "not-applicable":
         yield text(found.notes[-1])
+    if found.worst_problem is None or found.result is None:
         return
-    yield text(f"{found.problems_tried:,} problems met the hypotheses: {kinds}.")
-    if not found.counterexample:
+    if found.verdict == "not-refuted":
         yield text("None broke the claim, which is no proof of it." + _room(found))
-    yield text(
-        f"\n{'Counterexample' if found.counterexample else 'Tightest problem'} ({found.result.evidence})", "bold"
-    )
+    evidence = f" ({found.result.evidence})" if found.result.evidence else ""
+    yield text(f"\n{_TITLES[found.verdict]}{evidence}", "bold")
     yield indented(text(problem_text(found.worst_problem).rstrip()))
     if not found.counterexample:
-        yield text(f"\n{sides(found.result)}")
+        yield text(f"\n{_unmet(found.result) or sides(found.result)}")
         return
     for part in working(found.claim, found.worst_problem, found.result):
         yield text(f"\n{part.heading}", "bold")
         yield from (indented(text(f"{words} {'' if f is None else plain(f)}".strip())) for words, f in part.rows)
     if found.repair and str(found.repair):
         yield text(f"\n{found.repair}")
+
+
+def _unmet(result: Result) -> str:
+    return " ".join(f"{hypothesis}." for hypothesis in result.unmet)
 
 
 def _room(found: Search) -> str:
@@ -50,9 +59,11 @@ def _room(found: Search) -> str:
 
 def search_in_latex(found: Search) -> str:
     """A fragment for a report, which needs the amsmath and amssymb packages."""
-
+    covered = f"{found.problems_tried:,} problems met the hypotheses. {found.coverage}" if found.problems_tried else ""
+    if found.verdict == "not-applicable":
+        return escaped(f"{covered} {found.notes[-1]}".strip())
     if found.worst_problem is None or found.result is None:
-        return escaped(found.notes[-1])
+        return escaped(covered)
     title = "Counterexample to" if found.counterexample else "Tightest problem for"
     lines = [rf"\paragraph{{{title} {escaped(found.claim.id)}.}}"]
     lines += [
@@ -68,7 +79,7 @@ def search_in_latex(found: Search) -> str:
             for w, f in part.rows
         ]
         lines += [r"\end{itemize}"]
-    return "\n".join([*lines, escaped(str(found.repair or ""))]).rstrip()
+    return "\n".join([*lines, escaped(covered), escaped(str(found.repair or ""))]).rstrip()
 
 
 def advice(found: Advice) -> Iterator[RenderableType]:

@@ -1,8 +1,6 @@
 """Settings that reach a target error: what the best theorem guarantees, and what simulation finds enough."""
 
-import math
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from decimal import ROUND_FLOOR, Context, Decimal
 from functools import cache
@@ -35,6 +33,7 @@ _BOUNDED = {
     "E(F(avg(w)) - F_star)": ("average", False),
 }
 _MOST_STEPS = 2.0**53
+_SHORTER = (0, 1, 8, 32, 128)  # places down the grid of step sizes
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,12 @@ class Guarantee:
     steps: int
     iterate: str  # "last", or the "average" of all before it
     error: float  # the bound on E F − F* there
+
+
+@dataclass(frozen=True)
+class _Undecided:
+    claim: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -108,7 +113,8 @@ def advise(
         if batch
         else sorted({problem.batch, problem.n_data, *(2**j for j in range(problem.n_data.bit_length()))})
     )
-    found = [each for size in sizes for each in _guarantees(problem.replace(batch=size), goal)]
+    attempts = [each for size in sizes for each in _guarantees(problem.replace(batch=size), goal)]
+    found = [each for each in attempts if isinstance(each, Guarantee)]
     found.sort(key=lambda each: (each.batch * each.steps, each.steps))
     guarantees = list({each.claim: each for each in reversed(found)}.values())
     guarantees.sort(key=found.index)
@@ -117,8 +123,15 @@ def advise(
         problem.replace(batch=chosen), float(start_error), float(goal), values.count(seed, "seed", least=0), progress
     )
     observed = Observed(chosen, *trials.quickest(), trials.least_unstable())
-    notes = ["No theorem in the catalogue guarantees this target on this problem."] * (not guarantees)
-    notes += ["Simulation did not reach the target within its work budget."] * (observed.steps is None)
+    notes = []
+    if not guarantees:
+        notes.append("No theorem in the catalogue was shown to guarantee this target on this problem.")
+        undecided = {each.claim: each.reason for each in attempts if isinstance(each, _Undecided)}
+        for why in dict.fromkeys(undecided.values()):
+            claims = ", ".join(claim for claim in undecided if undecided[claim] == why)
+            notes.append(f"It could not be told of {claims}: {why}.")
+    if observed.steps is None:
+        notes.append("Simulation did not reach the target within its work budget.")
     return Advice(float(start_error), float(goal), guarantees, observed, notes)
 
 
@@ -130,22 +143,32 @@ def _theorems() -> list[tuple[Claim, str, bool]]:
     return [(claim, *meanings[claim.comparison.tree.lhs]) for claim in usable if claim.comparison.tree.lhs in meanings]
 
 
-def _guarantees(problem: Problem, goal: Enclosure) -> Iterator[Guarantee]:
-    """Found on a grid in floats, then confirmed by the calculator."""
+def _guarantees(problem: Problem, goal: Enclosure) -> Iterator[Guarantee | _Undecided]:
     bench = Bench(problem)
     for claim, iterate, by_distance in (each for each in _theorems() if all(map(each[0].takes, problem.variants))):
-        with suppress(Unknown):
-            factor = problem.L / 2 if by_distance else Enclosure.of(1)
-            etas = [
-                Context(3, ROUND_FLOOR).create_decimal(x)
-                for x in (np.geomspace(1e-12, 4, 1200) / float(problem.L)).tolist()
-            ]
-            steps = _steps_needed(claim, Scope(claim, bench), np.array(etas, dtype=float), float(goal / factor))
-            if (k := steps.min()) < _MOST_STEPS:
-                eta: Decimal = etas[int(np.flatnonzero(steps == k)[-1])]
-                bound = calc(claim, problem, eta=eta, k=int(k))
-                if bound.high is not None and (error := factor * bound.high).high <= goal.low:
-                    yield Guarantee(claim.id, float(eta), problem.batch, int(k), iterate, error.floats[1])
+        try:
+            if found := _guarantee(claim, iterate, by_distance, bench, goal):
+                yield found
+        except Unknown as reason:
+            yield _Undecided(claim.id, str(reason))
+
+
+def _guarantee(claim: Claim, iterate: str, by_distance: bool, bench: Bench, goal: Enclosure) -> Guarantee | None:
+    """Found on a grid in floats, then confirmed by the calculator. What that cannot confirm, a shorter step may be."""
+    problem = bench.problem
+    factor = problem.L / 2 if by_distance else Enclosure.of(1)
+    grid = np.geomspace(1e-12, 4, 1200) / float(problem.L)
+    etas: list[Decimal] = [Context(3, ROUND_FLOOR).create_decimal(x) for x in grid.tolist()]
+    steps = _steps_needed(claim, Scope(claim, bench), np.array(etas, dtype=float), float(goal / factor))
+    if not steps.min() < _MOST_STEPS:
+        return None
+    best, reason = int(np.flatnonzero(steps == steps.min())[-1]), "its bound is not shown to reach the target"
+    for j in (best - back for back in _SHORTER if back <= best and steps[best - back] < _MOST_STEPS):
+        bound = calc(claim, problem, eta=etas[j], k=int(steps[j]))
+        if bound.high is not None and (error := factor * bound.high).high <= goal.low:
+            return Guarantee(claim.id, float(etas[j]), problem.batch, int(steps[j]), iterate, error.floats[1])
+        reason = str(bound.unmet[0]) if bound.unmet else reason
+    raise Unknown(reason)
 
 
 def _steps_needed(claim: Claim, scope: Scope, etas: Any, goal: float) -> Any:
@@ -160,11 +183,10 @@ def _steps_needed(claim: Claim, scope: Scope, etas: Any, goal: float) -> Any:
             return table(claim.let[tree.name].tree) if tree.is_Symbol else None
 
         table = Rough(leaves)
-        met = table(claim.comparison.tree.rhs) <= goal * (1 - 1e-9)
-        return (
-            math.prod((table(each.tree).all(axis=3, keepdims=True) for each in claim.assumptions), start=met).ravel()
-            > 0
-        )
+        met = (table(claim.comparison.tree.rhs) <= goal * (1 - 1e-9)).ravel()
+        for each in claim.assumptions:  # one that is open is left to the calculator
+            met = met & (table(each.tree) > 0).all(axis=3).ravel()
+        return met
 
     low, high = np.zeros(len(etas)), np.full(len(etas), _MOST_STEPS)
     for _ in range(54 if meets(high).any() else 0):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from boundcheck.arithmetic.intervals import Floats
+from boundcheck.search.coverage import Coverage, coverage_of, traits_of
 from boundcheck.search.families.family import Genes
 from boundcheck.search.screen import Screen, Sides
 from boundcheck.search.space import Space
@@ -23,6 +24,7 @@ class Candidate:
 
 NOTHING = Candidate({}, -np.inf)
 SUSPECT = 1e-7  # strain beyond the screen's rounding
+_FILL = 128
 
 
 class Climber:
@@ -33,6 +35,7 @@ class Climber:
         self._population: Floats | None = None
         self.best = self.nearest = NOTHING  # the most strain, and the most that breaks nothing
         self.screened = self.tried = self._starts = 0
+        self.coverage = Coverage()
         self.met: Counter[str] = Counter()
         self.largest_ratio = 0.0  # infinite once no factor on the bound would do
 
@@ -42,12 +45,12 @@ class Climber:
         strains = sides.strain.max(axis=1)
         self.screened += len(strains)
         self.tried += int((strains > -np.inf).sum())
+        self.coverage += coverage_of(self.space, trial, self.screen.steps, sides.tried)
         self.met.update({text: int(rows.sum()) for text, rows in sides.met.items()})
 
         def strongest(among: Floats, so_far: Candidate) -> Candidate:
             row = int(among.argmax())
-            genes = {name: values[row : row + 1] for name, values in trial.genes.items()}
-            return Candidate(genes, among[row]) if among[row] > so_far.strain else so_far
+            return Candidate(trial.rows([row]), among[row]) if among[row] > so_far.strain else so_far
 
         self.best = strongest(strains, self.best)
         self.nearest = strongest(np.where(strains <= SUSPECT, strains, -np.inf), self.nearest)
@@ -63,7 +66,27 @@ class Climber:
         """Small fractions and edge values, then uniform draws."""
         count = self.space.variant.survey if self.space.variant else 2 if self.screen.is_slow else self._size
         self.look(self.space.simple(self._random, count // 2))
-        self.look(self.space.decoded(self._random.uniform(size=(count, self.space.width))))
+        self.look(self._uniform(count))
+
+    def _uniform(self, count: int) -> Genes:
+        return self.space.decoded(self._random.uniform(size=(count, self.space.width)))
+
+    def fill(self, is_corner: Callable[[str], bool], variant: str | None, count: int) -> int:
+        """Look at problems that have the variant and lie in no corner, at most so many if slow. Returns how many."""
+        simple, uniform = self.space.simple(self._random, _FILL), self._uniform(_FILL)
+        order = self._random.permutation(2 * _FILL)
+        trial = self.space.trial({name: np.concatenate([simple[name], uniform[name]])[order] for name in simple})
+        last_step = (self.screen.allowed(trial)[0] * self.screen.steps).max(axis=1)
+        traits, wanted = traits_of(self.space, trial, last_step), last_step > 0
+        if variant:
+            wanted &= traits[variant]
+        for name, rows in traits.items():
+            if (wanted & rows).any() and is_corner(name):
+                wanted &= ~rows
+        chosen = np.flatnonzero(wanted)[: count if self.screen.is_slow else None]
+        if len(chosen):
+            self.look(trial.rows(chosen))
+        return len(chosen)
 
     def climb(self, generations: int, stop: Callable[[], bool], afresh: bool) -> None:
         """Go on from the last climb, or start afresh with an eye only for the later steps, or for them all."""
@@ -73,7 +96,9 @@ class Climber:
 
         if afresh or self._population is None:
             self._population = self._random.uniform(size=(self._size, self.space.width))
-            self._from_share = self._random.choice([0, 0, 0.3, 0.9]) if afresh and self._starts else 0
+            self._from_share = (
+                self._random.choice([0, 0, 0.3, 0.9]) if afresh and self._starts and not self.screen.is_slow else 0
+            )
             if afresh and self._starts % 2 == 0:
                 self.space.pin_to_extremes(self._population)
             self._starts += afresh

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import cache, cached_property
-from math import comb
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,9 @@ from boundcheck.formula.evaluator import Operation
 from boundcheck.search.families.affine import Affine
 from boundcheck.search.families.family import Family, Genes, batch_weights, start_offsets
 from boundcheck.search.rough import OPERATIONS, Rough, spread
+from boundcheck.search.variants import tilted
+
+VARIANCE = "@variance"  # as `centre` rewrites variance(w)
 
 
 def _simplest(number: float, tolerance: float = 1e-11) -> Fraction:
@@ -25,6 +27,11 @@ def _simplest(number: float, tolerance: float = 1e-11) -> Fraction:
 
 
 simplest = np.vectorize(_simplest, otypes=[object])
+
+
+def significant(values: Floats, digits: int) -> Floats:
+    """Rounded to so many digits."""
+    return np.reshape([float(f"{x:.{digits}g}") for x in values.flat], values.shape)
 
 
 def exact_row(genes: Genes, row: int) -> Genes:
@@ -61,91 +68,109 @@ class Constants:
             **OPERATIONS,
             GAP: at_points(population.gap),
             SLOPE: at_points(lambda x: population.gradient(x, everyone)),
+            VARIANCE: at_points(lambda x: self._variance_factor * self._sample_variance(x)),
         }
 
-    def _curvature_of(self, batch: int) -> tuple[Floats, Floats]:
-        least, greatest = self.population.curvature(batch_weights(self.family.n_data, batch))
+    def _curvature_of(self, batch: int, replacement: bool = False) -> tuple[Floats, Floats]:
+        least, greatest = self.population.curvature(batch_weights(self.family.n_data, batch, replacement))
         return least, np.maximum(greatest, -least)
 
-    def _noise(self, batch: int) -> Any:
-        noise = np.linalg.norm(batch_weights(self.family.n_data, batch) @ self.population.sample_noise, axis=2)
-        return noise * (batch < self.family.n_data)
+    def _noise(self, weights: Floats) -> Any:
+        return np.linalg.norm(weights @ self.population.sample_noise, axis=2) * (len(weights) > 1)
 
-    def _variance_at_start(self) -> Any:
-        start = np.repeat(start_offsets(self.genes)["w0"][:, None], self.family.n_data, axis=1)
-        return self.population.gradient(start, np.eye(self.family.n_data)).var(axis=1).sum(axis=1)
+    def _sample_variance(self, offsets: Floats) -> Any:
+        gradients = np.stack([self.population.gradient(offsets, row[None]) for row in np.eye(self.family.n_data)])
+        return (gradients - gradients[0]).var(axis=0).sum(axis=2)  # exactly 0 where they are all equal
+
+    @property
+    def _variance_factor(self) -> float:
+        return np.nan if "variant probabilities" in self.genes else self.family.variance_factor
+
+    def _chances(self) -> Floats:
+        """Of each batch."""
+        if "variant probabilities" in self.genes:
+            return np.stack(tilted(self.genes["variant probabilities"], self.family), axis=1)
+        return np.full((1, self.family.n_maps), 1 / self.family.n_maps)
 
     def _named(self, name: str) -> Floats:
         family, population = self.family, self.population
-        n, batch = family.n_data, family.batch
+        n, samples = family.n_data, np.eye(family.n_data)
         table: dict[str, Callable[[], Any]] = {
-            "beta_i": lambda: self._curvature(batch)[0],
-            "alpha_i": lambda: self._curvature(batch)[1],
-            "beta_j": lambda: self._curvature(1)[0],
-            "alpha_j": lambda: self._curvature(1)[1],
-            "mu": lambda: self._curvature(n)[0],
-            "L": lambda: self._curvature(n)[1],
-            "noise_i": lambda: self._noise(batch),
-            "noise_j": lambda: self._noise(1),
-            "sigma": lambda: np.sqrt((self._noise(batch) ** 2).mean(axis=1)),
-            "sigma_sample": lambda: np.sqrt((self._noise(1) ** 2).mean(axis=1)),
-            "variance_at_w0": self._variance_at_start,
+            "beta_i": lambda: self._curvature(family.batch, family.replacement)[0],
+            "alpha_i": lambda: self._curvature(family.batch, family.replacement)[1],
+            "beta_j": lambda: self._curvature(1, False)[0],
+            "alpha_j": lambda: self._curvature(1, False)[1],
+            "mu": lambda: self._curvature(n, False)[0],
+            "L": lambda: self._curvature(n, False)[1],
+            "noise_i": lambda: self._noise(family.batches),
+            "noise_j": lambda: self._noise(samples),
+            "sigma": lambda: np.sqrt((self._chances() * self._rows("noise_i") ** 2).sum(axis=1)),
+            "sigma_sample": lambda: np.sqrt((self._rows("noise_j") ** 2).mean(axis=1)),
+            "variance_at_w0": lambda: self._sample_variance(start_offsets(self.genes)["w0"][:, None]),
             "w0": lambda: population.w_star + start_offsets(self.genes)["w0"],
             "v0": lambda: population.w_star + start_offsets(self.genes)["v0"],
             ANCHOR: lambda: population.w_star,
             FLOOR: lambda: population.F_star,
-            "p_i": lambda: np.full((1, comb(n, batch)), 1 / comb(n, batch)),
-            "entropy": lambda: np.log(comb(n, batch)),
+            "p_i": self._chances,
+            "entropy": lambda: -(self._chances() * np.log(self._chances())).sum(axis=1),
             "noise_scale": lambda: self.genes.get("variant noise", 0.0),
             "w0_spread": lambda: self.genes.get("variant random-start", 0.0),
             "momentum": lambda: self.genes.get("variant momentum", 0.0),
             "l2": lambda: population.data_constants.get("l2", np.nan),
             "x_max": lambda: population.data_constants.get("x_max", np.nan),
+            "mu_pl": self._mu_pl,
+            "L_expected": self._expected_smoothness,
+            "delta_star": lambda: population.drop(family.batches).mean(axis=1).clip(0),
+            "growth_A": lambda: self._growth[0],
+            "growth_B": lambda: self._growth[1],
         }
-        if name in family.shape_constants:
-            return spread(family.shape_constants[name])
-        return spread(table[name]() if name in table else self._regularity[name])
+        return spread(table[name]() if name in table else (family.shape_constants | population.flags)[name])
 
-    @cached_property
-    def _regularity(self) -> dict[str, Floats]:
-        """As `Regularity` defines them. Where that takes a minimisation, delta_star is its upper limit."""
-        n, batch = self.family.n_data, self.family.batch
+    def _rows(self, name: str) -> Floats:
+        """A row of entries for each problem."""
+        return self.named(name)[:, 0, 0]
 
-        def row(name: str) -> Floats:
-            return self.named(name)[:, 0, 0]
+    # The rest follow `Regularity`. Each is NaN where that has no value.
 
-        mu, noise = np.where(row("mu") > 0, row("mu"), np.nan)[:, 0], row("sigma")[:, 0]
-        if isinstance(self.population, Affine):
-            smoothness, kappa, drop = _of_quadratics(self.population, batch_weights(n, batch))
-        else:
-            share = (n - batch) / (batch * max(n - 1, 1))
-            by_batch = np.where(row("beta_i").min(axis=1) >= 0, row("alpha_i").max(axis=1), np.nan)
-            by_sample = (1 - share) * row("L")[:, 0] + share * row("alpha_j").max(axis=1)
-            by_sample[row("beta_j").min(axis=1) < 0] = np.nan
-            smoothness = np.fmin.reduce([by_batch, by_sample, (row("alpha_i") ** 2).mean(axis=1) / mu])
-            kappa = smoothness / mu
-            drop = np.where(row("beta_i") > 0, row("noise_i") ** 2 / row("beta_i"), np.nan).mean(axis=1) / 2
-        kappa = np.ones_like(mu) if batch == n else kappa
-        alone = (noise == 0) | (kappa < 1 + 1e-12)
-        growth = {"growth_A": noise**2 * (2 - alone), "growth_B": np.where(alone, kappa, 2 * kappa - 1)}
-        return {"L_expected": smoothness, "mu_pl": mu, "delta_star": drop, **growth}
+    @property
+    def _positive_mu(self) -> Floats:
+        mu = self._rows("mu")[:, 0]
+        return np.where(mu > 0, mu, np.nan)
 
+    def _mu_pl(self) -> Floats:
+        """For a quadratic with a minimum, its least curvature other than 0."""
+        if not isinstance(self.population, Affine):
+            return self._positive_mu
+        curvatures = np.linalg.eigvalsh(self.population.hessian)
+        least = curvatures.min(axis=1, where=curvatures > 1e-13 * curvatures[:, -1:], initial=np.inf)
+        return np.where(np.isfinite(least + self.population.F_star), least, np.nan)
 
-def _of_quadratics(population: Affine, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """E(A²) against the mean Hessian and against its square, and the mean drop from w_star to a batch's minimum."""
-    values, axes = np.linalg.eigh(np.einsum("ij,pjab->piab", weights, population.hessians))
-    squares = ((axes * values[:, :, None] ** 2) @ axes.mT).mean(axis=1)
-    curvatures, frame = np.linalg.eigh(population.hessian)
-
-    def ratio(power: float) -> Floats:
-        inverse = frame * curvatures[:, None] ** -power
-        greatest = np.linalg.eigvalsh(np.nan_to_num(inverse.mT @ squares @ inverse).clip(-1e100, 1e100))[:, -1]
+    def _against_hessian(self, power: int) -> Floats:
+        """The greatest ratio of E(Hessian²) to this power of F's Hessian, if that is constant and definite."""
+        if not isinstance(self.population, Affine):
+            return np.full(len(self.population.w_star), np.nan)
+        hessians = np.einsum("ij,pjab->piab", self.family.batches, self.population.hessians)
+        curvatures, frame = np.linalg.eigh(self.population.hessian)
+        inverse = frame * curvatures[:, None] ** (-power / 2)
+        scaled = inverse.mT @ (hessians @ hessians).mean(axis=1) @ inverse
+        greatest = np.linalg.eigvalsh(np.nan_to_num(scaled).clip(-1e100, 1e100))[:, -1]
         return np.where(curvatures[:, 0] > 1e-9 * curvatures[:, -1], greatest, np.nan)
 
-    along = np.einsum("piab,pia->pib", axes, weights @ population.sample_noise)
-    bounded = (values > 1e-12) | ((values > -1e-12) & (np.abs(along) < 1e-12))
-    return (
-        ratio(0.5),
-        ratio(1),
-        np.where(bounded, along**2 / np.maximum(values, 1e-12), np.nan).sum(axis=2).mean(axis=1) / 2,
-    )
+    def _expected_smoothness(self) -> Floats:
+        rows, share = self._rows, self._variance_factor
+        by_batch = np.where(rows("beta_i").min(axis=1) >= 0, rows("alpha_i").max(axis=1), np.nan)
+        by_sample = (1 - share) * rows("L")[:, 0] + share * rows("alpha_j").max(axis=1)
+        by_sample[rows("beta_j").min(axis=1) < 0] = np.nan
+        valid = np.fmin.reduce([by_batch, by_sample, (rows("alpha_i") ** 2).mean(axis=1) / self._positive_mu])
+        best = self._against_hessian(1)
+        return np.where(np.isnan(share), np.nan, np.where(np.isnan(best), valid, best))
+
+    @cached_property
+    def _growth(self) -> tuple[Floats, Floats]:
+        noise = self._rows("sigma")[:, 0] ** 2
+        if self.family.is_full_batch:
+            return noise, np.ones_like(noise)
+        best = self._against_hessian(2) + 0 * self._variance_factor
+        kappa = np.where(np.isnan(best), (self._rows("L_expected") / self._rows("mu_pl"))[:, 0], best)
+        alone = (noise == 0) | (kappa < 1 + 1e-12)
+        return np.where(np.isnan(kappa), np.nan, noise * (2 - alone)), np.where(alone, kappa, 2 * kappa - 1)

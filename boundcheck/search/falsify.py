@@ -20,6 +20,8 @@ from boundcheck.estimators.bench import Progress
 from boundcheck.problems import values
 from boundcheck.problems.files import settings_of
 from boundcheck.problems.problem import Problem
+from boundcheck.search.coverage import Coverage
+from boundcheck.search.gaps import Gaps
 from boundcheck.search.hunt import Finding, Hunt
 from boundcheck.search.repair import Repair, repair
 from boundcheck.writing import Displayed
@@ -27,7 +29,10 @@ from boundcheck.writing import Displayed
 
 @dataclass(frozen=True)
 class Search(Displayed):
-    """The verdict is "violated", "not-refuted", or "not-applicable" if no problem met the hypotheses."""
+    """The verdict is "violated", "not-refuted", or "not-applicable" if the search covered too little to pass.
+
+    The last of the notes then says why.
+    """
 
     claim: Claim
     verdict: str
@@ -37,6 +42,7 @@ class Search(Displayed):
     repair: Repair | None = None
     families: dict[str, int] = field(default_factory=dict)  # problems tried, by family
     notes: tuple[str, ...] = ()
+    coverage: Coverage = field(default_factory=Coverage)  # of the problems tried
 
     @property
     def counterexample(self) -> Problem | None:
@@ -53,6 +59,7 @@ class Search(Displayed):
             "verdict": self.verdict,
             "problems_tried": self.problems_tried,
             "families": self.families,
+            "coverage": self.coverage.as_dict(),
             "worst_ratio": self.worst_ratio,
             "worst_problem": settings,
             "counterexample": self.counterexample and settings,
@@ -77,7 +84,7 @@ def falsify(
     """Search the problems that meet the hypotheses for one that breaks the claim.
 
     Args:
-        seconds: how long to search. Confirming and shrinking a counterexample may take a little longer.
+        seconds: how long to search. Covering what a pass needs, or confirming and repairing, may take longer.
         risk: the probability, at most, of reporting a counterexample that is none.
         without: hypotheses to drop, each by its text or its number from 1.
         rounds: stop after this many climbs, whatever time is left.
@@ -97,7 +104,7 @@ def falsify(
         return Search(claim, "not-applicable", 0, notes=(note,))
     seed, risk = values.count(seed, "seed", least=0), check_risk(risk)
     if executor is None:
-        return _search(claim, seconds, seed, risk, rounds, diagnose, progress)
+        return _judged(_search(claim, seconds, seed, risk, rounds, diagnose, progress))
     workers, done = Workers.of(executor), dict[int, Search]()
     count = workers.count if rounds is None else 1
     tasks = [(claim, seconds, seed + (j << 32), risk / count, rounds, diagnose) for j in range(count)]
@@ -105,10 +112,30 @@ def falsify(
         done[place] = found
         if found.verdict == "violated":
             break
-    searches = [done[place] for place in sorted(done)]
-    best = max(searches, key=lambda each: (each.verdict == "violated", each.problems_tried > 0, each.worst_ratio or 0))
+    return _judged(_merged(claim, [done[place] for place in sorted(done)]))
+
+
+def _merged(claim: Claim, searches: list[Search]) -> Search:
+    def rank(each: Search) -> tuple[bool, int, bool, float]:
+        return each.verdict == "violated", each.coverage.open_leads, each.problems_tried > 0, each.worst_ratio or 0
+
     families = sum((Counter(each.families) for each in searches), Counter[str]())
-    return replace(best, claim=claim, problems_tried=families.total(), families=dict(families))
+    coverage = sum((each.coverage for each in searches), Coverage())
+    best = max(searches, key=rank)
+    return replace(best, claim=claim, problems_tried=families.total(), families=dict(families), coverage=coverage)
+
+
+@np.errstate(all="ignore")
+def _judged(search: Search) -> Search:
+    """Finding nothing is a pass only if enough was covered. The tightest of too few problems would mislead."""
+    if not search.problems_tried:
+        return replace(search, verdict="not-applicable")
+    search = replace(search, notes=(*search.notes, str(search.coverage)))
+    if search.verdict == "violated" or not (reasons := " ".join(Gaps(search.claim).reasons(search.coverage))):
+        return search
+    if not search.coverage.open_leads:
+        search = replace(search, worst_problem=None, result=None)
+    return replace(search, verdict="not-applicable", notes=(*search.notes, reasons))
 
 
 @np.errstate(all="ignore")  # the screen meets overflow and undefined values all the time, and discards them
@@ -125,18 +152,19 @@ def _search(
     try:
         found = hunt.run() or hunt.tightest()
     except KeyboardInterrupt:
-        raise Interrupted(_outcome(hunt, hunt.confirmed, (*notes, "The search was interrupted."))) from None
+        raise Interrupted(_judged(_outcome(hunt, hunt.confirmed, (*notes, "The search was interrupted.")))) from None
+    if found is None or found.result.verdict != "violated":
+        found = hunt.open_lead or found
     if found is None:
-        return Search(claim, "not-applicable", 0, notes=(*notes, _why_nothing(hunt)))
+        nothing = Coverage(variants=dict.fromkeys(claim.allows, 0))
+        return Search(claim, "not-applicable", 0, notes=(*notes, _why_nothing(hunt)), coverage=nothing)
     search = _outcome(hunt, found, notes)
+    if not (search.counterexample and diagnose):
+        return search
     try:
-        return (
-            replace(search, repair=repair(hunt, found, min(seconds / 5, 2)))
-            if search.counterexample and diagnose
-            else search
-        )
+        return replace(search, repair=repair(hunt, found, seconds / 2))
     except KeyboardInterrupt:
-        raise Interrupted(search) from None
+        raise Interrupted(_judged(search)) from None
 
 
 def _outcome(hunt: Hunt, found: Finding | None, notes: tuple[str, ...]) -> Search:
@@ -145,7 +173,7 @@ def _outcome(hunt: Hunt, found: Finding | None, notes: tuple[str, ...]) -> Searc
         families[climber.space.family.kind] += climber.tried
     verdict = "violated" if found and found.result.verdict == "violated" else "not-refuted"
     problem, result = (found.problem, found.result) if found else (None, None)
-    return Search(hunt.claim, verdict, families.total(), problem, result, None, dict(+families), notes)
+    return Search(hunt.claim, verdict, families.total(), problem, result, None, dict(+families), notes, hunt.coverage)
 
 
 def dropping(claim: Claim, hypotheses: Sequence[str]) -> Claim:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 
@@ -16,12 +18,19 @@ from boundcheck.errors import BoundcheckError
 from boundcheck.estimators.bench import Progress
 from boundcheck.problems.problem import Problem
 from boundcheck.search.climb import SUSPECT, Climber
+from boundcheck.search.coverage import Coverage
+from boundcheck.search.digits import is_long, shorter_problems
 from boundcheck.search.families.family import Genes
+from boundcheck.search.gaps import ENOUGH, Gaps
+from boundcheck.search.pinned import pinned
 from boundcheck.search.shrink import simpler_genes, simpler_settings
-from boundcheck.search.space import spaces
+from boundcheck.search.space import spaces, spaces_with
+from boundcheck.search.variants import VARIANTS
 
 _PLAIN = 0.05  # strain that sampling confirms at once
 _GENERATIONS = 30
+_MOST_TO_FILL = 36  # checks by `verify`, for each gap in the coverage
+_AS_TIGHT = 5e-4  # strain that a problem may lose by being written in short numbers
 
 
 @dataclass(frozen=True)
@@ -31,17 +40,40 @@ class Finding:
 
 
 class Hunt:
-    """`rounds` caps the climbs, which makes a search that has time enough repeatable."""
+    """`rounds` caps the climbs, which makes a search that has time enough repeatable.
+
+    Without `tidy`, the problem that it ends on is not made simple.
+    """
 
     def __init__(
-        self, claim: Claim, seconds: float, seed: int, risk: float, rounds: int | None, progress: Progress
+        self,
+        claim: Claim,
+        seconds: float,
+        seed: int,
+        risk: float,
+        rounds: int | None,
+        progress: Progress,
+        tidy: bool = True,
     ) -> None:
         self.claim, self.seed, self._risk, self._rounds = claim, seed, risk, rounds
         self._began, self._seconds, self._progress = time.monotonic(), seconds, progress
         self.climbers = [Climber(space, seed) for space in spaces(claim)]
-        self._bars = dict.fromkeys(self.climbers, SUSPECT)
+        self._tidy = tidy
+        self.gaps = Gaps(claim)
+        self._bars = defaultdict[Climber, float](lambda: SUSPECT)
         self._checks = count(1)
         self.confirmed: Finding | None = None  # the latest counterexample
+        self.open_lead: Finding | None = None  # the first problem that seemed one, where `verify` could not tell
+
+    @property
+    def coverage(self) -> Coverage:
+        start = Coverage(variants=dict.fromkeys(self.claim.allows, 0), open_leads=int(self.open_lead is not None))
+        return sum((climber.coverage for climber in self.climbers), start)
+
+    @property
+    def passes(self) -> bool:
+        """Whether it covered enough for finding nothing to be a pass."""
+        return not any(self.gaps.reasons(self.coverage))
 
     def past(self, share: float) -> bool:
         spent = (time.monotonic() - self._began) / self._seconds
@@ -59,7 +91,7 @@ class Hunt:
     def run(self) -> Finding | None:
         for climber in self._in_turn():
             if climber.best.strain > self._bars[climber] and (found := self._pursue(climber)):
-                return self._in_a_smaller_space(climber) or found
+                return (self._tidy and self._in_a_smaller_space(climber)) or found
         return None
 
     def _in_turn(self) -> Iterator[Climber]:
@@ -71,6 +103,7 @@ class Hunt:
                 break
             climber.survey()
             yield climber
+        yield from self._filling()
         random = np.random.default_rng(self.seed)
         for turn in count() if self._rounds is None else range(self._rounds):
             if self.past(0.88):
@@ -88,6 +121,25 @@ class Hunt:
                 climber.climb(_GENERATIONS, lambda: self.past(0.88), afresh=True)
             yield climber
 
+    def _filling(self) -> Iterator[Climber]:
+        """Seek what a pass needs and the first look missed. The work is bounded, and does not heed the clock."""
+        conditions = self.climbers[0].space.conditions
+        known = {(each.space.family, each.space.variant): each for each in self.climbers}
+        for variant in self.gaps.lacking(self.coverage):
+            suited = sorted(
+                spaces_with(conditions, VARIANTS.get(variant or "")), key=lambda space: space.family.richness
+            )
+            checks = 0
+            for space in suited * 3:
+                if variant not in self.gaps.lacking(self.coverage) or checks >= _MOST_TO_FILL:
+                    break
+                climber = known.get((space.family, space.variant)) or Climber(space, self.seed)
+                if looked := climber.fill(self.gaps.is_unasked_corner, variant, ENOUGH):
+                    if climber not in self.climbers:
+                        self.climbers.append(known.setdefault((space.family, space.variant), climber))
+                    checks += looked if climber.screen.is_slow else 0
+                    yield climber
+
     def _in_a_smaller_space(self, winner: Climber) -> Finding | None:
         family = winner.space.family
         until = (time.monotonic() - self._began) / self._seconds + 0.15
@@ -104,53 +156,83 @@ class Hunt:
         screen = climber.screen
         if climber.best.strain < _PLAIN and not screen.is_slow:
             climber.climb(_GENERATIONS, lambda: self.past(1), afresh=False)
-        lead = climber.best
-        if self._is_worth_shrinking(climber, lead.genes):
+        lead, last = climber.best, None
+        if screen.is_slow:  # shrinking takes so many checks that the lead is confirmed first
+            last = self._exact(climber, lead.genes, np.inf, budget=0.2)
+            strain, is_worth_shrinking = lead.strain, last is not None and last.result.verdict == "violated"
+        else:
+            strain = screen(climber.space.trial(lead.genes), fine=True).strain.max()
+            is_worth_shrinking = strain > SUSPECT
+        if is_worth_shrinking:
             needed = min(lead.strain * (0.1 if screen.by_moments else 0.7), 2 * _PLAIN)
-            for genes in (simpler_genes(screen, lead, needed, lambda: self.past(1.2)), lead.genes):
-                found = self._exact(climber, genes, needed, budget=0.2)
-                if found and found.result.verdict == "violated":
-                    return self._tidied(found)
+            simpler = [simpler_genes(screen, lead, needed, lambda: self.past(1.2))] if self._tidy else []
+            for genes in (*simpler, lead.genes):
+                last = self._exact(climber, genes, needed, budget=0.2)
+                if last and last.result.verdict == "violated":
+                    break
             if self.confirmed:
-                return self._tidied(self.confirmed)
+                return self._tidied(climber, self.confirmed) if self._tidy else self.confirmed
+        if last and strain > _PLAIN and self._is_open(climber, last.result):
+            self.open_lead = self.open_lead or last
         self._bars[climber] = min(1.5 * lead.strain, 100 * self._bars[climber] + 0.02 * (not screen.by_moments))
         climber.forget()
         return None
 
-    def _is_worth_shrinking(self, climber: Climber, genes: Genes) -> bool:
-        """Where each look is a whole check, shrinking is so slow that the lead is confirmed first."""
-        if not climber.screen.is_slow:
-            return bool(climber.screen(climber.space.trial(genes), fine=True).strain.max() > SUSPECT)
-        found = self._exact(climber, genes, np.inf, budget=0.2)
-        return found is not None and found.result.verdict == "violated"
+    def _is_open(self, climber: Climber, result: Result) -> bool:
+        """Whether `verify` could not tell about a plain lead, which is not to rule it out."""
+        if result.verdict == "not-applicable":  # then only the screen speaks, so it must be one without noise
+            return climber.screen.by_moments and all(each.status == "undecided" for each in result.unmet)
+        if result.verdict != "not-refuted" or result.evidence == "estimate":
+            return False
+        if result.measured.value is None or result.bound.value is None:
+            return climber.screen.by_moments
+        return self._strain(result.measured.value, result.bound.value) > _PLAIN
 
     def _exact(self, climber: Climber, genes: Genes, needed: float, budget: float) -> Finding | None:
         """At the first step with the strain needed, or else the most. A problem on an edge may round across it."""
+        found = None
         for margin in (0, 1e-5):
             trial = climber.space.trial(genes, margin)
-            sides = climber.screen(trial)
-            if sides.strain.max() == -np.inf:
+            strain = climber.screen(trial).strain[0]
+            if strain.max() == -np.inf:
                 continue
-            k = sides.steps[int(np.minimum(sides.strain[0], needed).argmax())]
+            k, conditions = climber.screen.steps[int(np.minimum(strain, needed).argmax())], climber.space.conditions
+            varies = conditions.has_steps or conditions.varies or climber.space.variant
             try:
-                problem = climber.space.problem(trial, 0)
+                problem = climber.space.problem(trial, 0, k if varies else None)
             except BoundcheckError:  # beyond the limits on a problem's numbers
                 continue
-            found = self.check(problem if k is None else problem.replace(steps=k), budget)
+            found = self.check(problem, budget)
             if found.result.verdict != "not-applicable":
-                return found
-        return None
+                break
+        return found
 
-    def _tidied(self, found: Finding) -> Finding:
-        """Each try costs a check, so only an exact counterexample gets them."""
+    def _tidied(self, climber: Climber, found: Finding) -> Finding:
+        """Each try costs a check, so only an exact counterexample gets more than its long numbers cut."""
         if "k" in found.result.at:
             found = Finding(found.problem.replace(steps=found.result.at["k"]), found.result)
-        for key in ("eta", "w0", "v0") if found.result.evidence == "exact" else ():
-            for problem in simpler_settings(found.problem, key):
-                result = verify(self.claim, problem, method="exact")
-                if result.verdict == "violated" or self.past(1.3):
-                    found = Finding(problem, result) if result.verdict == "violated" else found
+        found = self._shortened(climber, found, lambda other: other.result.verdict == "violated", budget=0.2)
+        conditions = climber.space.conditions
+        keys = ("eta", "w0", "v0") if conditions.schedule is None else ("w0", "v0")
+        for key in keys if found.result.evidence == "exact" else ():
+            for simpler in simpler_settings(found.problem, key):
+                with suppress(BoundcheckError):
+                    problem = pinned(conditions, simpler)
+                    if (result := verify(self.claim, problem, method="exact")).verdict == "violated":
+                        found = Finding(problem, result)
+                        break
+                if self.past(1.3):
                     break
+        return found
+
+    def _shortened(
+        self, climber: Climber, found: Finding, will_do: Callable[[Finding], bool], budget: float
+    ) -> Finding:
+        """A problem near this one whose numbers can be read. It is checked afresh, so its result is its own."""
+        for problem in shorter_problems(found.problem) if is_long(found.problem) else ():
+            with suppress(BoundcheckError):
+                if will_do(other := self.check(pinned(climber.space.conditions, problem), budget)):
+                    return other
         return found
 
     def tightest(self) -> Finding | None:
@@ -163,20 +245,31 @@ class Hunt:
             if best and ((best.result.ratio and climber not in precise[:2] + ranked[:2]) or self.past(1.05)):
                 break
             found = self._exact(climber, climber.nearest.genes, np.inf, budget=0.01)
-            if found and (best is None or self._shown_strain(found) > self._shown_strain(best)):
+            if found and self._shown_strain(found) > (self._shown_strain(best) if best else -np.inf):
                 best, winner = found, climber
-        if best and winner and best.result.verdict != "violated" and not winner.screen.is_slow:
+        if best is None or winner is None or not self._tidy:
+            return best
+        if best.result.verdict != "violated" and not winner.screen.is_slow:
             simple = simpler_genes(winner.screen, winner.nearest, winner.nearest.strain - 1e-6, lambda: self.past(1.1))
             found = self._exact(winner, simple, np.inf, budget=0.01)
             best = found if found and self._shown_strain(found) > self._shown_strain(best) - 2e-6 else best
-        return best
+        if best.result.verdict != "violated":
+            least = self._shown_strain(best) - (_AS_TIGHT if best.result.evidence == "exact" else _PLAIN)
+            best = self._shortened(winner, best, lambda other: self._shown_strain(other) >= least, budget=0.01)
+        return self._tidied(winner, best) if best.result.verdict == "violated" else best
 
     def _shown_strain(self, found: Finding) -> float:
         """From the limit that faces the bound, so that noise in an estimate does not win."""
         result, upper = found.result, self.claim.comparison.tree.rel_op[0] != ">"
+        if result.verdict in ("violated", "not-applicable"):
+            return np.inf if result.verdict == "violated" else -np.inf
         limit, bound = result.measured.low if upper else result.measured.high, result.bound.value
         if "dim(" in self.claim.used and result.measured.value is not None and bound is not None:  # a fit has no limits
             limit = (min if upper else max)(result.measured.value, bound)
-        if result.verdict == "violated" or limit is None or bound is None or limit == bound == 0:
-            return np.inf if result.verdict == "violated" else -1e9
+        if limit is None or bound is None or limit == bound == 0:
+            return -1e9
         return (limit - bound if upper else bound - limit) / (abs(bound) or 1)
+
+    def _strain(self, measured: float, bound: float) -> float:
+        excess = (measured - bound) / (abs(bound) or 1)
+        return {"<": excess, ">": -excess, "=": abs(excess)}[self.claim.comparison.tree.rel_op[0]]

@@ -10,8 +10,9 @@ from boundcheck.arithmetic.intervals import Floats
 from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, SETTLED, SLOPE, SPREAD, STATE
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.evaluator import head
+from boundcheck.search.constants import VARIANCE
 from boundcheck.search.families.affine import Affine
-from boundcheck.search.families.family import batch_weights, start_offsets
+from boundcheck.search.families.family import start_offsets
 from boundcheck.search.space import Trial
 
 Law = dict[str, Floats]
@@ -34,7 +35,7 @@ def _words(maps: int, paths: int, steps: int) -> Any:
 def along_paths(trial: Trial, needs: frozenset[str], steps: list[int], paths: int, burn_in: int) -> Law:
     """Exact for as many steps as the paths can list, and beyond that an even sample."""
     population, family = trial.constants.population, trial.constants.family
-    weights, starts = batch_weights(family.n_data, family.batch), start_offsets(trial.genes)
+    weights, starts = family.batches, start_offsets(trial.genes)
 
     def run(start: Floats, length: int) -> Floats:
         words = _words(len(weights), paths, max(length, 1))
@@ -72,6 +73,7 @@ def degree(tree: sympy.Basic) -> float:
         return 2 * degree(tree.base.args[0] if head(tree.base) == "norm" else tree.base)
     parts = [degree(part) for part in tree.args]
     rules = {"Add": max(parts), "Mul": sum(parts), "dot": sum(parts), SLOPE: parts[0], GAP: 2 * parts[0]}
+    rules[VARIANCE] = rules[GAP]
     return max(2, parts[0]) if name == "avg" else rules.get(name, np.inf)
 
 
@@ -79,7 +81,7 @@ def with_the_moments(trial: Trial, needs: frozenset[str], steps: list[int]) -> L
     """A few points with the chain's own mean and covariance, on which a polynomial of degree 2 has its true mean."""
     population, family, eta = trial.constants.population, trial.constants.family, trial.given["eta"]
     assert isinstance(population, Affine)
-    weights, starts, d = batch_weights(family.n_data, family.batch), start_offsets(trial.genes), family.d
+    weights, starts, d = family.batches, start_offsets(trial.genes), family.d
     settled = SETTLED in needs
     blocks = {OFFSET: starts["w0"] * (not settled)}
     blocks |= {SPREAD: starts["v0"] - starts["w0"]} if needs & {SECOND, SPREAD} else {}
@@ -92,9 +94,7 @@ def with_the_moments(trial: Trial, needs: frozenset[str], steps: list[int]) -> L
         maps = np.tile(np.eye(size), (count, len(weights), 1, 1))
         for name in blocks.keys() - {MEAN}:
             maps[..., rows[name], rows[name]] -= eta * hessians
-        maps[..., rows[OFFSET], -1] = (
-            -eta[..., 0] * (weights @ population.sample_noise) * (family.batch < family.n_data)
-        )
+        maps[..., rows[OFFSET], -1] = -eta[..., 0] * (weights @ population.sample_noise) * (not family.is_full_batch)
         if MEAN in blocks:
             maps[..., rows[MEAN], rows[OFFSET]] = np.eye(d)
         return maps

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 
 import sympy
 
@@ -13,20 +14,22 @@ from boundcheck.formula.printing import plain
 from boundcheck.search.climb import Climber
 from boundcheck.search.hunt import Finding, Hunt
 
-_HOPELESS = 1e3
+_HOPELESS = 1000
+_FACTORS = 3  # that are tried, each beyond what broke the last
+_ROUNDS = 12
 
 
 @dataclass(frozen=True)
 class Repair:
-    """Found on the problems tried, and no proof. `factor` is infinite if none would do, and None for a lower bound."""
+    """What a search of the repaired claim did not break, which is no proof. Each is None where nothing can be said."""
 
-    factor: float | None
-    shift: int | None  # +1 or −1 if the bound with k + shift for k was not broken, 0 if neither helps; None without k
+    factor: float | None  # on an upper bound; infinite if the bound times 1000 is broken too
+    shift: int | None  # +1 or −1 if the bound with k + shift for k was not broken; 0 if both were
 
     def __str__(self) -> str:
         parts = []
         if self.factor is not None:
-            finite = f"A factor of {self.factor:.4g} on the bound would have repaired it on the problems tried."
+            finite = f"With a factor of {self.factor:.4g} on the bound, no problem tried breaks it."
             parts.append(finite if self.factor < math.inf else "No modest factor on the bound repairs it.")
         if self.shift is not None:
             shifted = f"With k {'+' if self.shift > 0 else '-'} 1 for k in the bound, no problem tried breaks it."
@@ -35,17 +38,29 @@ class Repair:
 
 
 def repair(hunt: Hunt, found: Finding, seconds: float) -> Repair:
-    claim, factor, shift = hunt.claim, None, None
-    bound = claim.written_out(claim.comparison.tree.rhs)
-    if claim.comparison.tree.rel_op[0] == "<":
-        _press(hunt.climbers, seconds / 2)
+    """`seconds` is for each search of a repaired claim."""
+    claim = hunt.claim
+    factor = _factor(hunt, found, seconds) if claim.comparison.tree.rel_op[0] == "<" else None
+    has_k = claim.written_out(claim.comparison.tree.rhs).has(sympy.Symbol("k"))
+    return Repair(factor, _shift(hunt, found, seconds) if has_k else None)
+
+
+def _factor(first: Hunt, found: Finding, seconds: float) -> float | None:
+    hunt, tree, factor = first, first.claim.comparison.tree, 1.0
+    for _ in range(_FACTORS):
+        _press(hunt.climbers, seconds / 4)
         ratios = [climber.largest_ratio for climber in hunt.climbers if climber.screen.by_moments]
         ratios = ratios if any(ratios) else [climber.largest_ratio for climber in hunt.climbers]
-        factor = max(*ratios, found.result.ratio or math.inf)
-        factor = factor if factor < _HOPELESS else math.inf
-    if bound.has(sympy.Symbol("k")):
-        shift = next((by for by in (-1, 1) if _survives(_shifted(claim, bound, by), hunt, found, seconds / 2)), 0)
-    return Repair(factor, shift)
+        needed = factor * max(*ratios, found.result.ratio or math.inf) * (1 + 1e-6)
+        factor = float(Context(4, ROUND_CEILING).create_decimal(min(needed, _HOPELESS)))
+        scaled = first.claim.changed(claim=f"{plain(tree.lhs)} {tree.rel_op} {factor}*({plain(tree.rhs)})")
+        hunt, broken = _searched(scaled, hunt, found, seconds)
+        if broken is None:
+            return factor if hunt.passes else None
+        if factor == _HOPELESS:
+            return math.inf
+        found = broken
+    return None
 
 
 def _press(climbers: list[Climber], seconds: float) -> None:
@@ -59,9 +74,19 @@ def _press(climbers: list[Climber], seconds: float) -> None:
             climber.climb(40, lambda: time.monotonic() > began + seconds, afresh=False)
 
 
-def _shifted(claim: Claim, bound: sympy.Basic, by: int) -> Claim:
+def _shift(hunt: Hunt, found: Finding, seconds: float) -> int | None:
+    both_broken = True
+    for by in (-1, 1):
+        again, broken = _searched(_shifted(hunt.claim, by), hunt, found, seconds)
+        if broken is None and again.passes:
+            return by
+        both_broken &= broken is not None
+    return 0 if both_broken else None
+
+
+def _shifted(claim: Claim, by: int) -> Claim:
     tree = claim.comparison.tree
-    later = substitute(bound, {"k": sympy.Add(sympy.Symbol("k"), by, evaluate=False)})
+    later = substitute(claim.written_out(tree.rhs), {"k": sympy.Add(sympy.Symbol("k"), by, evaluate=False)})
     assume = [plain(claim.written_out(condition.tree)) for condition in claim.stated]
     ranges = {name: [plain(claim.written_out(end.tree)) for end in ends] for name, ends in claim.parameters.items()}
     text = f"{plain(claim.written_out(tree.lhs))} {tree.rel_op} {plain(later)}"
@@ -69,11 +94,21 @@ def _shifted(claim: Claim, bound: sympy.Basic, by: int) -> Claim:
     return claim.changed(claim=text, assume=assume, parameters=ranges, schedule=schedule, let={})
 
 
-def _survives(shifted: Claim, hunt: Hunt, found: Finding, seconds: float) -> bool:
-    if verify(shifted, found.problem, budget=0.02).verdict == "violated":
-        return False
-    again = Hunt(shifted, seconds, hunt.seed, 1e-6, None, lambda what, share: None)
-    for old, new in zip(hunt.climbers, again.climbers, strict=True):
-        if old.best.genes:
-            new.look(old.best.genes)
-    return again.run() is None
+def _searched(repaired: Claim, hunt: Hunt, found: Finding, seconds: float) -> tuple[Hunt, Finding | None]:
+    """A whole search, which starts from what broke the claim, and its counterexample.
+
+    If the old counterexample is not shown to be mended, the search does not pass, whatever else it finds.
+    """
+    again = Hunt(repaired, seconds, hunt.seed + 1, 1e-6, _ROUNDS, lambda what, share: None, tidy=False)
+    earlier = {(each.space.family, each.space.variant): each.best.genes for each in hunt.climbers}
+    for climber in again.climbers:
+        genes = earlier.get((climber.space.family, climber.space.variant), {})
+        if genes.keys() == climber.space.genes.keys():
+            climber.look(genes)
+    old = Finding(found.problem, verify(repaired, found.problem, budget=0.2))
+    if old.result.verdict == "violated":
+        return again, old
+    if old.result.verdict == "not-applicable" or None in (old.result.measured.value, old.result.bound.value):
+        again.open_lead = None if old.result.verdict == "holds" else old
+    last = again.run() or again.tightest()
+    return again, last if last and last.result.verdict == "violated" else None

@@ -1,6 +1,8 @@
 """A claim's formulas in plain floats, for many problems at once. Nothing here decides a verdict.
 
 Every value is an array (problems, steps, chains, entries), with length 1 along what it does not depend on.
+A number that has no value is NaN. A condition is 1 if true and 0 if false. One that compares a NaN is 1/2, so that
+neither it nor its negation holds.
 """
 
 import operator
@@ -13,6 +15,7 @@ import sympy
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.formula.evaluator import Operation, combine, fold
 
+OPEN = 0.5
 SLACK = 1e-10  # relative: an edge that is met exactly is met only this nearly in floats
 
 
@@ -21,11 +24,16 @@ def _along_entries(reduction: Operation) -> Operation:
 
 
 def _less(left: Floats, right: Floats) -> Any:
-    return left < right - SLACK * np.minimum(np.abs(left) + np.abs(right), 1e300) - 1e-14 * (left * right == 0)
+    below = left < right - SLACK * np.minimum(np.abs(left) + np.abs(right), 1e300) - 1e-14 * (left * right == 0)
+    return np.where(np.isnan(left - right), OPEN, below)
 
 
-def _at_most(left: Floats, right: Floats) -> Any:
-    return ~_less(right, left) & ~np.isnan(left - right)
+def _differ(left: Floats, right: Floats) -> Any:
+    return np.maximum(_less(left, right), _less(right, left))
+
+
+def where(condition: Floats, if_true: Floats | float, if_false: Floats | float) -> Any:
+    return np.where(condition == OPEN, np.nan, np.where(condition, if_true, if_false))
 
 
 def _median(values: Floats, weights: Floats) -> Any:
@@ -56,18 +64,18 @@ OPERATIONS: Mapping[str, Operation] = {
     "binomial": _binomial,
     "min": fold(np.minimum),
     "max": fold(np.maximum),
-    "where": np.where,
+    "where": where,
     "norm": _along_entries(np.linalg.norm),
     "dot": lambda x, y: (x * y).sum(axis=-1, keepdims=True),
     "StrictLessThan": _less,
     "StrictGreaterThan": lambda left, right: _less(right, left),
-    "LessThan": _at_most,
-    "GreaterThan": lambda left, right: _at_most(right, left),
-    "Equality": lambda left, right: _at_most(left, right) & _at_most(right, left),
-    "Unequality": lambda left, right: _less(left, right) | _less(right, left),
-    "And": fold(np.logical_and),
-    "Or": fold(np.logical_or),
-    "Not": np.logical_not,
+    "LessThan": lambda left, right: 1 - _less(right, left),
+    "GreaterThan": lambda left, right: 1 - _less(left, right),
+    "Equality": lambda left, right: 1 - _differ(left, right),
+    "Unequality": _differ,
+    "And": fold(np.minimum),
+    "Or": fold(np.maximum),
+    "Not": lambda condition: 1 - condition,
 }
 
 
@@ -89,3 +97,7 @@ class Rough:
             value = spread(float(tree)) if tree.is_Rational or tree is sympy.pi else self._leaves(tree)
             self._values[tree] = combine(tree, self, self._operations) if value is None else value
         return self._values[tree]
+
+    def holds(self, condition: sympy.Basic) -> Any:
+        """Where it is true of every entry: an array (problems, steps)."""
+        return (self(condition) == 1).all(axis=(2, 3))

@@ -9,17 +9,19 @@ import sympy
 
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.checks.verify import verify
-from boundcheck.claims.vocabulary import MEASURES, ON_PATH
+from boundcheck.claims.constancy import conjuncts
+from boundcheck.claims.vocabulary import MEASURED, MEASURES, OF_THE_STEP, ON_PATH
 from boundcheck.errors import BoundcheckError
-from boundcheck.estimators.observable import SETTLED, STATE
+from boundcheck.estimators.observable import MEAN, SETTLED, STATE
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.evaluator import head
 from boundcheck.search import laws
 from boundcheck.search.families.affine import Affine
-from boundcheck.search.rough import Rough
+from boundcheck.search.rough import Rough, spread, where
 from boundcheck.search.space import Space, Trial
 
 _EARLY = [1, 2, 3, 4, 5, 6, 8, 12, 16, 24]
+_BY_VERIFY = 8  # steps, or all the early ones on a quadratic
 _LATE = [32, 64, 256, 1024]  # only the moment equations get this far
 
 
@@ -27,11 +29,11 @@ _LATE = [32, 64, 256, 1024]  # only the moment equations get this far
 class Sides:
     """For each problem and step. `met` says which problems met each hypothesis, at some step."""
 
-    steps: list[int | None]
     measured: Floats
     bound: Floats
     strain: Floats  # the excess as a share of the bound: −∞ where a hypothesis fails, or a side has no value
     met: dict[str, Any]
+    tried: Any  # where the hypotheses were met and the claim was evaluated
 
 
 class Screen:
@@ -39,14 +41,19 @@ class Screen:
         self.space, claim = space, space.claim
         self.tree = space.conditions.comparison
         self.is_slow = space.need_verify
-        terms = [part for part in sympy.preorder_traversal(self.tree) if head(part) in MEASURES]
+        self._measured = {} if self.is_slow else space.conditions.measured
+        trees = (self.tree, *self._measured.values())
+        terms = [part for tree in trees for part in sympy.preorder_traversal(tree) if head(part) in MEASURES]
         self.by_moments = all(map(self._has_moments, terms)) and not (self.is_slow and "dim(" in claim.used)
-        averages = "avg(" in mentions(self.tree)
-        far, varies = self.by_moments and not averages, bool(space.conditions.decays or claim.schedule)
-        usual = _EARLY + _LATE[: 2 if varies else None] * far
-        allowed = space.conditions.allowed_steps(usual, 10**6 if far and not varies else 300)
-        self.steps = allowed if allowed and claim.used & ON_PATH else [1]
-        self.steps = list(range(self.steps[-1] + 1)) if averages else self.steps
+        averages = any("avg(" in mentions(tree) for tree in trees)
+        self._hypothesis_on_path = any(claim.uses(each.tree) & ON_PATH for each in space.conditions.unscreened)
+        far = self.by_moments and not averages
+        stepwise = space.conditions.varies or bool(claim.schedule) or self._hypothesis_on_path
+        usual = _EARLY + (_LATE[: 2 if stepwise else None] if far else [])
+        allowed = space.conditions.allowed_steps(usual, 10**6 if far and not stepwise else 300)
+        self.steps = allowed if allowed and space.conditions.has_steps else [1]
+        if averages or (self._measured and self._hypothesis_on_path):
+            self.steps = list(range(self.steps[-1] + 1))
 
     def _has_moments(self, term: sympy.Basic) -> bool:
         return self.space.family.flags["quadratic"] and head(term) == "E" and laws.degree(term.args[0]) <= 2
@@ -54,28 +61,69 @@ class Screen:
     def _each_step(self, trial: Trial, values: Any) -> Any:
         return np.broadcast_to(values[:, :, 0], (len(trial.genes["step"]), len(self.steps), values.shape[-1]))
 
+    def _holds(self, trial: Trial, table: Rough, condition: sympy.Basic) -> Any:
+        return np.broadcast_to(table.holds(condition), (len(trial.genes["step"]), len(self.steps)))
+
+    def _of_constants(self, trial: Trial, constants: Rough, atom: sympy.Basic) -> Any:
+        """A condition on a step size that varies must hold at every step from the first."""
+        now = self._holds(trial, constants, atom)
+        if not (self.space.conditions.varies and "eta" in mentions(atom)):
+            return now
+        every = trial.at(list(range(1, self.steps[-1] + 1))).holds(atom)
+        so_far = np.logical_and.accumulate(np.broadcast_to(every, (len(now), self.steps[-1])), axis=1)
+        varies = np.reshape(self.space.variants_of(trial)["varying-step"], (-1, 1))
+        return np.where(varies, so_far[:, np.maximum(np.array(self.steps) - 1, 0)], now)
+
+    def _of_measured(self, trial: Trial, constants: Rough, table: Rough, atom: sympy.Basic) -> Any:
+        """A condition on the iterates must hold at every step up to k, from step 0 if it has a meaning there."""
+        if STATE.isdisjoint(mentions(atom)) and mentions(atom).isdisjoint(MEASURED):
+            return self._of_constants(trial, constants, atom)
+        if STATE.isdisjoint(mentions(atom) - {SETTLED}):
+            return self._holds(trial, table, atom)
+        truth = self._holds(trial, table, atom).copy()
+        truth[:, 0] |= _averages(atom)
+        for part in sympy.preorder_traversal(atom):
+            if mentions(part) & OF_THE_STEP and STATE.isdisjoint(mentions(part)):  # such as 1/k
+                truth[:, 0] |= ~np.isfinite(constants(part)[:, 0]).all(axis=(1, 2))
+        return np.logical_and.accumulate(truth, axis=1)
+
     def allowed(self, trial: Trial, constants: Rough | None = None) -> tuple[Any, dict[str, Any]]:
-        """For each problem and step, whether the hypotheses are met; and for each of them, on which problems it is."""
-        constants, screened = constants or trial.at(self.steps), self.space.conditions.screened
-        truths = {text: self._each_step(trial, constants(tree)).all(axis=2) for text, tree in screened.items()}
-        for text in (text for text, tree in screened.items() if trial.schedule and "eta" in mentions(tree)):
-            truths[text] = np.logical_and.accumulate(truths[text], axis=1)
+        """For each problem and step, whether the hypotheses on constants are met; and on which problems each one is."""
+        constants, conditions = constants or trial.at(self.steps), self.space.conditions
+        truths = {
+            text: np.logical_and.reduce([self._of_constants(trial, constants, atom) for atom in conjuncts(tree)])
+            for text, tree in conditions.screened.items()
+        }
+        valid = np.logical_and.reduce([*truths.values(), self._is_a_problem(trial, constants)])
+        return valid, {text: truth.any(axis=1) for text, truth in truths.items()}
+
+    def _is_a_problem(self, trial: Trial, constants: Rough) -> Any:
+        """Whether its settings are ones that a problem can have, and its constants mean what they say."""
         eta = self._each_step(trial, constants(sympy.Symbol("eta")))[..., 0]
-        usable = (eta > 1e-30) & (eta < 1e30) & (np.array(self.steps) > 0)
-        usable &= np.isfinite(trial.constants.population.F_star)[:, None]
-        return np.logical_and.reduce([*truths.values(), usable]), {text: x.any(axis=1) for text, x in truths.items()}
+        usable = (eta > 1e-30) & (eta < 1e30)
+        if self.space.family.kind == "well" and trial.schedule:  # a longer step may leave the box of its constants
+            usable &= eta * trial.constants.named("alpha_i").max(axis=3)[:, 0] <= 1 + 1e-9
+        numbers = [trial.constants.population.F_star, *trial.given.values(), *trial.genes.values()]
+        for values in numbers:
+            usable &= np.isfinite(values).reshape(len(values), -1).all(axis=1, keepdims=True)
+        return np.logical_and.accumulate(usable, axis=1) & (np.array(self.steps) > 0)
 
     def __call__(self, trial: Trial, fine: bool = False) -> Sides:
         constants = trial.at(self.steps)
         valid, met = self.allowed(trial, constants)
         if self.is_slow:
-            return self._by_verify(trial, valid.any(axis=1), met)
-        table = self._table(trial, constants, fine) if valid.any() else lambda _: np.full((1, 1, 1, 1), np.nan)
+            return self._by_verify(trial, valid, met)
+        table = self._table(trial, constants, fine) if valid.any() else Rough(lambda _: spread(np.nan))
+        for text, tree in self._measured.items():
+            truth = np.logical_and.reduce(
+                [self._of_measured(trial, constants, table, atom) for atom in conjuncts(tree)]
+            )
+            valid, met[text] = valid & truth, (valid & truth).any(axis=1)
         measured, bound = (
             np.where(valid, self._each_step(trial, table(side))[..., 0], np.nan) for side in self.tree.args
         )
-        named: list[int | None] = [*self.steps] if self.space.claim.used & ON_PATH else [None]
-        return Sides(named, measured, bound, self._strain(measured, bound), met)
+        strain = self._strain(measured, bound)
+        return Sides(measured, bound, strain, met, strain > -np.inf)
 
     def _strain(self, measured: Floats, bound: Floats) -> Floats:
         # Differences far below what either side was at any step, or of the problem's own scale, are rounding.
@@ -83,7 +131,8 @@ class Screen:
         difference = {"<": measured - bound, ">": bound - measured, "=": np.abs(measured - bound)}[self.tree.rel_op[0]]
         size = np.where(bound == 0, np.abs(measured) + 1e-9, np.abs(bound))
         unseen = np.maximum(np.abs(measured), np.abs(bound)) < 1e4 * noise
-        return np.where(np.isnan(difference), -np.inf, np.where(unseen, -1, np.minimum(difference / size, 1e30)))
+        strain = np.where(unseen, -1, (difference / size).clip(-1e30, 1e30))
+        return np.where(np.isnan(strain) | ~np.isfinite(bound), -np.inf, strain)
 
     def _table(self, trial: Trial, constants: Rough, fine: bool) -> Rough:
         operations = trial.constants.operations
@@ -114,6 +163,7 @@ class Screen:
                 return constants(part) if STATE.isdisjoint(mentions(part)) and not part.args else None
             needs = mentions(part) & STATE
             samples = list(map(inside(needs, bool(needs) and self._has_moments(part)), part.args))
+            samples = [where(samples[0], 1, 0)] if head(part) == "P" else samples
             value = (
                 samples[0].mean(axis=2, keepdims=True)
                 if len(samples) == 1
@@ -124,16 +174,23 @@ class Screen:
         return Rough(terms, operations)
 
     def _by_verify(self, trial: Trial, valid: Any, met: dict[str, Any]) -> Sides:
-        """For what only `verify` can measure."""
-        sides, last = np.full((2, len(valid), 1), np.nan), max(self.steps[0], min(self.steps[-1], 8))
-        verdicts = np.full((len(valid), 1), -np.inf)
+        """For what only `verify` can measure. A problem's worst values are put at its last step."""
+        sides, verdicts = np.full((2, *valid.shape), np.nan), np.full(valid.shape, -np.inf)
+        tried, steps = np.zeros_like(valid), np.array(self.steps)
+        most = _EARLY[-1] if self.by_moments and self.space.variant else _BY_VERIFY
         fitted = "dim(" in self.space.claim.used  # a fit is slow, and could never confirm a lead
-        for row in np.flatnonzero(valid).tolist():
+        for row in np.flatnonzero(valid.any(axis=1)).tolist():
+            claim, columns = self.space.claim, np.flatnonzero(valid[row])
+            columns = columns[steps[columns] <= max(most, steps[columns[0]])]
+            if self._hypothesis_on_path:  # only a check of one step tells whether that step meets it
+                columns = columns[[(row + 1) % len(columns)]]
+                claim = claim.changed(assume=[*(each.text for each in claim.stated), f"k == {steps[columns[0]]}"])
+            last = columns[-1]
             try:
-                problem = self.space.problem(trial, row).replace(steps=last)
-                result = verify(self.space.claim, problem, budget=0.002, method="exact" if fitted else "auto")
+                problem = self.space.problem(trial, row, self.steps[last])
+                result = verify(claim, problem, budget=0.002, method="exact" if fitted else "auto")
             except BoundcheckError:
-                if self.space.claim.estimators:  # the user's own function is at fault, and must hear of it
+                if claim.estimators:  # the user's own function is at fault, and must hear of it
                     raise
                 continue
             values = result.measured.value, result.bound.value
@@ -141,10 +198,16 @@ class Screen:
                 values = min(1, values[1]), values[1]
             if result.evidence == "estimate" and (result.ratio or 0) > 1:  # no lead: it could never be confirmed
                 values = result.bound.value, result.bound.value
-            sides[:, row, 0] = [np.nan if value is None else value for value in values]
-            verdicts[row] = {"violated": 1, "not-applicable": -np.inf}.get(result.verdict, -1e6)
-        strain = np.maximum(self._strain(*sides), verdicts)  # a known range can decide where there is no value
-        return Sides([last if self.space.claim.used & ON_PATH else None], sides[0], sides[1], strain, met)
+            # A known range can decide where there is no value. With neither, the problem has told nothing.
+            if result.verdict in ("holds", "violated") or (result.verdict == "not-refuted" and None not in values):
+                sides[:, row, last] = [np.nan if value is None else value for value in values]
+                verdicts[row, last] = 1 if result.verdict == "violated" else -1e6
+                tried[row, columns] = True
+        return Sides(sides[0], sides[1], np.maximum(self._strain(*sides), verdicts), met, tried)
+
+
+def _averages(tree: sympy.Basic) -> bool:
+    return not mentions(tree).isdisjoint({"avg(", MEAN})
 
 
 def _can_be_shown(trial: Trial) -> Any:

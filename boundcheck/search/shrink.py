@@ -63,12 +63,12 @@ def _strains(screen: Screen, options: list[Genes]) -> Any:
 
 def simpler_settings(problem: Problem, key: str) -> Iterator[Problem]:
     """The problem with a shorter number for its step size or a start, the shortest first."""
-    if key not in problem.settings or key in problem.method.varying:
+    if key not in problem.settings or isinstance(problem.settings[key], str):
         return
-    now = np.array(problem.settings[key], dtype=object)
+    now = np.vectorize(lambda x: Fraction(str(x)), otypes=[object])(problem.settings[key])
     seen = [now.tolist()]
     for denominator in _DENOMINATORS:
-        if max(Fraction(x).denominator for x in now.flat) <= denominator:
+        if max(x.denominator for x in now.flat) <= denominator:
             return
         for rounding in (round, math.floor, math.ceil):
             near = np.reshape([Fraction(rounding(x * denominator), denominator) for x in now.flat], now.shape).tolist()

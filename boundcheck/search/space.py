@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, partial
@@ -18,9 +18,10 @@ from boundcheck.claims.vocabulary import SECOND_CHAIN
 from boundcheck.errors import Unknown
 from boundcheck.problems.problem import Problem
 from boundcheck.search.conditions import Conditions, is_strict, residual
-from boundcheck.search.constants import Constants, exact_row, simplest
+from boundcheck.search.constants import Constants, exact_row, significant, simplest
 from boundcheck.search.families import families
 from boundcheck.search.families.family import KNOBS, Family, Gene, Genes, start_offsets
+from boundcheck.search.pinned import pinned
 from boundcheck.search.rough import Rough, spread
 from boundcheck.search.step import admissible_steps
 from boundcheck.search.variants import DECAY, VARIANTS, Variant, decay_formula, decayed
@@ -41,6 +42,9 @@ class Trial:
     def genes(self) -> Genes:
         return self.constants.genes
 
+    def rows(self, chosen: Any) -> Genes:
+        return {name: values[chosen] for name, values in self.genes.items()}
+
     def step_sizes(self, last: int) -> Floats:
         """From the first step on."""
         sizes = self.schedule(np.arange(1.0, last + 1).reshape(1, -1, 1, 1)) if self.schedule else self.given["eta"]
@@ -51,21 +55,43 @@ class Trial:
         k, eta = np.array(steps, dtype=float).reshape(1, -1, 1, 1), self.given["eta"]
         sums = [k * eta, k * eta**2]
         if self.schedule:
-            sizes, rows = self.step_sizes(max(1, *steps)), np.maximum(np.array(steps) - 1, 0)
-            eta, sums = sizes[:, rows], [(sizes**power).cumsum(axis=1)[:, rows] for power in (1, 2)]
+            sizes = self.step_sizes(max(1, *steps))
+            eta = sizes[:, np.maximum(np.array(steps) - 1, 0)]
+            from_zero = np.concatenate([0 * sizes[:, :1], sizes], axis=1)
+            sums = [(from_zero**power).cumsum(axis=1)[:, steps] for power in (1, 2)]
         return self.constants.table(**{"eta_sum": sums[0], "eta_square_sum": sums[1], **self.given, "eta": eta, "k": k})
 
 
 def spaces(claim: Claim) -> list[Space]:
     """One for each family whose shape the hypotheses allow, and a few for each variant, from the smallest up."""
     conditions = Conditions(claim)
-    plain = [space for family in families(conditions.asked_sizes) if (space := Space(conditions, family)).fits]
-    varied = [
-        Space(conditions, family, variant)
-        for variant in (VARIANTS[name] for name in claim.allows if name in VARIANTS)
-        for family in [space.family for space in plain if variant.suits(space.family)][: variant.families]
+    found = spaces_with(conditions, None)
+    for variant in (VARIANTS[name] for name in claim.allows if name in VARIANTS):
+        suited = spaces_with(conditions, variant)
+        smallest = sorted(suited, key=lambda space: space.family.n_maps == 1)[: variant.families - 1]
+        found += dict.fromkeys(smallest + sorted(suited, key=lambda space: space.family.richness)[:1])
+    return sorted(found, key=lambda space: space.family.size)
+
+
+def spaces_with(conditions: Conditions, variant: Variant | None) -> list[Space]:
+    """All that have this variant, or none."""
+    shapes = families(conditions.asked_sizes)
+    shapes = [shape for shape in dict.fromkeys(map(variant.shape, shapes)) if shape] if variant else shapes
+    # A quadratic in several dimensions is separable if its Hessians are diagonal.
+    shapes = [
+        replace(shape, diagonal=True) if shape.kind == "quadratic" and not _fits(conditions, shape) else shape
+        for shape in shapes
     ]
-    return sorted(plain + varied, key=lambda space: space.family.size)
+    return [Space(conditions, shape, variant) for shape in shapes if _fits(conditions, shape)]
+
+
+def _fits(conditions: Conditions, family: Family) -> bool:
+    table = Rough(lambda tree: spread(family.shape_constants[tree.name]) if tree.is_Symbol else None)
+    is_simple = family.d == 1 or (family.diagonal and family.n_data == family.d == 2)
+    has_sets = family.kind == "well" or (
+        family.kind == "quadratic" and family.convex and family.n_maps > 1 and is_simple
+    )
+    return (has_sets or not conditions.need_wells) and all(table.holds(atom).all() for atom in conditions.on_shape)
 
 
 class Space:
@@ -82,21 +108,15 @@ class Space:
         if conditions.need_wells:  # without noise there are no absorbing sets
             self.genes["noise"] = replace(self.genes["noise"], low=0.01, simple=("1/5", "1", "1/3", "2"))
         self.genes |= {"apart": Gene.signed(family.d)} if self.claim.used & SECOND_CHAIN else {}
-        self.genes |= DECAY if conditions.decays and conditions.schedule is None else {}
+        self.genes |= DECAY if conditions.decays else {}
         self.genes |= {f"variant {variant.name}": variant.gene} if variant else {}
         self.genes |= {f"parameter {name}": Gene.share() for name in self.claim.parameters}
         self.width = sum(gene.size for gene in self.genes.values())
 
-    @property
-    def fits(self) -> bool:
-        table = Rough(lambda tree: spread(self.family.shape_constants[tree.name]) if tree.is_Symbol else None)
-        family = self.family
-        wanted = (
-            not self.conditions.need_wells
-            or family.kind == "well"
-            or ((family.kind, family.d, family.convex) == ("quadratic", 1, True) and family.batch < family.n_data)
-        )
-        return wanted and all(np.all(table(atom)) for atom in self.conditions.on_shape)
+    def variants_of(self, trial: Trial) -> dict[str, Any]:
+        """Which of a trial's problems have each variant."""
+        found = {"varying-step": trial.genes["decay"] > 0 if self.conditions.decays else self.conditions.varies}
+        return found | ({self.variant.name: trial.genes[f"variant {self.variant.name}"] > 1e-9} if self.variant else {})
 
     def pin_to_extremes(self, units: Floats) -> None:
         """Give every Hessian both the least and the greatest curvature, as worst cases mostly do.
@@ -115,7 +135,11 @@ class Space:
 
     def decoded(self, units: Floats) -> Genes:
         """Genes from rows of numbers between 0 and 1."""
-        return {name: self.genes[name].from_unit(part) for name, part in self._by_gene(units).items()}
+        genes = {name: self.genes[name].from_unit(part) for name, part in self._by_gene(units).items()}
+        if self.need_verify:  # which is quicker on short fractions, and can show that they meet an equality
+            for name, gene in self.genes.items():
+                genes[name] = significant(genes[name], 2).clip(gene.low, gene.high)
+        return genes
 
     def simple(self, random: np.random.Generator, count: int) -> Genes:
         """So many problems in small fractions and edge values."""
@@ -190,12 +214,21 @@ class Space:
             genes = self._solved(relation, knob, genes, margin)
         constants, given = Constants(self.family, genes), dict[str, Floats]()
 
-        def choose(parameters: set[str]) -> None:
-            for name in parameters:
+        def choose(names: Set[str]) -> None:
+            """The parameters' values, and those that an equality gives."""
+            nonlocal constants, genes
+            for name in names & self.claim.parameters.keys():
                 low, high = map(constants.table(**given), self.conditions.ranges[name])
                 given[name] = low + (high - low) * spread(genes[f"parameter {name}"]).clip(margin, 1 - margin)
+            for name in (name for name in self.conditions.set_to if name in names):
+                value = constants.table(**given)(self.conditions.set_to[name]) + 0 * spread(genes["scale"])
+                if name in self.claim.parameters:
+                    given[name] = value
+                elif self.variant and name == self.variant.size:
+                    genes = genes | {f"variant {self.variant.name}": value.ravel()}
+                    constants = Constants(self.family, genes)
 
-        choose(self.claim.parameters.keys() - self.conditions.after_step)
+        choose({*self.claim.parameters, *self.conditions.sizes_of_variants} - self.conditions.after_step)
         if (tree := self.conditions.schedule) is not None:
             given["eta"] = constants.table(k=spread(1.0), **given)(tree) + 0 * spread(genes["scale"])
             choose(self.conditions.after_step)
@@ -207,8 +240,8 @@ class Space:
         choose(self.conditions.after_step)
         return Trial(constants, given, partial(decayed, given["eta"], genes) if "decay" in genes else None)
 
-    def problem(self, trial: Trial, row: int) -> Problem:
-        """One of a trial's problems, in fractions."""
+    def problem(self, trial: Trial, row: int, steps: int | None = None) -> Problem:
+        """One of a trial's problems, in fractions. It leaves `verify` no start or parameter to choose."""
         genes = exact_row(trial.genes, row)
         problem = self.family.problem(genes)
         centre: Any = simplest(trial.constants.population.w_star[row], 1e-9)
@@ -223,9 +256,10 @@ class Space:
             for name, x in trial.given.items()
         }
         eta = given.pop("eta")
-        eta = 1 if self.claim.schedule else decay_formula(eta, genes) if "decay" in genes else eta
+        eta = decay_formula(eta, genes) if "decay" in genes else eta
         starts |= self.variant.settings(genes[f"variant {self.variant.name}"][0], self.family) if self.variant else {}
-        return problem.replace(eta=eta, **starts, **({"parameters": given} if given else {}))
+        starts |= {"steps": steps} if steps else {}
+        return pinned(self.conditions, problem.replace(eta=eta, **starts, **({"parameters": given} if given else {})))
 
 
 def _suited(relation: sympy.Basic, knobs: list[str]) -> str:

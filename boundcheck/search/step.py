@@ -27,6 +27,7 @@ def admissible_steps(relations: list[sympy.Basic], table_at: TableAt, usual: Flo
             continue
         slope = (third - first) / (0.75 * usual)
         root, equality = usual - third / slope, relation.rel_op == "=="
+        root = np.where(np.abs(root) < 1e-14 * usual, 0, root)  # it is 0 but for rounding
         high = np.minimum(high, root.min(axis=3, keepdims=True, where=(slope > 0) | equality, initial=np.inf))
         low = np.maximum(low, root.max(axis=3, keepdims=True, where=(slope < 0) | equality, initial=0))
     high = np.where(high < np.inf, high, np.maximum(usual, 4 * low))

@@ -81,6 +81,10 @@ class Trials:
         if high is None:
             return None
         low = high / 2
+        while self._is_unstable(low):  # even the shortest step that was tried may be too long
+            if low < 1e-30 * self._unit:
+                return None
+            low, high = low / 2, low
         for _ in range(6):
             middle = (low + high) / 2
             low, high = (low, middle) if self._is_unstable(middle) else (middle, high)

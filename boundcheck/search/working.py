@@ -172,7 +172,7 @@ def _conclusion(scope: Scope, result: Result) -> Step:
                         *[sympy.Ge(side, low, evaluate=False)] * (low is not None),
                         *[sympy.Le(side, high, evaluate=False)] * (high is not None),
                     )
-                    if low or high
+                    if low is not None or high is not None
                     else side,
                 )
             )

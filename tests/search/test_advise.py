@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from known import noncommuting, regression_data
+from known import double_well, noncommuting, regression_data
 
 import boundcheck as bc
+from boundcheck.checks.calc import Calculation
 
 
 def error_after(problem, eta, batch, steps, iterate="last"):
@@ -38,3 +39,20 @@ def test_a_target_that_makes_no_sense(target):
 def test_advice_is_the_same_far_from_the_origin():
     near, far = (bc.advise(bc.Quadratic([1, 3], [c, c + 1], eta=1, w0=c + 5), "1%").simulated for c in (0, 10**9))
     assert near == far
+
+
+def test_a_theorem_that_cannot_be_decided_is_not_said_to_fail():
+    advice = bc.advise(double_well(w0=2), "10%")
+    assert not advice.guarantees and "was shown to" in advice.notes[0] and "could not be told" in advice.notes[1]
+
+
+def test_a_step_that_cannot_be_confirmed_gives_way_to_a_shorter_one(monkeypatch):
+    problem = bc.Quadratic([1], [1], eta=1)
+    best = bc.advise(problem, "1%").guaranteed
+
+    def hesitant(claim, problem, eta, k):
+        return bc.calc(claim, problem, eta=eta, k=k) if float(eta) != best.eta else Calculation(claim.id)
+
+    monkeypatch.setattr("boundcheck.search.advise.calc", hesitant)
+    (again,) = (each for each in bc.advise(problem, "1%").guarantees if each.claim == best.claim)
+    assert 0.9 * best.eta < again.eta < best.eta

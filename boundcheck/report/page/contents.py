@@ -107,13 +107,16 @@ def of_search(search: Search) -> Finding:
 
 
 def worst_problem(verdict: str) -> str:
-    return "a counterexample" if verdict == "violated" else "the tightest problem found"
+    names = {"violated": "a counterexample", "not-applicable": "a suspect problem"}
+    return names.get(verdict, "the tightest problem found")
 
 
 def searched(verdict: str, tried: int | None = None) -> str:
     among = "" if tried is None else f"A search tried {tried:,} problems that met the hypotheses. "
     if verdict == "violated":
         return among + "This one breaks the claim."
+    if verdict == "not-applicable":
+        return among + "The search is no pass."
     return (
         among + "The search found no counterexample, which is no proof. The numbers are those of its tightest problem."
     )

@@ -26,18 +26,15 @@ class Affine(Population):
     def __init__(self, family: Family, genes: Genes, hessians: Floats, offsets: Floats, at_origin: Floats) -> None:
         super().__init__(family, genes)
         self.hessians, self.hessian = np.nan_to_num(hessians), np.nan_to_num(hessians).mean(axis=1)
-        values, axes = np.linalg.eigh(self.hessian)
-        # A singular F has many minimisers and an indefinite one has none; `verify` must agree on which is meant.
-        solvable = values[:, 0] > 1e-9 * values[:, -1]
-        on_axes = np.einsum("pab,pa->pb", axes, offsets.mean(axis=1))
-        flat = np.abs(values) <= 1e-12 * values[:, -1:]
-        solvable |= (
-            (values > -1e-12).all(axis=1) & (np.abs(axes).max(axis=1) > 1 - 1e-12).all(axis=1) & flat.any(axis=1)
-        )
-        w_star = np.einsum("pab,pb->pa", axes, np.where(flat, 0, on_axes / values))
-        self.w_star = np.where(solvable[:, None], w_star, np.nan)
+        self.w_star = _minimiser(self.hessian, offsets.mean(axis=1))
         self.F_star = at_origin - (self.w_star * offsets.mean(axis=1)).sum(axis=1) / 2
         self._at_minimiser = np.einsum("pjab,pb->pja", hessians, self.w_star) - offsets
+
+    @property
+    def flags(self) -> dict[str, Any]:
+        sizes = np.abs(self.hessians)
+        off_diagonal = (sizes * (1 - np.eye(self.family.d))).max(axis=(1, 2, 3))
+        return {"separable": off_diagonal <= 1e-13 * sizes.max(axis=(1, 2, 3))}
 
     def curvature(self, weights: Floats) -> tuple[Floats, Floats]:
         spectra = np.linalg.eigvalsh(np.einsum("ij,pjab->piab", weights, self.hessians))
@@ -51,6 +48,31 @@ class Affine(Population):
     def gap(self, offsets: Floats) -> Floats:
         return ((offsets @ self.hessian) * offsets).sum(axis=-1) / 2  # type: ignore[no-any-return]
 
+    def drop(self, weights: Floats) -> Floats:
+        hessians, slopes = np.einsum("ij,pjab->piab", weights, self.hessians), weights @ self.sample_noise
+        slopes[np.abs(slopes) < 1e-13 * np.abs(self.sample_noise).max(axis=(1, 2), keepdims=True)] = 0
+        return (slopes * _minimiser(hessians, slopes)).sum(axis=-1) / 2  # type: ignore[no-any-return]
+
+
+def _minimiser(hessian: Floats, offset: Floats) -> Floats:
+    """Of w·hessian·w/2 − offset·w, or NaN if it has none. Of many, the one that `verify` takes: free unknowns are 0."""
+    rows = np.concatenate([hessian, offset[..., None]], axis=-1)
+    size = np.abs(hessian).max(axis=(-2, -1))[..., None]
+    pivots = []
+    for j in range(offset.shape[-1]):  # Gauss–Jordan elimination, in which a semidefinite matrix needs no exchanges
+        pivot = rows[..., j, j, None]
+        pivots.append(pivot > 1e-9 * size)
+        row = np.where(pivots[j], rows[..., j, :] / pivot, 0)
+        cleared = rows - rows[..., j, None] * row[..., None, :]
+        cleared[..., j, :] = np.where(pivots[j], row, rows[..., j, :])
+        rows = cleared
+    free = ~np.concatenate(pivots, axis=-1)
+    # Nothing may be left in a free unknown's row: that would be negative or unclear curvature, or a slope without end.
+    is_flat = np.abs(rows[..., :-1]).max(axis=-1) <= 1e-13 * size
+    is_level = np.abs(rows[..., -1]) <= 1e-12 * np.abs(offset).max(axis=-1, keepdims=True)
+    exists = (~free | (is_flat & is_level)).all(axis=-1, keepdims=True)
+    return np.where(exists, np.where(free, 0, rows[..., -1]), np.nan)
+
 
 class Quadratics(Family):
     """Each Hessian is a diagonal turned by rational rotations, so rational genes give rational eigenvalues."""
@@ -63,13 +85,14 @@ class Quadratics(Family):
 
     def own_genes(self) -> dict[str, Gene]:
         n, d = self.n_data, self.d
-        genes = {"spectra": Gene.share(n, d), "turns": Gene.signed(n, d * (d - 1) // 2), "centers": Gene.signed(n, d)}
+        turns = Gene.signed(n, 0 if self.diagonal else d * (d - 1) // 2)
+        genes = {"spectra": Gene.share(n, d), "turns": turns, "centers": Gene.signed(n, d)}
         return genes if self.convex else genes | {"floor": SIGNED_FLOOR}
 
     def _arrays(self, genes: Genes) -> tuple[Any, Any]:
         spectra = curvatures(genes, genes["spectra"])
         axes = np.eye(self.d, dtype=int) + 0 * spectra[..., None]
-        for plane, (a, b) in enumerate(combinations(range(self.d), 2)):
+        for plane, (a, b) in enumerate(() if self.diagonal else combinations(range(self.d), 2)):
             t, first, second = genes["turns"][..., plane, None], axes[..., a], axes[..., b]
             cos, sin = (1 - t * t) / (1 + t * t), 2 * t / (1 + t * t)
             axes[..., a], axes[..., b] = cos * first + sin * second, cos * second - sin * first

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, cached_property
-from itertools import combinations
+from itertools import combinations, product
 from math import comb, prod
 from typing import Any, ClassVar
 
@@ -70,6 +70,8 @@ class Family(ABC):
     width: int
     batch: int
     convex: bool = True
+    replacement: bool = False
+    diagonal: bool = False  # of a quadratic's Hessians
 
     kind: ClassVar[str]
     rank: ClassVar[int]  # how hard its problems are to follow on paper
@@ -86,23 +88,40 @@ class Family(ABC):
     @property
     def promise(self) -> float:
         """Lower is climbed sooner. Two samples in the plane can do nearly all that smaller problems can, and more."""
-        odd_batch = 2 * (self.batch == self.n_data) + (self.batch > 1)
+        odd_batch = 2 * self.is_full_batch + (self.batch > 1)
         return abs(self.n_data - 2) + 0.8 * abs(self.width - 2) + odd_batch + 0.4 * (self.rank + 1 - self.convex)
 
     @property
+    def richness(self) -> tuple[bool, bool, bool, float]:
+        """Lower comes first where problems are wanted that have noise, several dimensions and several curvatures."""
+        return self.n_maps == 1, self.d == 1, self.d == 1 and self.flags["quadratic"], self.promise
+
+    @property
     def flags(self) -> dict[str, bool]:
-        return {"quadratic": False, "separable": self.d == 1, "logistic": False, "ridge": False}
+        return {"quadratic": False, "separable": self.d == 1 or self.diagonal, "logistic": False, "ridge": False}
+
+    @property
+    def is_full_batch(self) -> bool:
+        return self.batch == self.n_data and not self.replacement
+
+    @property
+    def n_maps(self) -> int:
+        return self.n_data**self.batch if self.replacement else comb(self.n_data, self.batch)
+
+    @property
+    def batches(self) -> Floats:
+        return batch_weights(self.n_data, self.batch, self.replacement)
+
+    @property
+    def variance_factor(self) -> float:
+        """The variance of a batch's mean, as a share of one sample's."""
+        n, batch = self.n_data, self.batch
+        return 1 / batch if self.replacement else (n - batch) / (batch * max(n - 1, 1))
 
     @property
     def shape_constants(self) -> dict[str, float | bool]:
-        n, batch = self.n_data, self.batch
-        return {
-            "n_data": 1.0 * n,
-            "batch": 1.0 * batch,
-            "d": 1.0 * self.d,
-            "n_maps": 1.0 * comb(n, batch),
-            **self.flags,
-        }
+        sizes = {"n_data": self.n_data, "batch": self.batch, "d": self.d, "n_maps": self.n_maps}
+        return {name: float(size) for name, size in sizes.items()} | self.flags
 
     @abstractmethod
     def own_genes(self) -> dict[str, Gene]: ...
@@ -116,9 +135,10 @@ class Family(ABC):
 
 
 @cache
-def batch_weights(n_data: int, batch: int) -> Floats:
+def batch_weights(n_data: int, batch: int, replacement: bool = False) -> Floats:
     """A row for each batch, which averages over its samples."""
-    return np.array([np.isin(range(n_data), chosen) / batch for chosen in combinations(range(n_data), batch)])
+    batches = product(range(n_data), repeat=batch) if replacement else combinations(range(n_data), batch)
+    return np.array([np.bincount(chosen, minlength=n_data) / batch for chosen in batches])
 
 
 class Population(ABC):
@@ -142,6 +162,15 @@ class Population(ABC):
     def gap(self, offsets: Floats) -> Floats:
         """For offsets (problems, points, d)."""
 
+    @abstractmethod
+    def drop(self, weights: Floats) -> Floats:
+        """How far each weighted sum of the losses falls from w_star to its minimum, or NaN if it has none."""
+
+    @property
+    def flags(self) -> dict[str, Any]:
+        """Those that some of the problems have by chance, though their family does not."""
+        return {}
+
     @property
     def data_constants(self) -> dict[str, Floats]:
         return {}
@@ -163,7 +192,8 @@ def lifted(gene: Any, axes: int) -> Any:
 
 def curvatures(genes: Genes, shares: Any) -> Any:
     floor, scale = (lifted(genes[name], shares.ndim - 1) for name in ("floor", "scale"))
-    return scale * (floor + (1 - floor) * shares)
+    share = floor + (1 - floor) * shares
+    return scale * np.where(np.abs(share) < 1e-13, 0, share)  # a floor that was solved for leaves 0 but for rounding
 
 
 def decimals(numbers: Any) -> Any:

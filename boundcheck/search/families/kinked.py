@@ -6,7 +6,7 @@ import numpy as np
 
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.problems.symbolic import Symbolic
-from boundcheck.search.families.family import Family, Gene, Genes, Population, curvatures, lifted, sum_of
+from boundcheck.search.families.family import Family, Gene, Genes, Population, curvatures, lifted, start_offsets, sum_of
 
 
 def _arrays(genes: Genes) -> tuple[Any, Any, Any, Any]:
@@ -42,24 +42,54 @@ class _Kinked(Population):
         super().__init__(family, genes)
         self._slopes, bends, self._left, self._right = (array[:, :, None] for array in _arrays(genes))
         self._before, self._middle, self._after = np.moveaxis(bends, -1, 0)
-        self.w_star, self.F_star = np.zeros((len(bends), 1)), np.zeros(len(bends))
+        # Where F is flat from 0 towards the start, `verify` takes another minimiser, the one nearest to the start.
+        side = 1e-9 * np.sign(start_offsets(genes)["w0"])[:, None]
+        is_flat = (side != 0) & (self._curved_part(side) == 0).all(axis=1, keepdims=True)
+        self.w_star = np.where(is_flat[:, 0], np.nan, 0)
+        self.F_star = self.w_star[:, 0]
+
+    @property
+    def flags(self) -> dict[str, Any]:
+        straight = (self._before == self._after) & ((self._middle == self._before) | (self._left == self._right))
+        return {"quadratic": straight.all(axis=(1, 2))}
+
+    def _pieces(self, weights: Floats) -> tuple[Floats, Floats]:
+        """A point on either side of every knot, and each weighted sum's curvature there."""
+        knots = np.concatenate([self._left, self._right], axis=1).mT
+        probes = np.sort(np.concatenate([knots - 1e-9, knots + 1e-9], axis=2))
+        each = np.where(probes < self._left, self._before, np.where(probes > self._right, self._after, self._middle))
+        return probes, weights @ each
 
     def curvature(self, weights: Floats) -> tuple[Floats, Floats]:
-        knots = np.concatenate([self._left, self._right], axis=1).mT
-        probes = np.concatenate([knots - 1e-9, knots + 1e-9], axis=2)
-        each = np.where(probes < self._left, self._before, np.where(probes > self._right, self._after, self._middle))
-        return (weights @ each).min(axis=2), (weights @ each).max(axis=2)
+        bends = self._pieces(weights)[1]
+        return bends.min(axis=2), bends.max(axis=2)
+
+    def drop(self, weights: Floats) -> Floats:
+        """The minimum is the vertex of one of the pieces."""
+        probes, bends = self._pieces(weights)
+        slopes = weights @ self._gradients(probes.mT)
+        vertices = probes - np.where(bends > 0, slopes / bends, 0)
+        values = [row @ self._losses(vertices[:, i, :, None]) for i, row in enumerate(weights)]
+        endless = (bends[..., 0] == 0) & (slopes[..., 0] > 1e-12) | (bends[..., -1] == 0) & (slopes[..., -1] < -1e-12)
+        return np.where(endless, np.nan, -np.stack(values, axis=1).min(axis=2, initial=0))
 
     def _parts(self, offsets: Floats) -> tuple[Floats, Floats, Floats]:
         x = offsets.mT
         return x, np.minimum(x - self._left, 0), np.maximum(x - self._right, 0)
 
-    def gradient(self, offsets: Floats, weights: Floats) -> Floats:
+    def _gradients(self, offsets: Floats) -> Floats:
         x, below, above = self._parts(offsets)
-        each = self._slopes + self._middle * (x - below - above) + self._before * below + self._after * above
-        return (each * weights.T).sum(axis=1)[..., None]  # type: ignore[no-any-return]
+        return self._slopes + self._middle * (x - below - above) + self._before * below + self._after * above  # type: ignore[no-any-return]
+
+    def _curved_part(self, offsets: Floats) -> Floats:
+        x, below, above = self._parts(offsets)
+        return (self._middle * (x * x - below**2 - above**2) + self._before * below**2 + self._after * above**2) / 2  # type: ignore[no-any-return]
+
+    def _losses(self, offsets: Floats) -> Floats:
+        return self._slopes * offsets.mT + self._curved_part(offsets)  # type: ignore[no-any-return]
+
+    def gradient(self, offsets: Floats, weights: Floats) -> Floats:
+        return (self._gradients(offsets) * weights.T).sum(axis=1)[..., None]  # type: ignore[no-any-return]
 
     def gap(self, offsets: Floats) -> Floats:
-        x, below, above = self._parts(offsets)
-        each = self._middle * (x * x - below**2 - above**2) + self._before * below**2 + self._after * above**2
-        return each.mean(axis=1) / 2  # type: ignore[no-any-return]
+        return self._curved_part(offsets).mean(axis=1)  # type: ignore[no-any-return]

@@ -37,35 +37,43 @@ class _TwoClasses(OfData):
         super().__init__(family, genes)
         x, l2 = features_and_penalty(genes)
         self._a = np.concatenate([x, -x], axis=2) * (2 * (np.arange(family.n_data)[:, None] % 2) - 1)
-        self._l2, everyone = lifted(l2, 2), np.full((1, family.n_data), 1 / family.n_data)
-        self.w_star = np.zeros((len(x), family.d))
-        here = np.zeros((len(x), 1, family.d))
-        for _ in range(12):  # Newton's method from 0, where the curvature is greatest
-            chance = _sigmoid(self._a @ self.w_star[..., None])
-            bend = (self._a * chance * (1 - chance)).mT @ self._a / family.n_data
-            hessian = bend + np.maximum(self._l2, 1e-9 * lifted(genes["scale"], 2) ** 2) * np.eye(family.d)
-            self.w_star = np.clip(
-                self.w_star - np.linalg.solve(hessian, self.gradient(here, everyone).mT)[..., 0], -1e30, 1e30
-            )
-        left = np.abs(self.gradient(here, everyone)).max(axis=(1, 2))
-        self.w_star[~(left < 1e-11 * genes["scale"]) | (l2 <= 0)] = np.nan
-        self.F_star = self._loss(self.w_star[:, None])[:, 0]
+        self._l2, self._everyone = lifted(l2, 2), np.full((1, family.n_data), 1 / family.n_data)
+        self.w_star = self._minimisers(self._everyone)[:, 0]
+        self.F_star = self._loss(self.w_star[:, None], self._everyone)[:, 0]
+
+    def _minimisers(self, weights: Floats) -> Floats:
+        """Of each weighted sum, by Newton's method from 0, where the curvature is greatest."""
+        scale, a = lifted(self.genes["scale"], 2), self._a[:, None]
+        penalty = np.maximum(self._l2, 1e-9 * scale**2)[..., None] * np.eye(self.family.d)
+        points = np.zeros((len(a), len(weights), self.family.d))
+        for _ in range(12):
+            chance = _sigmoid(points @ self._a.mT)
+            hessian = (a * (weights * chance * (1 - chance))[..., None]).mT @ a + penalty
+            step = np.linalg.solve(hessian, self._gradient_at(points, weights)[..., None])[..., 0]
+            points = np.clip(points - step, -1e30, 1e30)
+        left = np.abs(self._gradient_at(points, weights)).max(axis=2, keepdims=True)
+        return np.where((left < 1e-11 * scale) & (self._l2 > 0), points, np.nan)
 
     def curvature(self, weights: Floats) -> tuple[Floats, Floats]:
         gram = np.nan_to_num(np.einsum("ij,pja,pjb->piab", weights, self._a, self._a))
         steepest = np.linalg.eigvalsh(gram)[..., -1] / 4
         return self._l2[:, 0] + 0 * steepest, self._l2[:, 0] + steepest
 
-    def gradient(self, offsets: Floats, weights: Floats) -> Floats:
-        points = offsets + self.w_star[:, None]
+    def _gradient_at(self, points: Floats, weights: Floats) -> Floats:
         return (_sigmoid(points @ self._a.mT) * weights) @ self._a + self._l2 * points  # type: ignore[no-any-return]
 
-    def _loss(self, points: Floats) -> Floats:
+    def gradient(self, offsets: Floats, weights: Floats) -> Floats:
+        return self._gradient_at(offsets + self.w_star[:, None], weights)
+
+    def _loss(self, points: Floats, weights: Floats) -> Floats:
         penalty = self._l2[:, 0] * (points * points).sum(axis=2) / 2
-        return np.logaddexp(0, points @ self._a.mT).mean(axis=2) + penalty  # type: ignore[no-any-return]
+        return (np.logaddexp(0, points @ self._a.mT) * weights).sum(axis=2) + penalty  # type: ignore[no-any-return]
+
+    def drop(self, weights: Floats) -> Floats:
+        return self._loss(self.w_star[:, None], weights) - self._loss(self._minimisers(weights), weights)
 
     def gap(self, offsets: Floats) -> Floats:
-        gap = self._loss(offsets + self.w_star[:, None]) - self.F_star[:, None]
+        gap = self._loss(offsets + self.w_star[:, None], self._everyone) - self.F_star[:, None]
         return np.where(gap > 1e-9, gap, 0 * gap)  # less than this is lost in the subtraction
 
 

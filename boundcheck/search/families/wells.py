@@ -49,7 +49,7 @@ class _Quartics(Population):
         self._tilt = self._tilts.mean(axis=1, keepdims=True)
         lowest, highest = (ends[:, 0] for ends in self._outer_roots(self._tilt))
         self.w_star = np.where(self._tilt[:, 0] > 0, lowest, highest)
-        self.F_star = self._loss(self.w_star[:, None])[:, 0]
+        self.F_star = self._loss(self.w_star[:, None], self._tilt)[:, 0]
 
     def _outer_roots(self, tilts: Floats) -> tuple[Floats, Floats]:
         """The least and greatest real root of x³ + floor·x + tilt."""
@@ -75,8 +75,13 @@ class _Quartics(Population):
         x = offsets + self.w_star[:, None]
         return self._scale * (x * (x * x + self._floor) + weights @ self._tilts)  # type: ignore[no-any-return]
 
-    def _loss(self, x: Floats) -> Floats:
-        return (self._scale * x * (x * (x * x / 4 + self._floor / 2) + self._tilt)).sum(axis=2)  # type: ignore[no-any-return]
+    def _loss(self, x: Floats, tilts: Floats) -> Floats:
+        return (self._scale * x * (x * (x * x / 4 + self._floor / 2) + tilts)).sum(axis=2)  # type: ignore[no-any-return]
+
+    def drop(self, weights: Floats) -> Floats:
+        tilts = weights @ self._tilts
+        minimisers = np.where(tilts > 0, *self._outer_roots(tilts))
+        return self._loss(self.w_star[:, None], tilts) - self._loss(minimisers, tilts)
 
     def gap(self, offsets: Floats) -> Floats:
         x, star = offsets, self.w_star[:, None]  # the Taylor series, in which nothing cancels near w_star

@@ -1,0 +1,110 @@
+"""Degenerate corners, in which a claim says little, and whether a claim asks for one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import sympy
+
+from boundcheck.arithmetic.intervals import Floats
+from boundcheck.claims.claim import Claim
+from boundcheck.claims.constancy import conjuncts
+from boundcheck.formula.printing import plain
+from boundcheck.search.conditions import SHAPE_NAMES, Conditions, compared_numbers, names
+from boundcheck.search.constants import Constants
+from boundcheck.search.families.family import start_offsets
+from boundcheck.search.rough import Rough, spread
+from boundcheck.search.screen import Screen
+from boundcheck.search.space import Space, Trial, spaces
+
+FIRST_STEP, ONE_DIMENSION = "k = 1", "d = 1"
+NO_STRONG_CONVEXITY = "mu <= 0"  # which is counted, and is no corner
+
+_NEAR = 1e-6
+_LADDER = np.geomspace(1e-8, 1e12, 401)
+
+
+@dataclass(frozen=True)
+class _Corner:
+    names: set[str]  # a hypothesis that asks for it is made of these, and of the names of sizes and kinds
+    holds: Callable[[Constants], Any]
+
+
+def _is_small(vectors: Floats) -> Any:
+    return np.linalg.norm(vectors, axis=1) <= _NEAR
+
+
+_CURVATURE = {"mu", "L", "alpha_i", "beta_i", "alpha_j", "beta_j", "mu_pl", "L_expected", "l2", "x_max"}
+_NOISE = {"sigma", "sigma_sample", "noise_i", "noise_j", "growth_A", "delta_star", "variance_at_w0"}
+_OF_CONSTANTS = {
+    "mu = L": _Corner(_CURVATURE, lambda c: c.named("mu") >= (1 - _NEAR) * c.named("L")),
+    "mu = 0": _Corner(_CURVATURE, lambda c: c.named("mu") == 0),
+    "sigma = 0": _Corner(_NOISE, lambda c: c.named("sigma") <= _NEAR * c.named("L")),
+    "w0 = w_star": _Corner({"w0", "w_star", "F_star"}, lambda c: _is_small(start_offsets(c.genes)["w0"])),
+    "v0 = w0": _Corner({"w0", "v0"}, lambda c: "apart" in c.genes and _is_small(c.genes["apart"])),
+}
+
+
+def _at_an_end(parameter: str) -> str:
+    return f"{parameter} at an end of its range"
+
+
+def corners_of(space: Space, trial: Trial, last_step: Floats) -> dict[str, Any]:
+    """For each corner, which of a trial's problems lie in it."""
+    found = {name: np.ravel(corner.holds(trial.constants)) for name, corner in _OF_CONSTANTS.items()}
+    found[FIRST_STEP] = (last_step <= 1) & space.conditions.has_steps
+    found[ONE_DIMENSION] = np.array([space.family.d == 1])
+    found[NO_STRONG_CONVEXITY] = trial.constants.named("mu").ravel() <= 0
+    for name in space.claim.parameters.keys() - space.conditions.set_to.keys():
+        found[_at_an_end(name)] = np.abs(trial.genes[f"parameter {name}"] - 0.5) >= 0.5 - 1e-9
+    return found
+
+
+class Asked:
+    """A claim asks for a corner if its hypotheses about that quantity alone leave nothing else.
+
+    So `sigma == 0` and `batch == n_data` ask for no noise. `eta*sigma <= 0` only happens to leave none.
+    """
+
+    def __init__(self, claim: Claim) -> None:
+        self._claim, self._conditions = claim, Conditions(claim)
+        self.corner = cache(self._corner)
+
+    def _corner(self, name: str) -> bool:
+        if name in _OF_CONSTANTS:
+            return self._leaves_only(_OF_CONSTANTS[name])
+        if name in (FIRST_STEP, ONE_DIMENSION):
+            return self.value("k" if name == FIRST_STEP else "d", 1)
+        parameter = next(each for each in self._claim.parameters if _at_an_end(each) == name)
+        ends = (end for end in self._conditions.ranges[parameter] if not names(end))
+        return any(self.value(parameter, Rough(lambda _: None)(end).item()) for end in ends)
+
+    def value(self, name: str, value: float) -> bool:
+        """Whether the hypotheses on this name alone allow no other value, on a ladder round it or among those named."""
+        atoms = [atom for atom in self._conditions.atoms if names(atom) == {name}]
+        others = np.r_[value - _LADDER, value + _LADDER, compared_numbers(atoms)]
+        if name not in self._claim.own:
+            others = np.maximum(others.round(), 1) if name in ("k", "d", "batch") else np.maximum(others, 0)
+        others = others[~np.isclose(others, value, rtol=1e-7, atol=0)]
+        table = Rough(lambda tree: spread(others) if tree.is_Symbol else None)
+        return bool(atoms) and not np.logical_and.reduce([table.holds(atom) for atom in atoms]).any()
+
+    def _leaves_only(self, corner: _Corner) -> bool:
+        """Found by drawing problems under those hypotheses, and no others."""
+        claim = self._claim
+        atoms = (atom for each in claim.stated for atom in conjuncts(claim.written_out(each.tree)))
+        about = [plain(atom) for atom in atoms if _is_made_of(atom, (corner.names | SHAPE_NAMES) - claim.own)]
+        inside = False
+        for space in spaces(Claim("eta > 0", assume=about)) if about else ():
+            trial = space.trial(space.decoded(np.random.default_rng(0).uniform(size=(32, space.width))))
+            met, within = Screen(space).allowed(trial)[0].any(axis=1), np.ravel(corner.holds(trial.constants))
+            if (met & ~within).any():
+                return False
+            inside |= bool(met.any())
+        return inside
+
+
+def _is_made_of(tree: sympy.Basic, allowed: set[str] | frozenset[str]) -> bool:
+    return bool(names(tree)) and names(tree) <= allowed

@@ -1,0 +1,75 @@
+"""The search's constants against `verify`'s: every name, on every family, at edge values."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+import sympy
+
+import boundcheck as bc
+from boundcheck.claims.vocabulary import METHOD_NAMES, NAMES
+from boundcheck.errors import Unknown
+from boundcheck.estimators.bench import Bench, Instant
+from boundcheck.estimators.scope import Scope
+from boundcheck.search.advise import _as_floats
+from boundcheck.search.conditions import ONLY_BY_VERIFY, Conditions
+from boundcheck.search.space import spaces_with
+from boundcheck.search.variants import VARIANTS
+
+CLAIM = bc.Claim("E(norm(w - v)) <= eta_sum", assume=["eta*max(alpha_j) <= 1/2", "n_data <= 3"])
+TABLE = [name for name, entry in (NAMES | METHOD_NAMES).items() if not entry.sort.random and name not in ONLY_BY_VERIFY]
+FORMULAS = [*TABLE, "F(w0)", "norm(grad(v0))", "variance(w0)"]
+TREES = {
+    text: sympy.Symbol(text) if text in TABLE else bc.Claim(f"{text} < 0").comparison.tree.lhs for text in FORMULAS
+}
+
+
+def exact_value(scope, tree):
+    try:
+        return _as_floats(scope.value(tree)).ravel()
+    except Unknown:
+        return np.array([np.nan])
+
+
+def compared(spaces, count):
+    """Fails on a difference, and counts the singular problems."""
+    seen = Counter()
+    for space in spaces:
+        trial = space.trial(space.simple(np.random.default_rng(space.width), count))
+        table = trial.at([2])
+        for row in np.flatnonzero(np.isfinite(trial.given["eta"].ravel() + trial.constants.population.F_star)):
+            problem = space.problem(trial, row, 2)
+            scope = Scope(CLAIM, Bench(problem)).at(Instant(2, problem.v0))
+            exact = {text: exact_value(scope, tree) for text, tree in TREES.items()}
+            for text, tree in TREES.items():
+                rough = table(space.conditions.prepared(tree))
+                rough = rough[min(row, len(rough) - 1)].ravel()
+                if text == "growth_B" and exact["sigma"] < 1e-5 and problem.sigma.exact is None:
+                    continue  # `verify` takes a larger one, since it cannot show that the noise is 0
+                assert rough == pytest.approx(exact[text], rel=1e-5, abs=1e-5, nan_ok=True), (text, problem.settings)
+            seen.update(problems=1, singular=bool(exact["mu"] == 0 < exact["mu_pl"]))
+    return seen
+
+
+@pytest.mark.parametrize("kind", ["quadratic", "kinked", "ridge", "logistic", "well"])
+@np.errstate(all="ignore")
+def test_every_name_on_every_family(kind):
+    spaces = [space for space in spaces_with(Conditions(CLAIM), None) if space.family.kind == kind]
+    seen = compared(spaces, 4)
+    assert seen["problems"] >= 8
+
+
+@pytest.mark.parametrize("kind", ["quadratic", "ridge"])
+@np.errstate(all="ignore")
+def test_every_name_on_singular_problems(kind):
+    claim = CLAIM.changed(assume=["eta*max(alpha_j) <= 1/2", "n_data <= 2", "d == 2", "min(beta_j) == 0"])
+    spaces = [space for space in spaces_with(Conditions(claim), None) if space.family.kind == kind]
+    assert compared(spaces, 30 if kind == "ridge" else 8)["singular"] >= 2
+
+
+@pytest.mark.parametrize("name", ["replacement", "probabilities", "noise", "random-start", "momentum"])
+@np.errstate(all="ignore")
+def test_every_name_under_each_variant(name):
+    spaces = spaces_with(Conditions(CLAIM.changed(allows=[name])), VARIANTS[name])
+    chosen = [space for space in spaces if space.family.n_data == 3 and space.family.kind in ("quadratic", "kinked")]
+    assert compared(chosen[:3], 3)["problems"] >= 6
