@@ -38,7 +38,9 @@ def test_a_held_out_file_is_read_as_the_problem_s_own(tmp_path):
         "a,b,kind\n" + "".join(f"{a},{b},{c}\n" for (a, b), c in zip(X[:60], labels, strict=False))
     )
     (tmp_path / "test.csv").write_text("b,a,kind\n" + "".join(f"{X[j, 1]},{X[j, 0]},{labels[j]}\n" for j in held))
-    (tmp_path / "p.toml").write_text('kind = "logistic"\ndata = "train.csv"\nl2 = 1\neta = 0.05\nstandardize = true\n')
+    (tmp_path / "p.toml").write_text(
+        'kind = "logistic"\ndata = "train.csv"\ntarget = 3\nl2 = 1\neta = 0.05\nstandardize = true\n'
+    )
     arrays = bc.Logistic(X[:60], labels[:60], l2=1, eta=0.05, standardize=True)
     assert bc.generalization(tmp_path / "p.toml", tmp_path / "test.csv") == bc.generalization(
         arrays, (X[held], labels[held])
