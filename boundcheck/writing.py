@@ -58,7 +58,9 @@ def reserved(path: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout:
-        raise BoundcheckError(f"cannot write {path}: another run of boundcheck is writing it now") from None
+        is_held = os.path.exists(lock.lock_file)  # filelock also times out where the system says "no such file"
+        cause = "another run of boundcheck is writing it now" if is_held else "no file can be made in its folder"
+        raise BoundcheckError(f"cannot write {path}: {cause}") from None
     except OSError as error:
         raise BoundcheckError(f"cannot write {path}: {error.strerror}") from None
     try:
