@@ -46,6 +46,7 @@ class Climber:
         self.screened += len(strains)
         self.tried += int((strains > -np.inf).sum())
         self.coverage += coverage_of(self.space, trial, self.screen.steps, sides.tried)
+        self.coverage += Coverage(without_value=sides.without_value)
         self.met.update({text: int(rows.sum()) for text, rows in sides.met.items()})
 
         def strongest(among: Floats, so_far: Candidate) -> Candidate:

@@ -133,7 +133,13 @@ def _may_vary(claim: Claim) -> bool:
         equalities = _equalities([atom for tree in hypotheses for atom in conjuncts(tree)], {"eta"})
         if not any("k" in names(formula) for _, formula in equalities):
             return False
-    return not unmet_implied(Scope(claim, Bench(Quadratic([1], [0], eta="1/k", steps=1))))
+    return not why_steps_cannot_vary(claim)
+
+
+def why_steps_cannot_vary(claim: Claim) -> str:
+    """The reason that `verify` gives, if it takes no such problem."""
+    unmet = unmet_implied(Scope(claim, Bench(Quadratic([1], [0], eta="1/k", steps=1))))
+    return unmet[0].numbers if unmet else ""
 
 
 def _equalities(atoms: list[sympy.Basic], among: Collection[str]) -> Iterator[tuple[str, sympy.Basic]]:

@@ -11,8 +11,9 @@ import sympy
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.constancy import conjuncts
+from boundcheck.formula.algebra import mentions
 from boundcheck.formula.printing import plain
-from boundcheck.search.conditions import SHAPE_NAMES, Conditions, compared_numbers, names
+from boundcheck.search.conditions import ONLY_BY_VERIFY, SHAPE_NAMES, Conditions, compared_numbers, names
 from boundcheck.search.constants import Constants
 from boundcheck.search.families.family import start_offsets
 from boundcheck.search.rough import Rough, spread
@@ -107,4 +108,4 @@ class Asked:
 
 
 def _is_made_of(tree: sympy.Basic, allowed: set[str] | frozenset[str]) -> bool:
-    return bool(names(tree)) and names(tree) <= allowed
+    return bool(names(tree)) and names(tree) <= allowed and mentions(tree).isdisjoint(ONLY_BY_VERIFY)

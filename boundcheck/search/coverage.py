@@ -28,6 +28,7 @@ class Coverage:
     # Problems, by the variants that they have and the degenerate corners that they lie in.
     kinds: Counter[frozenset[str]] = field(default_factory=Counter, repr=False)
     open_leads: int = 0  # problems that seemed to break the claim, on which `verify` could not tell
+    without_value: int = 0  # further problems that met the hypotheses, on which a side of the claim had no value
 
     def __add__(self, other: Coverage) -> Coverage:
         variants = {name: self.variants.get(name, 0) + count for name, count in other.variants.items()}
@@ -37,6 +38,7 @@ class Coverage:
             self.variants | variants,
             self.kinds + other.kinds,
             self.open_leads + other.open_leads,
+            self.without_value + other.without_value,
         )
 
     @property
@@ -50,6 +52,7 @@ class Coverage:
             "parameters": {name: list(ends) for name, ends in self.parameters.items()},
             "variants": self.variants,
             "not_strongly_convex": self.not_strongly_convex,
+            "without_value": self.without_value,
             "open_leads": self.open_leads,
         }
 
@@ -63,6 +66,8 @@ class Coverage:
         counts = {"mu <= 0": self.not_strongly_convex} if self.not_strongly_convex else {}
         if parts and (counts := counts | self.variants):
             sentences.append(f"Of them, {', '.join(f'{count:,} had {name}' for name, count in counts.items())}.")
+        if parts and self.without_value:
+            sentences.append(f"On {self.without_value:,} others a side of the claim had no value.")
         return " ".join(sentences)
 
 

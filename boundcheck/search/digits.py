@@ -12,7 +12,7 @@ from boundcheck.errors import BoundcheckError
 from boundcheck.problems.files import problem_text
 from boundcheck.problems.problem import Problem
 
-_FRACTION = re.compile(r"(?<![\d.^])\d+/\d+(?![\d.^])")
+_FRACTION = re.compile(r"(?<![\d.^/])\d+/\d+(?![\d.^])")
 _LONG = re.compile(r"[\d/]{9}")
 
 

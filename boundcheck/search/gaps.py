@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import VARIANTS as ALL_VARIANTS
-from boundcheck.search.conditions import Conditions
+from boundcheck.search.conditions import Conditions, why_steps_cannot_vary
 from boundcheck.search.corners import NO_STRONG_CONVEXITY, Asked
 from boundcheck.search.coverage import Coverage
 from boundcheck.search.variants import VARIANTS
@@ -50,7 +50,10 @@ class Gaps:
         for variant in lacking:
             corners = self._corners(coverage, variant)
             if variant and not corners:
-                yield f"The claim allows {variant}, but no problem with it was shown to meet the hypotheses."
+                why = why_steps_cannot_vary(self._claim) if variant == "varying-step" else ""
+                yield f"The claim allows {variant}, but no problem with it was shown to meet the hypotheses" + (
+                    f": {why}." if why else "."
+                )
             elif variant is None or None not in lacking:
                 yield _confined(corners, f"With {variant}, the" if variant else "The")
         if None not in lacking:

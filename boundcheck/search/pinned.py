@@ -9,8 +9,8 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.errors import Unknown
 from boundcheck.estimators.bench import Bench
 from boundcheck.estimators.scope import Scope
-from boundcheck.formula.algebra import mentions, native, rebuilt
-from boundcheck.formula.effort import TooHard, limited
+from boundcheck.formula.algebra import mentions, rebuilt
+from boundcheck.formula.evaluator import head
 from boundcheck.formula.printing import plain
 from boundcheck.problems.problem import Problem
 from boundcheck.search.conditions import Conditions
@@ -42,25 +42,23 @@ def pinned(conditions: Conditions, problem: Problem) -> Problem:
 def _written(tree: sympy.Basic, scope: Scope) -> Fraction | str:
     """As a problem file takes it: a number, or a formula in k alone."""
 
-    def with_numbers(part: sympy.Basic) -> sympy.Basic:
-        if "k" in mentions(part):
-            return rebuilt(part, [with_numbers(inner) for inner in part.args])
-        if part.is_Relational or (part.is_Boolean and not part.is_Symbol):
-            return sympy.Lt(0, _number(scope.value(part)), evaluate=False)
-        return _number(scope.value(part))
+    def with_numbers(part: sympy.Basic, is_condition: bool = False) -> sympy.Basic:
+        if "k" not in mentions(part):
+            number = _number(scope.value(part))
+            return sympy.Gt(number, 0, evaluate=False) if is_condition else number
+        conditions = {"where": 1, "Not": 1, "And": len(part.args), "Or": len(part.args)}.get(head(part), 0)
+        return rebuilt(part, [with_numbers(inner, j < conditions) for j, inner in enumerate(part.args)])
 
     formula = with_numbers(tree)
-    with suppress(TooHard), limited("simplifying"):
-        formula = native(formula)
     return Fraction(int(formula.p), int(formula.q)) if formula.is_Rational else plain(formula)
 
 
-def _number(value: Enclosure) -> sympy.Basic:
+def _number(value: object) -> sympy.Basic:
     """Exact for a fraction or the root of one, and otherwise to 12 digits."""
+    if not (isinstance(value, Enclosure) and value.is_bounded):
+        raise Unknown("it is not one finite number")
     if value.exact is not None:
         return sympy.Rational(str(value.exact))
     if value.root_of is not None:
         return sympy.Pow(sympy.Rational(str(value.root_of)), sympy.S.Half, evaluate=False)
-    if not value.is_bounded:
-        raise Unknown("it has no value")
     return sympy.Rational(f"{float(value):.12g}")

@@ -36,6 +36,11 @@ def where(condition: Floats, if_true: Floats | float, if_false: Floats | float) 
     return np.where(condition == OPEN, np.nan, np.where(condition, if_true, if_false))
 
 
+def _power(base: Floats, exponent: Floats) -> Any:
+    """A division by 0 has no value. As an infinity of either sign it would meet hypotheses."""
+    return np.where((base == 0) & (exponent < 0), np.nan, np.power(base, exponent))
+
+
 def _median(values: Floats, weights: Floats) -> Any:
     values, weights = np.broadcast_arrays(values, weights)
     below = ((values[..., None, :] <= values[..., None]) * weights[..., None, :]).sum(axis=-1)
@@ -57,7 +62,7 @@ OPERATIONS: Mapping[str, Operation] = {
     "list mean by": lambda x, weights: _along_entries(np.sum)(x * weights) / _along_entries(np.sum)(0 * x + weights),
     "Add": fold(operator.add),
     "Mul": fold(operator.mul),
-    "Pow": np.power,
+    "Pow": _power,
     "Abs": np.abs,
     "atan": np.arctan,
     "ceiling": np.ceil,

@@ -34,6 +34,7 @@ class Sides:
     strain: Floats  # the excess as a share of the bound: −∞ where a hypothesis fails, or a side has no value
     met: dict[str, Any]
     tried: Any  # where the hypotheses were met and the claim was evaluated
+    without_value: int  # problems that met them, on which a side never had a value
 
 
 class Screen:
@@ -123,7 +124,8 @@ class Screen:
             np.where(valid, self._each_step(trial, table(side))[..., 0], np.nan) for side in self.tree.args
         )
         strain = self._strain(measured, bound)
-        return Sides(measured, bound, strain, met, strain > -np.inf)
+        tried = strain > -np.inf
+        return Sides(measured, bound, strain, met, tried, int((valid.any(axis=1) & ~tried.any(axis=1)).sum()))
 
     def _strain(self, measured: Floats, bound: Floats) -> Floats:
         # Differences far below what either side was at any step, or of the problem's own scale, are rounding.
@@ -176,7 +178,7 @@ class Screen:
     def _by_verify(self, trial: Trial, valid: Any, met: dict[str, Any]) -> Sides:
         """For what only `verify` can measure. A problem's worst values are put at its last step."""
         sides, verdicts = np.full((2, *valid.shape), np.nan), np.full(valid.shape, -np.inf)
-        tried, steps = np.zeros_like(valid), np.array(self.steps)
+        tried, steps, without_value = np.zeros_like(valid), np.array(self.steps), 0
         most = _EARLY[-1] if self.by_moments and self.space.variant else _BY_VERIFY
         fitted = "dim(" in self.space.claim.used  # a fit is slow, and could never confirm a lead
         for row in np.flatnonzero(valid.any(axis=1)).tolist():
@@ -203,7 +205,9 @@ class Screen:
                 sides[:, row, last] = [np.nan if value is None else value for value in values]
                 verdicts[row, last] = 1 if result.verdict == "violated" else -1e6
                 tried[row, columns] = True
-        return Sides(sides[0], sides[1], np.maximum(self._strain(*sides), verdicts), met, tried)
+            elif result.verdict == "not-refuted":
+                without_value += 1
+        return Sides(sides[0], sides[1], np.maximum(self._strain(*sides), verdicts), met, tried, without_value)
 
 
 def _averages(tree: sympy.Basic) -> bool:

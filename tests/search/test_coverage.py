@@ -32,6 +32,7 @@ def small(*assume, claim=TRUE, **keys):
         (small("k*eta <= eta"), "only with k = 1"),
         (small("k*eta <= 3*eta", "k >= 3"), "only with k = 3"),
         (small("eta <= 1/L", "eta*mu >= 1"), "only with mu = L"),
+        (small("eta*k*L <= 1", "eta == 1/L"), "only with k = 1"),
         (small("eta*mu <= 0"), "only with mu = 0"),
         (small("eta*sigma <= 0"), "only with sigma = 0"),
         (small("eta*R <= 0"), "only with w0 = w_star"),
@@ -44,7 +45,7 @@ def small(*assume, claim=TRUE, **keys):
         (small("eta*momentum <= 0", allows=["momentum"]), "allows momentum, but no problem"),
         (small("momentum*(k - 1) <= 0", "k <= 2", allows=["momentum"]), "With momentum, the .* only with k = 1"),
         (small("batch == 2", allows=["probabilities"]), "allows probabilities, but no problem"),
-        (small(claim="E(avg(eta*norm(w))) >= -1", allows=["varying-step"]), "allows varying-step, but no problem"),
+        (small(claim="E(avg(eta*norm(w))) >= -1", allows=["varying-step"]), "allows varying-step, .* inside avg"),
         (small(claim="sqrt(-sigma) >= 0"), "only with sigma = 0"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
@@ -134,9 +135,14 @@ def test_false_claims_that_hide_behind_a_corner(claim):
 
 
 def test_a_condition_on_a_number_without_a_value_is_not_met():
-    for condition in ("not l2 > 0", "where(l2 > 0, 0, 1) > 0"):
+    for condition in ("not l2 > 0", "where(l2 > 0, 0, 1) > 0", "1/(L - L) > 0"):
         found = attack(small(condition))
         assert found.problems_tried == 0 and found.notes[-1].endswith(f"met: {condition}.")
+
+
+def test_problems_on_which_the_bound_has_no_value_are_counted_apart():
+    covered = attack(small(claim="-1 <= sqrt(1 - sigma)")).coverage
+    assert covered.without_value > 0 and covered.ranges["noise"][1] <= 1 and "no value" in str(covered)
 
 
 def test_a_lead_that_cannot_be_decided_is_no_pass():
@@ -161,7 +167,7 @@ def test_a_measured_hypothesis_is_imposed_at_every_step(monkeypatch):
     assert found.problems_tried > 1000 and found.coverage.not_strongly_convex > 0
 
 
-@pytest.mark.parametrize("schedule", ["4/L", "4/(L*k)"])
+@pytest.mark.parametrize("schedule", ["4/L", "4/(L*k)", "where(quadratic and k < 2, 4, 2)/L", "sqrt(16/L^2)/k"])
 def test_a_counterexample_shows_the_steps_of_the_schedule(schedule, tmp_path):
     found = attack(small("L == 1/3", "batch == 2", claim="E(norm(w - w_star)^2) <= R^2", schedule=schedule))
     (tmp_path / "found.toml").write_text(problem_text(found.counterexample))
