@@ -6,8 +6,8 @@ import numpy as np
 from hypothesis import assume, reject
 from hypothesis import strategies as st
 
-from boundcheck.checks.case import Case
-from boundcheck.checks.verify import ClaimLike, cases_for
+from boundcheck.checks.check import checks_of
+from boundcheck.checks.verify import ClaimLike
 from boundcheck.claims.claim import Claim, choice
 from boundcheck.claims.files import load_claim
 from boundcheck.errors import BoundcheckError
@@ -58,6 +58,6 @@ def _problems(draw: st.DrawFn, usable: list[Space]) -> Problem:
         assume(allowed.any())
         steps = [k for k, met in zip(screen.steps, allowed, strict=True) if met]
         problem = space.problem(trial, 0).replace(steps=max(steps[0], min(steps[-1], 12)))
-        if any(isinstance(case, Case) and case.points for case in cases_for(space.claim, Bench(problem))):
+        if any(case.applies for check in checks_of(space.claim, Bench(problem)) for case in check.cases):
             return problem
     return reject()

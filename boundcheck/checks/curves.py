@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from boundcheck.checks.case import Case
-from boundcheck.checks.instants import scopes_of
+from boundcheck.checks.outcome import place_of
 from boundcheck.checks.point import Point
-from boundcheck.checks.result import Estimate, Result
-from boundcheck.checks.verify import ClaimLike, severity, verify_all
+from boundcheck.checks.ranges import key_of
+from boundcheck.checks.result import Estimate, Result, severity
+from boundcheck.checks.verify import ClaimLike, verify_all
 from boundcheck.claims.claim import Claim
 from boundcheck.errors import BoundcheckError, Unknown
 from boundcheck.estimators.bench import Progress
@@ -53,7 +54,7 @@ def trace(claims: Sequence[ClaimLike] | None, problem: Problem, **options: Any) 
     traced = []
 
     def inspect(result: Result, cases: list[Case]) -> None:
-        behind = [case for case in cases if case.points and (len(cases) == 1 or case.result().at == result.at)]
+        behind = [case for case in cases if case.points and (len(cases) == 1 or place_of(case) == result.at)]
         curves = [_over_k(case, result, options.get("method", "auto")) for case in behind[:1] if "k" in result.at]
         traced.append(Traced(result, cases[0].claim if cases else None, tuple(filter(None, curves))))
 
@@ -67,21 +68,32 @@ def _over_k(case: Case, result: Result, method: str) -> Curve | None:
 
     def is_alongside(point: Point) -> bool:
         scope, other = point.scope, worst.scope
-        same = (scope.given[name].floats == other.given[name].floats for name in case.claim.parameters)
-        return scope.instant.v0 is other.instant.v0 and all(same)
+        return scope.instant.v0 is other.instant.v0 and key_of(scope.parameters) == key_of(other.parameters)
 
-    points = {point.scope.instant.k: point for point in case.points if is_alongside(point)}
+    # The worst point may lie off the first grid, so that its start and parameters have not been tried at every step.
+    on_grid = (case.point_at(k, worst.scope.instant.v0, worst.scope.parameters) for k in case.grid.steps)
+    later = (point for point in case.all_points if is_alongside(point) and _is_on_the_way(point, case))
+    points = {point.scope.instant.k: point for point in (*on_grid, *later, worst) if point}
     if len(points) < 2:
         return None
     # A comparison that holds may still be left open by the result, for want of a stationary law.
-    verdicts = {k: result.verdict if case.verdict == "holds" else point.verdict for k, point in points.items()}
+    for point in points.values():
+        point.solve(QUICK_ENUMERATION if point not in case.points and method != "monte-carlo" else 0)
+    lacks_law = "w_inf" in case.claim.used and case.verdict == "holds"
+    verdicts = {k: result.verdict if lacks_law else point.verdict for k, point in points.items()}
     sides = _filled_in([point for point in points.values() if point is not worst], method)
     sides[worst] = result.measured, result.bound
     marks = (
         Mark(k, verdicts[k], *sides[points[k]]) if k in points else Mark(k, "not-applicable")
-        for k in sorted({scope.instant.k or 0 for scope in scopes_of(case.scope)})
+        for k in sorted({k for k in (*case.grid.steps, *points) if k})
     )
     return Curve("k", tuple(marks), result.at["k"])
+
+
+def _is_on_the_way(point: Point, case: Case) -> bool:
+    """Whether it was measured beyond the first grid, on the way to the worst step."""
+    horizon, k, worst = case.grid.steps[-1] or 0, point.scope.instant.k or 0, case.worst.scope.instant.k or 0
+    return None not in point.values and horizon < k <= worst
 
 
 def _filled_in(points: list[Point], method: str) -> dict[Point, tuple[Estimate, Estimate]]:

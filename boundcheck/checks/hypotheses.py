@@ -1,13 +1,15 @@
 """Deciding a claim's conditions, and saying with which numbers."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 import sympy
 
+from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.listing import Listing
-from boundcheck.checks.result import Hypothesis, Named, brief, plain_value
+from boundcheck.checks.result import Hypothesis, Named, Status, brief, plain_value
 from boundcheck.claims.claim import Claim
-from boundcheck.claims.vocabulary import MEASURED, ON_PATH
+from boundcheck.claims.vocabulary import MEASURED, MEASURES, OF_THE_STEP, ON_PATH
 from boundcheck.errors import Nonexistent, Unknown
 from boundcheck.estimators.bench import Instant
 from boundcheck.estimators.scope import NotGiven, Scope
@@ -18,38 +20,95 @@ from boundcheck.formula.printing import plain
 from boundcheck.formula.sorts import Shape
 from boundcheck.problems.problem import Problem
 
-_STEP_BY_STEP = 4096
+# How many steps may be looked at one by one, where ranges of steps show nothing.
+_SINGLE_STEPS, _SINGLE_MEASURED_STEPS = 4096, 512
+_WEAKEST_FIRST = ("false", "undecided", "assumed", "true")
 
 
-def status(condition: Formula, scope: Scope) -> str:
-    """A condition on a setting that varies must hold at every earlier step too."""
-    return _status(condition, _telling(condition, scope))
+def status(condition: Formula, scope: Scope) -> Status:
+    """A condition on a setting that varies, or on a measured term, must hold at every earlier step too."""
+    return _weakest(condition, scope)[0]
 
 
-def _telling(condition: Formula, scope: Scope) -> Scope:
-    """The scope that settles a condition: this one, or that of the first step at which it is not true."""
-    used = scope.claim.uses(condition.tree)
-    if not scope.instant.k or used.isdisjoint(scope.varying):
-        return scope
-    holder = scope.holder(used - ON_PATH - scope.varying)
-    reached, lapse = holder.shown.get(condition.tree, (0, None))
+def weakest(statuses: Iterable[Status]) -> Status:
+    """The status of several conditions together."""
+    return min(statuses, key=_WEAKEST_FIRST.index, default="true")
+
+
+def _weakest(condition: Formula, scope: Scope) -> tuple[Status, Scope]:
+    """The status, and the scope that shows it: this one, or that of an earlier step."""
+    parts = _conjuncts(scope.claim, condition.tree)
+    if not scope.instant.k or not any(_is_about_the_past(part, scope) for part in parts):
+        return _status(condition.tree, scope), scope
+    found = [
+        _so_far(part, scope) if _is_about_the_past(part, scope) else (_status(part, scope), scope) for part in parts
+    ]
+    return min(found, key=lambda pair: _WEAKEST_FIRST.index(pair[0]))
+
+
+def _conjuncts(claim: Claim, tree: sympy.Basic) -> list[sympy.Basic]:
+    if tree.is_Symbol and tree.name in claim.let:
+        return _conjuncts(claim, claim.let[tree.name].tree)
+    return [each for part in tree.args for each in _conjuncts(claim, part)] if head(tree) == "And" else [tree]
+
+
+def _is_about_the_past(tree: sympy.Basic, scope: Scope) -> bool:
+    used = scope.claim.uses(tree)
+    return not used.isdisjoint(scope.varying) or _measures_the_path(tree, scope)
+
+
+def _measures_the_path(tree: sympy.Basic, scope: Scope) -> bool:
+    parts = sympy.preorder_traversal(scope.claim.written_out(tree, only_chance=True))
+    terms = (
+        part for part in parts if head(part) in MEASURES or (part.is_Symbol and part.name in scope.claim.estimators)
+    )
+    return any(not scope.claim.uses(term).isdisjoint(ON_PATH) for term in terms)
+
+
+def _so_far(tree: sympy.Basic, scope: Scope) -> tuple[Status, Scope]:
+    """Over all steps up to the scope's, in ranges that double for as long as enclosures show the condition."""
+    assert scope.instant.k is not None
+    k, record = scope.instant.k, scope.shown(tree)
+    is_measured = not scope.claim.uses(tree).isdisjoint(MEASURED)
+    if record.reached is None:
+        record.reached = -1 if is_measured and _speaks_of_step_zero(tree, scope) else 0
     length = 1
-    while lapse is None and reached < scope.instant.k:  # in stretches that double for as long as intervals show them
-        last = min(reached + length, scope.instant.k)
-        if _status(condition, stretch := holder.over(reached + 1, last)) == "true":
-            reached, length = last, 2 * length
-        elif last == reached + 1 or (length <= 2 and reached > _STEP_BY_STEP):
-            lapse = stretch if last == reached + 1 else holder.over(reached + 1, 2 * scope.instant.k)
+    while record.lapse is None and record.reached < k:
+        first, last = record.reached + 1, min(record.reached + length, k)
+        steps = scope.over(first, last)
+        if _status(tree, steps) == "true":
+            record.reached, length = last, 2 * length
+        elif first == last or (length <= 2 and first > (_SINGLE_MEASURED_STEPS if is_measured else _SINGLE_STEPS)):
+            record.lapse = steps
         else:
             length //= 2
-    holder.shown[condition.tree] = reached, lapse
-    return lapse if lapse and reached < scope.instant.k else scope
+    if record.lapse is None or record.reached >= k:
+        return ("undecided" if scope.steps else "true"), scope  # of a range, only the first step was reached
+    if (found := _status(tree, record.lapse)) != "false" and _status(tree, now := scope.over(k, k)) == "false":
+        return "false", now
+    return found, record.lapse
 
 
-def _status(condition: Formula, scope: Scope) -> str:
+def _speaks_of_step_zero(tree: sympy.Basic, scope: Scope) -> bool:
+    """It does not if it has no meaning there, as with avg(…) or 1/k."""
+    claim = scope.claim
+    if "avg(" in claim.uses(tree):
+        return False
+    if claim.uses(tree).isdisjoint(OF_THE_STEP):
+        return True
+    try:
+        scope.over(0, 0).value(tree, lambda quantity: Enclosure.of(1))
+    except Unknown:
+        return False
+    except NotGiven:
+        pass
+    return True
+
+
+def _status(tree: sympy.Basic, scope: Scope) -> Status:
     """A condition on a list must hold for every entry."""
     try:
-        truth = scope.value(condition.tree)
+        truth = scope.value(tree)
     except NotGiven:
         return "assumed"
     except Unknown as reason:
@@ -58,13 +117,13 @@ def _status(condition: Formula, scope: Scope) -> str:
     return "true" if truth.low == 1 else "false" if truth.high == 0 else "undecided"
 
 
-def _status_of(reason: Unknown) -> str:
+def _status_of(reason: Unknown) -> Status:
     return "false" if isinstance(reason, Nonexistent) else "undecided"
 
 
 def decide(condition: Formula, scope: Scope) -> Hypothesis:
-    earlier = _telling(condition, scope)
-    found, where = _status(condition, earlier), "" if earlier is scope else f"at k = {earlier.given['k']}, "
+    found, earlier = _weakest(condition, scope)
+    where = "" if earlier is scope else f"at k = {earlier.instant.k}, "
     scope = earlier
     if found == "assumed":
         return Hypothesis(condition.text, found)
@@ -83,10 +142,10 @@ def unmet_implied(scope: Scope) -> list[Hypothesis]:
     if scope.problem is None:
         return []
     if refusal := _refusal(scope.claim, scope.problem):
-        return [Hypothesis("the problem is SGD of a kind that the claim allows", "false", refusal)]
+        return [Hypothesis("the problem is SGD of a kind that the claim allows", "false", refusal, in_words=True)]
     last = Instant(scope.problem.steps if scope.problem.method.eta.varies else None)
     # An absorbing set holds its chain only if the maps are increasing on it.
-    implied = Claim("eta > 0", assume=["eta > 0", *["eta*max(alpha_i) <= 1"] * bool(scope.claim.each)])
+    implied = Claim("eta > 0", assume=["eta > 0", "eta*max(alpha_i) <= 1"] if scope.claim.each else ["eta > 0"])
     found = (decide(condition, Scope(implied, scope.bench).at(last)) for condition in implied.assumptions)
     return [hypothesis for hypothesis in found if hypothesis.status != "true"][:1]
 
@@ -112,9 +171,14 @@ def _refusal(claim: Claim, problem: Problem) -> str:
 
 
 def unavailable(claim: Claim, reason: Unknown) -> Hypothesis:
-    """Why the claim's absorbing sets, or its own step sizes, cannot be had."""
-    text = f'schedule = "{claim.schedule.text}"' if claim.schedule else 'each = "absorbing-set"'
-    return Hypothesis(text, _status_of(reason), str(reason))
+    """Why the claim's absorbing sets, its own step sizes or its measured terms cannot be had."""
+    if claim.schedule:
+        text, why = f'schedule = "{claim.schedule.text}"', f"the step size {claim.schedule.text} cannot be used"
+    elif claim.each:
+        text, why = 'each = "absorbing-set"', "no absorbing sets are known"
+    else:
+        text, why = "the claim can be checked", "it cannot be checked on this problem"
+    return Hypothesis(text, _status_of(reason), f"{why}: {reason}", in_words=True)
 
 
 def _sides(tree: sympy.Basic) -> list[sympy.Basic]:

@@ -1,16 +1,16 @@
-"""The steps, the starts of a second chain and the values of free parameters at which a claim is checked."""
+"""The steps and the values of free parameters at which a claim is checked first."""
 
 from collections.abc import Collection, Iterator
-from fractions import Fraction
-from itertools import pairwise, product
+from itertools import pairwise
 
 import numpy as np
 import sympy
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.listing import Listing
+from boundcheck.checks import ranges
 from boundcheck.claims.claim import Claim
-from boundcheck.claims.vocabulary import MEASURED, ON_PATH, SECOND_CHAIN
+from boundcheck.claims.vocabulary import MEASURED, OF_THE_STEP
 from boundcheck.errors import Unknown
 from boundcheck.estimators.bench import Instant
 from boundcheck.estimators.scope import Scope
@@ -24,62 +24,64 @@ _SHARES = [  # of a range, by the number of parameters
     ["0", "1/10", "1/2", "1"],
     ["1/100", "1/2", "99/100"],
 ]
+FEW_SHARES = _SHARES[-1]
 
 
-def scopes_of(root: Scope) -> list[Scope]:
-    """One for each step, second start and choice of the free parameters."""
-    steps = _steps(root) if root.claim.used & (ON_PATH | root.varying) else [None]
-    starts = root.bench.second_starts if root.claim.used & SECOND_CHAIN else [None]
-    choices = parameter_choices(root, root.claim.parameters)
-    instants = [root.at(Instant(k, v0)) for k in steps for v0 in starts]
-    return [scope.with_parameters(choice) for scope in instants for choice in choices]
-
-
-def parameter_choices(root: Scope, names: Collection[str], few: bool = False) -> list[dict[str, Enclosure]]:
-    """The problem's own value for a parameter, or else values across its range, closest near its ends."""
-    ranges = {name: ends for name, ends in root.claim.parameters.items() if name in names}
+def open_ranges(root: Scope, names: Collection[str]) -> dict[str, tuple[Enclosure, Enclosure]]:
+    """The ends of those of these parameters to which the problem gives no value."""
     chosen = root.bench.problem.parameters
-    shares = _SHARES[-1 if few else max(0, len(ranges.keys() - chosen.keys()) - 1)]
-    axes = []
-    for name, ends in ranges.items():
-        low, high = (root.value(end.tree) for end in ends)
-        spread = [low + (high - low) * Fraction(share) for share in shares]
-        axes.append([chosen[name]] if name in chosen else spread)
-    return [dict(zip(ranges, choice, strict=True)) for choice in product(*axes)]
+    return {
+        name: (root.value(low.tree), root.value(high.tree))
+        for name, (low, high) in root.claim.parameters.items()
+        if name in names and name not in chosen
+    }
 
 
-def _steps(scope: Scope) -> list[int | None]:
-    last = scope.bench.problem.steps
-    if last <= EVERY_STEP_UP_TO:
+def first_choices(root: Scope) -> list[ranges.Choice]:
+    """The problem's own value for a parameter, or else values across its range, closest near its ends."""
+    free, chosen = open_ranges(root, root.claim.parameters), root.bench.problem.parameters
+    shares, decades = _SHARES[max(0, len(free) - 1)], 8 if len(free) == 1 else 2 if len(free) == 2 else 0
+    axes = {name: ranges.spread(*ends, shares, decades) for name, ends in free.items()}
+    corners = {name: list(ends) for name, ends in free.items()}
+    grids = ({name: each.get(name) or [chosen[name]] for name in root.claim.parameters} for each in (axes, corners))
+    return list({ranges.key_of(choice): choice for each in grids for choice in ranges.grid(each)}.values())
+
+
+def first_steps(root: Scope, last: int, few: bool = False) -> list[int]:
+    """Every step if they are not many, and otherwise the first eight and a geometric grid."""
+    if last <= (8 if few else EVERY_STEP_UP_TO):
         return list(range(1, last + 1))
-    grid = sorted({*range(1, 9), *(round(k) for k in np.geomspace(8, last, _GRID).tolist())})
-    return [*sorted({*grid, *_crossings(scope, grid)})]
+    grid = sorted({*range(1, 9), *(round(k) for k in np.geomspace(8, last, 4 if few else _GRID).tolist())})
+    return sorted({*grid, *crossings(root, grid)})
 
 
-def _crossings(scope: Scope, grid: list[int]) -> Iterator[int]:
+def crossings(scope: Scope, grid: list[int]) -> Iterator[int]:
     """The steps on either side of where a hypothesis's two sides change order, which a grid would miss."""
     claim = scope.claim
     parts = (part for each in (*claim.assumptions, *claim.let.values()) for part in sympy.preorder_traversal(each.tree))
-    for relation in (part for part in parts if part.is_Relational and _varies_with_k_alone(claim, part)):
+    relations = [part for part in parts if part.is_Relational and _varies_with_k_alone(claim, part)]
 
-        def order(k: int, relation: sympy.Basic = relation) -> list[float]:
-            try:
-                left, right = map(scope.at(Instant(k)).value, relation.args)
-            except Unknown:
-                return []
-            return [float(np.sign(float(gap))) for gap in Listing.map(lambda a, b, _: a - b, left, right, _ONE).entries]
+    def order(relation: sympy.Basic, k: int) -> list[float]:
+        try:
+            left, right = map(scope.at(Instant(k)).value, relation.args)
+        except Unknown:
+            return []
+        return [float(np.sign(float(gap))) for gap in Listing.map(lambda a, b, _: a - b, left, right, _ONE).entries]
 
-        for before, after in pairwise(grid):
+    for start, after in pairwise(grid):
+        for relation in relations:
+            before = start
             for _ in range(2):  # from below to equal, and on to above
-                if order(before) == order(after):
+                if order(relation, before) == order(relation, after):
                     break
                 low, high = before, after
                 while high - low > 1:
                     middle = (low + high) // 2
-                    low, high = (middle, high) if order(middle) == order(before) else (low, middle)
+                    low, high = (middle, high) if order(relation, middle) == order(relation, before) else (low, middle)
                 yield from (low, high)
                 before = high
 
 
 def _varies_with_k_alone(claim: Claim, tree: sympy.Basic) -> bool:
-    return claim.uses(tree) & (claim.varying | MEASURED) == {"k"}
+    moving = claim.uses(tree) & (claim.varying | MEASURED)
+    return bool(moving) and moving <= OF_THE_STEP - claim.own

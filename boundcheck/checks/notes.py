@@ -1,20 +1,58 @@
 """What a result says in words: where it was checked, and what would settle it."""
 
 import math
+from collections.abc import Iterable
 
+from boundcheck.checks.case import Case
+from boundcheck.checks.coverage.long_run import Crossing
 from boundcheck.checks.point import Point
-from boundcheck.checks.result import brief
-from boundcheck.estimators.scope import Scope
+from boundcheck.checks.result import Coverage, brief
 
 
-def coverage(scopes: list[Scope]) -> list[str]:
-    steps = sorted({scope.instant.k for scope in scopes if scope.instant.k is not None})
-    if not steps:
-        return []
-    text = f"Checked at k = {steps[0]}" if len(steps) == 1 else f"Checked for k from {steps[0]} to {steps[-1]}"
-    text += f", on a grid of {len(steps)} steps" if len(steps) <= steps[-1] - steps[0] else ""
-    starts = len({scope.instant.v0 for scope in scopes})
-    return [text + (f", from {starts} starts of the second chain." if starts > 1 else ".")]
+def covered(case: Case, coverage: Coverage) -> list[str]:
+    """What was shown, if the claim holds, and what was looked at without being shown."""
+    domain, scopes, holds = case.domain, [point.scope for point in case.all_points], case.verdict == "holds"
+    notes = _steps(case, coverage) if domain.has_steps else []
+    if domain.has_open_start and holds and coverage.starts is None:
+        notes.append("Shown for every start of the second chain.")
+    elif domain.has_open_start:
+        notes.append(f"Tried from {len({scope.instant.v0 for scope in scopes})} starts of the second chain.")
+    for name in domain.open_ranges:
+        if holds and name not in coverage.parameters:
+            notes.append(f"Shown for the whole range of {name}.")
+        else:
+            notes.append(f"Tried at {len({scope.parameters[name].floats for scope in scopes})} values of {name}.")
+    return notes
+
+
+def _steps(case: Case, coverage: Coverage) -> list[str]:
+    steps = _steps_of(case.first_points)
+    if case.verdict == "holds" and len(steps) > 1 and coverage.step_count is None:
+        limit = "" if coverage.last_step is None else f" up to {coverage.last_step}"
+        notes = [f"Shown for every k{limit} that the hypotheses allow."]
+    else:
+        text = f"Checked at k = {steps[0]}" if len(steps) == 1 else f"Checked for k from {steps[0]} to {steps[-1]}"
+        notes = [text + (f", on a grid of {len(steps)} steps." if len(steps) <= steps[-1] - steps[0] else ".")]
+    if failing := _steps_of(point for point in case.points if point.verdict == "violated"):
+        if failing[0] != case.worst.scope.instant.k:
+            notes.append(f"It fails already at k = {failing[0]}.")
+    elif coverage.last_step is not None:
+        measured = _steps_of(point for point in case.all_points if None not in point.values)
+        if measured and measured[-1] > max(steps[-1], coverage.last_step):
+            notes.append(f"Later steps were looked at, as far as k = {measured[-1]}.")
+    return notes
+
+
+def _steps_of(points: Iterable[Point]) -> list[int]:
+    return sorted({point.scope.instant.k or 0 for point in points})
+
+
+def heading(crossing: Crossing) -> str:
+    where = "" if crossing.expected is None else f", by k = {brief(float(f'{crossing.expected:.1e}'))} or so"
+    return (
+        f"The work ended at k = {crossing.seen}, and the two sides are heading to cross{where}. "
+        "Give steps to ask about a range of k, or raise the work with --budget."
+    )
 
 
 def _difficulty(point: Point) -> float:

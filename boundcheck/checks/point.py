@@ -67,6 +67,16 @@ class Point:
         return self.verdict == "not-refuted" and all(quantity.is_sharp for quantity in self.quantities)
 
     @property
+    def seems_violated(self) -> bool:
+        """Whether the comparison fails by more than three standard errors, or fails where a hypothesis is undecided."""
+        return self.is_broken or self._verdict_by(_within_three_errors) == "violated"
+
+    def blur(self, side: int) -> float:
+        """How far a side may well be from its value."""
+        low, high = self._guess(side, _within_three_errors).floats
+        return (high - low) / 2
+
+    @property
     def can_be_settled(self) -> bool:
         hoped = self._verdict_by(lambda quantity: quantity.best_case)
         return hoped == "holds" or (hoped == "violated" and self.is_certain)
@@ -160,9 +170,12 @@ class Point:
 
     def estimate(self, side: int) -> Estimate:
         try:
-            return Estimate.of(self._side(side, _enclosure), self.values[side])
+            enclosure = self._side(side, _enclosure)
         except Unknown:
             return Estimate()
+        if enclosure.low == enclosure.high and math.isinf(float(enclosure)) and not enclosure.is_bounded:
+            return Estimate(float(enclosure))
+        return Estimate.of(enclosure, self.values[side])
 
 
 def _enclosure(quantity: Quantity) -> Enclosure:
@@ -172,6 +185,13 @@ def _enclosure(quantity: Quantity) -> Enclosure:
 def _value(quantity: Quantity) -> Enclosure:
     value = quantity.value
     return quantity.enclosure if value is None else Enclosure.of(value)
+
+
+def _within_three_errors(quantity: Quantity) -> Enclosure:
+    if quantity.sampled is None or quantity.value is None:
+        return quantity.enclosure
+    reach = 3 * quantity.standard_error + 1e-9 * abs(quantity.value)
+    return quantity.narrowed(Enclosure.between(quantity.value - reach, quantity.value + reach))
 
 
 def _within_one_error(quantity: Quantity) -> Enclosure:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
+from boundcheck.checks.infinite import with_infinity_named
 from boundcheck.writing import Displayed
 
+Status = Literal["true", "false", "undecided", "assumed"]  # the last where there was nothing to check it on
 SEVERITY = ("holds", "not-applicable", "not-refuted", "violated")
 
 
@@ -36,12 +39,58 @@ class Estimate:
 @dataclass(frozen=True)
 class Hypothesis:
     text: str
-    status: str  # "true", "false", "undecided", or "assumed" where there was nothing to check it on
+    status: Status
     numbers: str = ""
+    in_words: bool = False  # the text is no formula, and `numbers` says all that there is to say
 
     def __str__(self) -> str:
+        if self.in_words:
+            return self.numbers
         words = {"true": "is true", "false": "is false", "undecided": "cannot be established", "assumed": "is assumed"}
         return f"{self.text} {words[self.status]}" + (f": {self.numbers}" if self.numbers else "")
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How far `holds` was shown. A field is empty where the claim was shown for all that the user left open.
+
+    Attributes:
+        last_step: the claim was shown up to this k only.
+        step_count: it was shown at only so many of the steps up to `last_step`.
+        parameters: for each free parameter whose range was not shown as a whole, at how many values it was.
+        starts: it was shown from only so many starts of the second chain.
+    """
+
+    last_step: int | None = None
+    step_count: int | None = None
+    parameters: dict[str, int] = field(default_factory=dict)
+    starts: int | None = None
+
+    @property
+    def is_complete(self) -> bool:
+        return self == Coverage()
+
+    @staticmethod
+    def of_all(parts: Sequence[Coverage]) -> Coverage:
+        """What is shown for each of several problems."""
+        limited = (each for each in parts if each.last_step is not None)
+        least = min(limited, key=lambda each: each.step_count or each.last_step or 0, default=Coverage())
+        on_grid = min((each for each in parts if each.step_count), key=lambda each: each.last_step or 0, default=None)
+        steps = on_grid or least
+        parameters = dict[str, int]()
+        for each in parts:
+            parameters |= {name: min(count, parameters.get(name, count)) for name, count in each.parameters.items()}
+        starts = min((each.starts for each in parts if each.starts is not None), default=None)
+        return Coverage(steps.last_step, steps.step_count, parameters, starts)
+
+    def __str__(self) -> str:
+        parts = [f"{count} values of {name}" if count > 1 else f"one {name}" for name, count in self.parameters.items()]
+        if self.last_step is not None:
+            some = "" if self.step_count is None else f"{self.step_count} values of "
+            parts.insert(0, f"{some}k ≤ {self.last_step}")
+        if self.starts is not None:
+            parts.append(f"{self.starts} starts" if self.starts > 1 else "one start")
+        return ", ".join(parts)
 
 
 @dataclass(frozen=True)
@@ -64,7 +113,7 @@ class Reasoned:
         return [hypothesis for hypothesis in self.hypotheses if hypothesis.status in ("false", "undecided")]
 
     def as_dict(self) -> dict[str, Any]:
-        fields = asdict(self)
+        fields = asdict(self, dict_factory=with_infinity_named)
         return {key: fields[key] for key in sorted(fields, key=lambda key: key in ("hypotheses", "names", "notes"))}
 
 
@@ -80,6 +129,22 @@ class Result(Reasoned, Displayed):
     ratio: float | None = None
     vacuous: bool = False
     at: dict[str, Any] = field(default_factory=dict)
+    coverage: Coverage | None = None  # of a verdict that holds
+
+    @property
+    def qualifiers(self) -> list[str]:
+        """What must be said in one breath with the verdict."""
+        return [word for word in (str(self.coverage or ""), "vacuous" if self.vacuous else "") if word]
+
+    def as_dict(self) -> dict[str, Any]:
+        fields = super().as_dict()
+        if self.coverage is not None:
+            fields["coverage"] |= {"complete": self.coverage.is_complete, "text": str(self.coverage)}
+        return fields
+
+
+def severity(result: Result) -> tuple[int, float]:
+    return SEVERITY.index(result.verdict), result.ratio or 0
 
 
 class Results(list[Result], Displayed):

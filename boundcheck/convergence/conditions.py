@@ -81,7 +81,7 @@ def _less(left: Enclosure, right: Enclosure) -> bool:
 
 def _above(text: str, left: Enclosure, right: Enclosure) -> Hypothesis:
     true = _less(right, left)
-    return Hypothesis(text, str(true).lower(), f"{written(left)} {'>' if true else '<='} {written(right)}")
+    return Hypothesis(text, "true" if true else "false", f"{written(left)} {'>' if true else '<='} {written(right)}")
 
 
 def _at_most(text: str, left: Enclosure, right: Enclosure) -> Hypothesis:

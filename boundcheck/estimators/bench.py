@@ -10,23 +10,23 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from boundcheck.arithmetic.arrays import Array, alike, concatenate, rationals, zeros
+from boundcheck.arithmetic.arrays import Array, alike, concatenate, entries, rationals, zeros
 from boundcheck.arithmetic.enclosure import ANY, NON_NEGATIVE, Enclosure
 from boundcheck.arithmetic.intervals import Intervals
-from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector, number
 from boundcheck.claims.vocabulary import OF_A_POINT
 from boundcheck.errors import Unknown
 from boundcheck.estimators.basins import Basins, likeliest
 from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, SETTLED, SLOPE, SPREAD, Observable
 from boundcheck.estimators.pointwise import Pointwise
-from boundcheck.estimators.spans import Span, span_operations
+from boundcheck.estimators.spans import Span, Spans, span_operations
 from boundcheck.exact.admissible import Margin, best_margin
 from boundcheck.exact.drift import Drift
 from boundcheck.exact.enumeration import Paths
 from boundcheck.exact.moments import Stationary, first_step, second_moments
 from boundcheck.exact.recursion import Recursion
 from boundcheck.exact.splitting import splitting_length
+from boundcheck.exact.trajectory import Trajectory
 from boundcheck.formula.evaluator import OPERATIONS, Operation
 from boundcheck.problems.absorbing import AbsorbingSet, Landscape
 from boundcheck.problems.affine import AffineLosses
@@ -38,7 +38,8 @@ if TYPE_CHECKING:
     from boundcheck.cluster import Workers
 
 Progress = Callable[[str, float], None]  # what is being simulated, and the share of its budget that is spent
-SecondStart = Vector | Literal["stationary"] | None
+# "anywhere" stands for every start at once, for a claim that a rescaling of v0 − w0 leaves alone. |v0 − w0| is then 1.
+SecondStart = Vector | Literal["stationary", "anywhere"] | None
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,22 @@ class Bench:
         self.experiments: dict[object, Any] = {}
         self.paths = cache(lambda start: Paths(self.reach, start))
         self.recursion = cache(partial(Recursion, problem))
-        self.spans, self.moments, self._start_moments = cache(self._spans), cache(self._moments), cache(self._at_start)
+        self.spans, self.moments, self.start_moments = cache(self._spans), cache(self._moments), cache(self._at_start)
+        self.trajectory, self.mean_square_stretch = cache(self._trajectory), cache(self._mean_square_stretch)
+        self._varied: dict[object, Bench] = {}
+
+    def with_steps(self, last: int) -> Bench:
+        """For the same problem, with ranges that are valid up to this step. Raises `Unknown` if a setting fails."""
+        if last not in self._varied:
+            self.problem.method.require_defined(last)
+            self._varied[last] = Bench(self.problem.replace(steps=last), self.effort)
+        return self._varied[last]
+
+    def with_second_start(self, v0: Vector) -> Bench:
+        """For the same problem, with its constants taken on a region that holds this start."""
+        if (key := tuple(v0.tolist())) not in self._varied:
+            self._varied[key] = Bench(self.problem.replace(v0=entries(v0.array)), self.effort)
+        return self._varied[key]
 
     @cached_property
     def reach(self) -> Reach:
@@ -130,6 +146,8 @@ class Bench:
 
     def _at_start(self, blocks: tuple[str, ...], v0: SecondStart) -> Array:
         problem, recursion = self.problem, self.recursion(blocks)
+        if v0 == "anywhere":
+            raise Unknown("moments need one second start")
         second = problem.w_star if v0 == "stationary" else v0 or problem.w0
         starts = {"offset": (problem.w0 - problem.w_star).array, "spread": (second - problem.w0).array}
         moments = second_moments(concatenate([starts.get(block, zeros(problem.d)) for block in recursion.blocks]))
@@ -144,7 +162,19 @@ class Bench:
         return moments + shared * variance
 
     def _moments(self, blocks: tuple[str, ...], k: int, v0: SecondStart, averaged: bool) -> Array:
-        return self.recursion(blocks).after(k, self._start_moments(blocks, v0), averaged=averaged)
+        return self.recursion(blocks).after(k, self.start_moments(blocks, v0), averaged=averaged)
+
+    def _trajectory(self, blocks: tuple[str, ...], v0: SecondStart) -> Trajectory:
+        return Trajectory(self.recursion(blocks), self.start_moments(blocks, v0))
+
+    def _mean_square_stretch(self, k: int) -> Intervals:
+        """The matrix S for which E|w_k − v_k|² = δᵀSδ, where δ = v0 − w0 and the maps are affine."""
+        if not self.reach.centred:
+            raise Unknown("moment equations need a minimiser")
+        recursion = self.recursion(("spread",))
+        rows = recursion.rows("spread")
+        chosen = np.eye(recursion.size)[rows]
+        return recursion.pulled_back(Intervals.of(chosen.T @ chosen), k)[rows, rows]
 
     @cached_property
     def first_step(self) -> tuple[Array, Array]:
@@ -163,9 +193,7 @@ class Bench:
     @cached_property
     def law_exists(self) -> bool:
         """Whether the chain is shown to settle to a stationary law."""
-        if isinstance(self.problem, AbsorbingSet) or self.reach.is_noiseless:
-            return True
-        if self.problem.expected(Listing.map(Enclosure.log, self.reach.stretches)).high < 0:
+        if isinstance(self.problem, AbsorbingSet) or self.reach.settles_at_minimiser or self.reach.contracts_on_average:
             return True
         with suppress(Unknown):
             return self.stationary_moments is not None
@@ -222,7 +250,9 @@ class Bench:
         start = reach.blurred(reach.start_distance(self.problem.w0))
         spans[OFFSET] = Span(moved(reach.distance, start), inside=True)
         spans[MEAN] = Span(spans[OFFSET].length.hull(start).hull(Enclosure.of(0)), inside=True)
-        if v0 is not None:
+        if v0 == "anywhere":
+            spans[SPREAD] = Span(moved(reach.separation, Enclosure.of(1)))
+        elif v0 is not None:
             second = reach.stationary_distance if v0 == "stationary" else reach.start_distance(v0)
             apart = (
                 (Span(second) + Span(start)).norm()
@@ -243,13 +273,17 @@ class Bench:
 
     def range_of(self, observable: Observable, instant: Instant) -> Enclosure:
         """Every value that the observable can take."""
+        return self.range_on(observable, self.ranges(instant), lambda: self.ranges(instant, True))
+
+    def range_on(self, observable: Observable, now: Spans, before: Callable[[], Spans]) -> Enclosure:
+        """For a state within `now`, whose earlier states, which an average needs, were within `before`."""
 
         def average(inner: Observable) -> Any:
-            each = inner.on(self.ranges(instant, True), self._span_operations)
+            each = inner.on(before(), self._span_operations)
             return Span(each.length.hull(Enclosure.of(0))) if isinstance(each, Span) else each
 
         try:
-            return observable.on(self.ranges(instant), self._span_operations, average)  # type: ignore[no-any-return]
+            return observable.on(now, self._span_operations, average)  # type: ignore[no-any-return]
         except Unknown:
             return ANY
 

@@ -36,11 +36,11 @@ class Dimension(Quantity):
 
     def __init__(self, bench: Bench) -> None:
         ambient = Enclosure.between(0, bench.problem.d)
-        super().__init__(bench, Enclosure.of(0) if bench.reach.is_noiseless else ambient, ambient)
+        super().__init__(bench, Enclosure.of(0) if bench.reach.settles_at_minimiser else ambient, ambient)
         self._points: Floats = np.zeros((0, bench.problem.d))
         self._usable = True
 
-    def solve(self, entries: int) -> None:
+    def _solve(self, entries: int) -> None:
         with suppress(Unknown):
             self.narrow(similarity_dimension(self.bench.problem), "self-similarity without overlap")
 

@@ -26,6 +26,9 @@ def by_transfer(bench: Bench, observable: Observable, instant: Instant) -> Enclo
     if problem.d > 1 or observable.averaged or observable.needs not in ({OFFSET}, {SECOND}):
         raise Unknown("at a step, the grid takes one chain in one dimension")
     ((name,), (grid,)) = observable.needs, _grids(bench)
+    if (instant.k or 0) > grid.last_step and _has_own_start(bench, name, instant):
+        # `mean_of` averages for fewer steps than these from every start, and further steps only narrow its range.
+        return grid.mean_of(_on_cells(bench, observable, grid))
     return grid.mean_by(tails(bench, name, instant)[0], _on_cells(bench, observable, grid))
 
 
@@ -41,9 +44,13 @@ def tails(bench: Bench, name: str, instant: Instant) -> list[Intervals]:
             raise Unknown("the stationary law is a mixture")
         return [grid.stationary_tails for grid in _grids(bench)]
     start = problem.w0 if name == OFFSET else v0
-    if k is None or not isinstance(start, Vector) or (name == SECOND and start is not problem.v0):
+    if k is None or not isinstance(start, Vector) or not _has_own_start(bench, name, instant):
         raise Unknown("the grid holds only the problem's own starts")
     return [grid.tails(x, k) for grid, x in zip(_grids(bench), entries(start.array), strict=True)]
+
+
+def _has_own_start(bench: Bench, name: str, instant: Instant) -> bool:
+    return name == OFFSET or instant.v0 is bench.problem.v0
 
 
 def straddle(bench: Bench, k: int) -> list[Enclosure]:

@@ -45,7 +45,7 @@ class Kolmogorov(Quantity):
         self._counts = np.zeros((2, 3, bench.problem.d, _THRESHOLDS + 1))  # by law; surely, possibly, seemingly above
         self._samples, self._is_solved = 0, False
 
-    def solve(self, entries: int) -> None:
+    def _solve(self, entries: int) -> None:
         names = [chain_of(each.tree) for each in self.pair]
         on_grid = self.instant.v0 in (None, "stationary", self.bench.problem.v0)
         if None in names or not on_grid or self._is_solved:

@@ -69,7 +69,7 @@ class Mean(Tallied):
             rates = Enclosure.between(bench.problem.expected(bench.reach.least_stretches), bench.reach.mean_stretch)
             self.narrow(rates**instant.k * apart, "the maps' Lipschitz constants")
 
-    def solve(self, entries: int) -> None:
+    def _solve(self, entries: int) -> None:
         bench, observable, instant = self.bench, self.observable, self.instant
         methods: dict[str, Callable[[], Enclosure]] = {
             "moment equations": lambda: solved.by_moments(bench, observable, instant).mean,
@@ -90,7 +90,7 @@ class Mean(Tallied):
     def enlist(self, risk: float) -> None:
         from boundcheck.estimators.sampling import experiment_for
 
-        self.risk, self.experiment = risk, experiment_for(self.bench, self.instant)
+        self.risk, self.experiment = risk, experiment_for(self.bench, self.instant, self.observable)
         self.experiment.admit(self, self.instant.k, [self.observable])
 
     def observe(self, snapshot: Snapshot) -> None:

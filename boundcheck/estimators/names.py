@@ -14,6 +14,7 @@ from boundcheck.exact.absorption import absorption_length, overshoot
 from boundcheck.exact.transfer import lyapunov
 from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.problem import Problem
+from boundcheck.problems.witnesses import is_shown_not_quadratic, is_shown_not_separable
 
 Lookup = Callable[[Bench], Any]
 
@@ -33,6 +34,16 @@ def _of_data(name: str) -> Lookup:
 
 def _of_sets(lookup: Lookup) -> Lookup:
     return lambda bench: Listing([lookup(part) for part in bench.parts])
+
+
+def _is_quadratic(bench: Bench) -> Enclosure:
+    certain = isinstance(bench.problem.losses, AffineLosses)
+    return Enclosure.truth(certain, certain or not is_shown_not_quadratic(bench.problem.losses))
+
+
+def _is_separable(bench: Bench) -> Enclosure:
+    certain = bench.problem.losses.separable
+    return Enclosure.truth(certain, certain or not is_shown_not_separable(bench.problem.losses))
 
 
 _OWN = (
@@ -73,8 +84,8 @@ CONSTANTS: dict[str, Lookup] = {
     "alpha_m": _of_sets(lambda part: part.problem.alpha_i.max()),
     "noise_m": _of_sets(lambda part: part.problem.noise_i.max()),
     "lyapunov_m": lambda bench: Listing([lyapunov(part) for part in bench.landscape.sets]),
-    "quadratic": lambda bench: Enclosure.of(int(isinstance(bench.problem.losses, AffineLosses))),
-    "separable": lambda bench: Enclosure.of(int(bench.problem.losses.separable)),
+    "quadratic": _is_quadratic,
+    "separable": _is_separable,
     "logistic": lambda bench: Enclosure.of(int(bench.problem.kind == "logistic")),
     "ridge": lambda bench: Enclosure.of(int(bench.problem.kind == "ridge")),
     ANCHOR: attrgetter("reach.anchor"),
@@ -93,8 +104,10 @@ def at_step(problem: Problem, name: str, k: Enclosure) -> Enclosure:
         return Enclosure.between(*(int(method.rounded_batch(end)) for end in (sizes.low, sizes.high)))
     if name in ("eta", "noise_scale"):
         return (method.eta if name == "eta" else method.noise).at(k)
-    ends = (method.eta.total(int(end), 1 if name == "eta_sum" else 2) for end in k.floats)
-    return Enclosure.between(*ends)
+    power = 1 if name == "eta_sum" else 2
+    if not method.eta.varies:
+        return k * method.eta.fixed**power
+    return Enclosure.between(*(method.eta.total(int(end), power) for end in k.floats))
 
 
 # Known only within wide limits. A bound's `value` takes them at the upper one, which a theorem may always do.

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import sympy
 
+from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.claims.vocabulary import OF_A_POINT
@@ -43,6 +44,17 @@ class Observable:
         return [Observable(call.args[0], self.constant) for call in calls]
 
     @cached_property
+    def outside_averages(self) -> frozenset[str]:
+        """The parts of the state that stand outside every avg(…)."""
+
+        def outside(part: sympy.Basic) -> frozenset[str]:
+            if head(part) == "avg":
+                return frozenset()
+            return mentions(part) & STATE if part.is_Symbol else frozenset().union(*map(outside, part.args))
+
+        return outside(self.tree)
+
+    @cached_property
     def key(self) -> tuple[Any, ...]:
         """Equal for two observables that are the same function. A scope gives one constant as one object."""
 
@@ -55,6 +67,15 @@ class Observable:
 
     def is_just(self, function: str, name: str) -> bool:
         return head(self.tree) == function and self.tree.args == (sympy.Symbol(name),)
+
+    @cached_property
+    def power_of_norm(self) -> tuple[str, Enclosure] | None:
+        """The x and the p > 0, if the observable is |x|^p for a part x of the state."""
+        base, exponent = self.tree.args if self.tree.is_Pow else (self.tree, sympy.S.One)
+        if head(base) != "norm" or not base.args[0].is_Symbol or not STATE.isdisjoint(mentions(exponent)):
+            return None
+        power: Enclosure = self.constant(exponent)
+        return (base.args[0].name, power) if power.low > 0 else None
 
     def on(
         self,
@@ -120,6 +141,13 @@ def difference(left: sympy.Basic, right: sympy.Basic) -> sympy.Basic:
 def length(vector: sympy.Basic) -> sympy.Basic:
     """The norm, without a leading minus sign, so that the methods can recognise it."""
     return opaque("norm", _opposite(vector) if vector.is_Mul and vector.args[0] == -1 else vector)
+
+
+def is_start_distance(tree: sympy.Basic) -> bool:
+    """Whether it is |w0 − v0|, either way round."""
+    w0, v0 = sympy.symbols("w0 v0")
+    terms = _terms(tree.args[0]) if head(tree) == "norm" else []
+    return len(terms) == 2 and set(terms) in ({w0, negated(v0)}, {v0, negated(w0)})
 
 
 def chain_of(tree: sympy.Basic) -> str | None:

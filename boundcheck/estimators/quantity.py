@@ -21,9 +21,16 @@ class Quantity:
         self.methods: list[str] = []
         self.experiment: Experiment | None = None
         self.risk, self.chains = 0.0, 0
+        self._solved_with = 0
 
     def solve(self, entries: int) -> None:
         """Apply the exact methods, listing no more paths than fit in this many array entries."""
+        if entries > self._solved_with:
+            self._solved_with = entries
+            self._solve(entries)
+
+    def _solve(self, entries: int) -> None:
+        """The exact methods of this kind of quantity, if it has any."""
 
     def narrow(self, enclosure: Enclosure, method: str) -> None:
         if enclosure.low > self.certain.low or enclosure.high < self.certain.high or enclosure.estimate is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Set
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import sympy
 
 from boundcheck.arithmetic.arrays import pack, rationals
 from boundcheck.arithmetic.enclosure import ANY, Enclosure
+from boundcheck.arithmetic.envelope import StepRange
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.claims.claim import Claim
@@ -19,11 +20,23 @@ from boundcheck.errors import BoundcheckError, Unknown
 from boundcheck.estimators.bench import Bench, Instant
 from boundcheck.estimators.custom import Custom
 from boundcheck.estimators.dimension import Dimension
+from boundcheck.estimators.envelopes import distance_over_steps, mean_over_steps
 from boundcheck.estimators.kolmogorov import Kolmogorov
 from boundcheck.estimators.lyapunov import Lyapunov
 from boundcheck.estimators.mean import Mean
 from boundcheck.estimators.names import CONSTANTS, TAKEN_AT_THEIR_TOP, at_step
-from boundcheck.estimators.observable import GAP, SECOND, SETTLED, SLOPE, SPREAD, Observable, centre, difference, length
+from boundcheck.estimators.observable import (
+    GAP,
+    SECOND,
+    SETTLED,
+    SLOPE,
+    SPREAD,
+    Observable,
+    centre,
+    difference,
+    is_start_distance,
+    length,
+)
 from boundcheck.estimators.quantity import QUICK_ENUMERATION, Quantity
 from boundcheck.estimators.wasserstein import Wasserstein
 from boundcheck.formula.algebra import substitute
@@ -39,23 +52,47 @@ class NotGiven(BoundcheckError):
     """A name has no value, since there is no problem to take it from."""
 
 
+@dataclass
+class Shown:
+    """A condition is true up to the step `reached`, and is not shown true on `lapse`, which comes next."""
+
+    reached: int | None = None
+    lapse: Scope | None = None
+
+
 class Scope:
     """Values at one instant. What is the same at all instants is kept by the scope that this one came from."""
 
     def __init__(self, claim: Claim, bench: Bench | None, given: Mapping[str, Any] | None = None) -> None:
         self.claim, self._bench, self.given, self.instant = claim, bench, given or {}, Instant()
+        self.steps: StepRange | None = None  # where the scope stands for many steps, or for every second start
+        self.parameters: Mapping[str, Enclosure] = {}  # the values that `with_parameters` gave
         self._parent: Scope | None = None
+        self._root, self._moved = self, dict[tuple[Instant, StepRange | None], Scope]()
         self._own: Set[str] = set()  # the names that differ from the parent's
         self._values: dict[tuple[sympy.Basic, bool], Any] = {}
         self._quantities: dict[sympy.Basic, list[Quantity]] = {}
-        self.shown: dict[sympy.Basic, tuple[int, Scope | None]] = {}  # how far a condition holds, and where it lapses
+        self._shown: dict[object, Shown] = {}
 
-    def at(self, instant: Instant) -> Scope:
-        return self._child(instant, {}, ON_PATH | SECOND_CHAIN | self.varying)
+    def at(self, instant: Instant, steps: StepRange | None = None) -> Scope:
+        """At another instant, with the same parameters. With `steps`, each value is a range over all of those."""
+        root = self._root
+        if (instant, steps) not in root._moved:
+            moved = root._moved[instant, steps] = root._child({}, ON_PATH | SECOND_CHAIN | self.varying)
+            moved.instant, moved.steps = instant, steps
+        return root._moved[instant, steps].with_parameters(self.parameters)
 
-    def over(self, first: int, last: int) -> Scope:
-        """With k, and what changes with it, as ranges over these steps."""
-        return self._child(self.instant, {"k": Enclosure.between(first, last)}, ON_PATH | self.varying)
+    def over(self, first: int, last: float) -> Scope:
+        """For all these steps at once, with the same second start and parameters."""
+        is_instant = first == last and self.instant.v0 != "anywhere"
+        return self.at(Instant(first, self.instant.v0), None if is_instant else StepRange(first, last))
+
+    def shown(self, condition: sympy.Basic) -> Shown:
+        """How far a condition is known to hold. Scopes that differ only in the step share the record."""
+        used = self.claim.uses(condition)
+        v0 = self.instant.v0 if used & SECOND_CHAIN else None
+        key = (condition, v0, *(value for name, value in self.parameters.items() if name in used))
+        return self._root._shown.setdefault(key, Shown())
 
     @property
     def varying(self) -> frozenset[str]:
@@ -64,12 +101,17 @@ class Scope:
             return frozenset({"eta"} if self.claim.schedule and "eta" not in self.given else ())
         return self.problem.method.varying - self.claim.own
 
-    def with_parameters(self, values: Mapping[str, Any]) -> Scope:
-        return self._child(self.instant, values, values.keys()) if values else self
+    def with_parameters(self, values: Mapping[str, Enclosure]) -> Scope:
+        if not values:
+            return self
+        child = self._child(values, values.keys())
+        child.parameters = {**self.parameters, **values}
+        return child
 
-    def _child(self, instant: Instant, values: Mapping[str, Any], own: Set[str]) -> Scope:
+    def _child(self, values: Mapping[str, Any], own: Set[str]) -> Scope:
         child = Scope(self.claim, self._bench, {**self.given, **values})
-        child.instant, child._parent, child._own = instant, self, own
+        child.instant, child.steps, child.parameters = self.instant, self.steps, self.parameters
+        child._root, child._parent, child._own = self._root, self, own
         return child
 
     @property
@@ -82,12 +124,12 @@ class Scope:
     def problem(self) -> Problem | None:
         return None if self._bench is None else self._bench.problem
 
-    def holder(self, names: Set[str]) -> Scope:
+    def _holder(self, names: Set[str]) -> Scope:
         """The outermost scope in which these names have the values that they have here."""
-        return self._parent.holder(names) if self._parent and names.isdisjoint(self._own) else self
+        return self._parent._holder(names) if self._parent and names.isdisjoint(self._own) else self
 
     def _owner(self, tree: sympy.Basic) -> Scope:
-        return self.holder(self.claim.uses(tree))
+        return self._holder(self.claim.uses(tree))
 
     def value(
         self, tree: sympy.Basic, read: Callable[[Quantity], Enclosure] | None = None, typical: bool = False
@@ -109,11 +151,15 @@ class Scope:
         return owner._values[key]
 
     def _compute(self, tree: sympy.Basic, read: Callable[[Quantity], Enclosure] | None, typical: bool) -> Any:
+        if tree.is_Symbol and tree.name == "k" and "k" not in self.claim.let and self.instant.k is not None:
+            return self._k
+        if self.instant.v0 == "anywhere" and is_start_distance(self.claim.written_out(tree)):
+            return Enclosure.of(1)
         if tree.is_Symbol and tree.name in self.given:
             return self.given[tree.name]
         if tree.is_Symbol and tree.name in self.claim.let:
             return self.value(self.claim.let[tree.name].tree, read, typical)
-        if self._is_measured(tree):
+        if self.is_measured(tree):
             found = [(read or _solved)(quantity) for quantity in self.quantities(tree)]
             return Vector(pack(found)) if self.claim.is_vector(tree) else found[0]
         if tree.is_Symbol:
@@ -122,13 +168,17 @@ class Scope:
         operations = self.bench.operations if head(tree) in _OF_THE_PROBLEM else OPERATIONS
         return combine(tree, lambda part: self.value(part, read, typical), operations)
 
+    @property
+    def _k(self) -> Enclosure:
+        if self.instant.k is None:
+            raise NotGiven("k")
+        return self.steps.enclosure if self.steps else Enclosure.of(self.instant.k)
+
     def _built_in(self, name: str) -> Any:
-        if name == "k" and self.instant.k is not None:
-            return Enclosure.of(self.instant.k)
         if name == "v0" and isinstance(self.instant.v0, Vector):
             return self.instant.v0
         if name not in self.claim.own and (name in self.varying or name in OF_THE_STEP - {"k"}):
-            k = self.given["k"] if "k" in self.given else self._built_in("k")
+            k = self._k
             if self.problem is not None:
                 return at_step(self.problem, name, k)
             if name == "eta" and self.claim.schedule:
@@ -137,7 +187,7 @@ class Scope:
             raise NotGiven(name)
         return CONSTANTS[name](self._bench)
 
-    def _is_measured(self, tree: sympy.Basic) -> bool:
+    def is_measured(self, tree: sympy.Basic) -> bool:
         return head(tree) in MEASURES or (tree.is_Symbol and tree.name in ("lyapunov", *self.claim.estimators))
 
     def quantities(self, tree: sympy.Basic) -> list[Quantity]:
@@ -146,11 +196,13 @@ class Scope:
             return []
         if tree.is_Symbol and tree.name in self.claim.let:
             return self.quantities(self.claim.let[tree.name].tree)
-        if not self._is_measured(tree):
+        if not self.is_measured(tree):
             return list(dict.fromkeys(quantity for part in tree.args for quantity in self.quantities(part)))
         owner = self._owner(tree)
         if tree not in owner._quantities:
-            owner._quantities[tree] = owner._coordinates(tree) if self.claim.is_vector(tree) else [owner._measure(tree)]
+            is_steady = self.claim.uses(tree).isdisjoint(ON_PATH | SECOND_CHAIN | self.varying)
+            maker = owner.at(Instant()) if owner.steps and is_steady else owner
+            owner._quantities[tree] = maker._coordinates(tree) if self.claim.is_vector(tree) else [maker._measure(tree)]
         return owner._quantities[tree]
 
     def _measure(self, tree: sympy.Basic) -> Quantity:
@@ -162,7 +214,8 @@ class Scope:
         if instant.k == 0 and "avg(" in self.claim.uses(tree):
             raise Unknown("there are no steps before k = 0 to average over")
         if tree.is_Symbol and tree.name in self.claim.estimators:
-            return Custom(bench, tree.name, self.claim.estimators[tree.name], instant.k)
+            custom = Custom(bench, tree.name, self.claim.estimators[tree.name], instant.k)
+            return Quantity(bench, custom.certain) if self.steps else custom
         if tree.is_Symbol or name == "dim":
             return Lyapunov(bench) if tree.is_Symbol else Dimension(bench)
         parts = [self._observable(part) for part in tree.args]
@@ -174,21 +227,28 @@ class Scope:
             return self._mean(Observable(length(difference(parts[0].tree, parts[1].tree)), self.value))
         if parts[0].needs and parts[1].needs and (SETTLED in parts[0].needs) != (SETTLED in parts[1].needs):
             parts, instant = _against_stationary(parts), Instant(instant.k, "stationary")
+        first, second = parts
+        if name == "KS" and self.steps:
+            return Quantity(bench, Enclosure.between(0, 1))
         if name == "KS":
-            return Kolmogorov(bench, parts[0], parts[1], instant)
-        return Wasserstein(bench, parts[0], parts[1], instant, order=int(name[1]))
+            return Kolmogorov(bench, first, second, instant)
+        if self.steps:
+            return distance_over_steps(bench, first, second, int(name[1]), self.steps, instant.v0)
+        return Wasserstein(bench, first, second, instant, order=int(name[1]))
 
     def _mean(self, observable: Observable, trivial: Enclosure = ANY) -> Quantity:
         if not observable.needs:
             return Quantity(self.bench, observable.constant(observable.tree))
+        if self.steps:
+            return mean_over_steps(self.bench, observable, self.steps, self.instant.v0, trivial)
         return Mean(self.bench, observable, self.instant, trivial)
 
     def _coordinates(self, tree: sympy.Basic) -> list[Quantity]:
         """The mean of a vector, as the means of its products with the axes."""
         if self.bench.problem.d > _MOST_COORDINATES:
-            raise BoundcheckError(f"the mean of a vector may have {_MOST_COORDINATES} coordinates; take a dot product")
+            raise Unknown(f"the mean of a vector may have {_MOST_COORDINATES} coordinates; take a dot product")
         axis, inside = sympy.Symbol("@axis"), self._observable(tree.args[0]).tree
-        scopes = (self.with_parameters({axis.name: Vector(row)}) for row in rationals(np.eye(self.bench.problem.d)))
+        scopes = (self._child({axis.name: Vector(row)}, {axis.name}) for row in rationals(np.eye(self.bench.problem.d)))
         return [self._mean(Observable(opaque("dot", inside, axis), scope.value)) for scope in scopes]
 
     def _observable(self, tree: sympy.Basic) -> Observable:

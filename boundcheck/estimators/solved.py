@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from boundcheck.arithmetic.arrays import concatenate, identity, zeros
+from boundcheck.arithmetic.arrays import Array, concatenate, identity, zeros
 from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
-from boundcheck.estimators.bench import Bench, Instant
+from boundcheck.estimators.bench import Bench, Instant, SecondStart
 from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, SETTLED, SLOPE, SPREAD, Observable
 from boundcheck.exact.forms import Form, Length, Quadric
 from boundcheck.exact.moments import second_moments
@@ -30,7 +31,7 @@ def by_moments(bench: Bench, observable: Observable, instant: Instant) -> Any:
         raise Unknown("beyond one step, moment equations need quadratic losses with a minimiser")
 
     def average(inner: Observable) -> Quadric:
-        return Quadric(inner.on(_forms(bench, inner, instant, averaged=True), operations).mean + 0)
+        return Quadric.with_mean(inner.on(_forms(bench, inner, instant, averaged=True), operations).mean + 0)
 
     return _polynomial(lambda: observable.on(_forms(bench, observable, instant), operations, average))
 
@@ -72,24 +73,53 @@ def _forms(bench: Bench, observable: Observable, instant: Instant, averaged: boo
         unit = identity(d + 1, bench.stationary_moments)
         return {SETTLED: Form(unit[:-1], bench.stationary_moments)}
     assert k is not None
-    blocks = tuple(block for block, names in _BLOCKS.items() if names & observable.needs)
+    blocks = blocks_of(observable)
     if not Recursion.fits(bench.problem, blocks):
         return _forms_by_drift(bench, observable.needs, instant, averaged)
     moments = bench.moments(blocks, k, v0 if "spread" in blocks else None, averaged)
+    return _state_forms(bench, observable, moments, Enclosure.of(k))
+
+
+def blocks_of(observable: Observable) -> tuple[str, ...]:
+    """The parts of the recursion's state that an observable needs."""
+    return tuple(block for block, names in _BLOCKS.items() if names & observable.needs)
+
+
+def _state_forms(bench: Bench, observable: Observable, moments: Array, k: Enclosure) -> dict[str, Form]:
+    """What the observable needs of the chains at step k, in terms of the recursion's state."""
+    blocks = blocks_of(observable)
     unit = identity(len(moments), moments)
     forms = {block: Form(unit[bench.recursion(blocks).rows(block)], moments) for block in blocks}
     meanings: dict[str, Callable[[], Form]] = {
         OFFSET: lambda: forms["offset"],
         SPREAD: lambda: forms["spread"],
         SECOND: lambda: forms["offset"] + forms["spread"],
-        MEAN: lambda: forms["total"] * (Enclosure.of(1) / k),
+        MEAN: lambda: forms["total"] * (1 / k),
     }
     return {name: meanings[name]() for name in observable.needs}
 
 
+def as_quadric(bench: Bench, observable: Observable, v0: SecondStart, k: Enclosure) -> Quadric:
+    """The observable at these steps, as a quadratic form in the recursion's state."""
+    operations = _on_forms(bench)
+    if GAP not in operations or observable.averaged:
+        raise Unknown("moment equations need quadratic losses with a minimiser")
+    forms = _state_forms(bench, observable, bench.start_moments(blocks_of(observable), v0), k)
+    if not isinstance(quadric := _polynomial(lambda: observable.on(forms, operations)), Quadric):
+        raise Unknown("the observable is not a number of degree 2")
+    return quadric
+
+
+def quadratic_in_second_start(bench: Bench, observable: Observable, k: int) -> Intervals:
+    """The matrix of the part of the observable's mean at step k that is quadratic in v0 − w0."""
+    recursion = bench.recursion(blocks_of(observable))
+    weights, rows = as_quadric(bench, observable, None, Enclosure.of(k)).weights, recursion.rows("spread")
+    return recursion.pulled_back(weights, k)[rows, rows]
+
+
 def _forms_by_drift(bench: Bench, needs: frozenset[str], instant: Instant, averaged: bool) -> dict[str, Form]:
     problem, drift, (k, v0) = bench.problem, bench.drift, instant
-    if k is None or v0 == "stationary" or (averaged and (len(needs) > 1 or MEAN in needs)):
+    if k is None or isinstance(v0, str) or (averaged and (len(needs) > 1 or MEAN in needs)):
         raise Unknown("the moment equations are too large")
     if k == 1 and needs == {OFFSET} and not averaged:
         return {OFFSET: _after_one_step(bench)}
@@ -113,7 +143,7 @@ def by_enumeration(bench: Bench, observable: Observable, instant: Instant, entri
     """The observable's value on each path, if arrays of this many entries hold them all."""
     k, v0 = instant
     paths = bench.paths(bench.problem.w0)
-    if k is None or SETTLED in observable.needs or v0 == "stationary" or k > paths.depth(entries):
+    if k is None or SETTLED in observable.needs or isinstance(v0, str) or k > paths.depth(entries):
         raise Unknown("there are too many paths to list")
 
     def state(step: int, needs: frozenset[str]) -> dict[str, Vector]:

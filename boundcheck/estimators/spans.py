@@ -42,6 +42,9 @@ class Span:
         return Enclosure.between(-most, most)
 
 
+Spans = Mapping[str, Span]  # by the names of the state
+
+
 def _scaled(*factors: Any) -> Any:
     """A fixed vector times a number of which only the range is known is a span too."""
     return OPERATIONS["Mul"](*(Span(f.norm()) if isinstance(f, Vector) else f for f in factors))

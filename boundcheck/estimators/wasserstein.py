@@ -30,14 +30,18 @@ if TYPE_CHECKING:
 TestFunction = Callable[[Vector], Intervals]
 
 
+def coupling_cost(first: Observable, second: Observable, order: int) -> Observable:
+    """|first − second|^order, for chains that run on the same batches."""
+    distance = length(difference(second.tree, first.tree))
+    return Observable(distance if order == 1 else sympy.Pow(distance, 2, evaluate=False), first.constant)
+
+
 class Wasserstein(Quantity):
     def __init__(self, bench: Bench, first: Observable, second: Observable, instant: Instant, order: int) -> None:
         self.pair, self.order = (first, second), order
         self._one_coupling = not (first.needs and second.needs)  # as there is with a point
         self.apart = Observable(difference(second.tree, first.tree), first.constant)
-        distance = Observable(length(self.apart.tree), first.constant)
-        cost = distance if order == 1 else Observable(sympy.Pow(distance.tree, 2, evaluate=False), first.constant)
-        self.coupling = Mean(bench, cost, instant)
+        self.coupling = Mean(bench, coupling_cost(first, second, order), instant)
         super().__init__(
             bench, NON_NEGATIVE, ANY if self.coupling.trivial is ANY else self._from_cost(self.coupling.trivial)
         )
@@ -58,7 +62,7 @@ class Wasserstein(Quantity):
         self.certain = self.certain.within(self._from_cost(self.coupling.certain))
         self.methods += [method for method in self.coupling.methods if method not in self.methods]
 
-    def solve(self, entries: int) -> None:
+    def _solve(self, entries: int) -> None:
         self.coupling.solve(entries)
         self._take_coupling()
         if self._one_coupling:
@@ -83,7 +87,9 @@ class Wasserstein(Quantity):
         from boundcheck.estimators.sampling import experiment_for
 
         self.risk = self.coupling.risk = risk / 2
-        self.experiment = experiment_for(self.bench, self.instant)
+        self.experiment = experiment_for(
+            self.bench, self.instant, self.coupling.observable if self._one_coupling else None
+        )
         self.experiment.admit(self, self.instant.k, [self.coupling.observable, *self.pair * (not self._one_coupling)])
 
     def observe(self, snapshot: Snapshot) -> None:

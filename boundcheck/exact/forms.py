@@ -44,11 +44,9 @@ class Form:
         """`aligned` says that the blurs cannot point against each other."""
         if isinstance(other, Vector):
             return Quadric.linear(self.through(other.array[None], other.norm))
-        mine, moments, theirs = alike(self.matrix, self.moments, other.matrix)
-        sharp, most = scalar(((mine @ moments) * theirs).sum()), self.blur * other.blur
-        return Quadric(
-            sharp + Enclosure.between(0 if aligned or other is self else -most, most) if most.high > 0 else sharp
-        )
+        (mine, theirs), most = alike(self.matrix, other.matrix), self.blur * other.blur
+        from_blurs = Enclosure.between(0 if aligned or other is self else -most, most) if most.high > 0 else _SHARP
+        return Quadric(mine.mT @ theirs, self.moments, from_blurs)
 
     def norm(self) -> Length:
         return Length(self)
@@ -60,25 +58,50 @@ class Form:
 
 
 class Quadric:
-    """A random number of degree at most 2, by its mean. One of degree 1 keeps its form, and can still be multiplied."""
+    """The random number zᵀ·weights·z, plus a part whose mean is in `rest`.
 
-    def __init__(self, mean: Enclosure, form: Form | None = None) -> None:
-        self.mean, self.form = mean, form
+    One of degree 1 keeps its form, and can still be multiplied.
+    """
+
+    def __init__(self, weights: Array, moments: Array, rest: Enclosure = _SHARP, form: Form | None = None) -> None:
+        self.weights, self.moments, self.rest, self.form = weights, moments, rest, form
 
     @staticmethod
     def linear(form: Form) -> Quadric:
-        return Quadric(scalar(form.mean.array[0]), form)
+        last_row = identity(len(form.moments), form.matrix)[-1]
+        return Quadric(form.matrix * last_row[:, None], form.moments, form=form)
+
+    @staticmethod
+    def with_mean(mean: Enclosure) -> Quadric:
+        """A random number of which only the mean is known."""
+        return Quadric(None, None, mean)
+
+    @property
+    def mean(self) -> Enclosure:
+        if self.weights is None:
+            return self.rest
+        weights, moments = alike(self.weights, self.moments)
+        return scalar((weights * moments).sum()) + self.rest
 
     def __add__(self, other: Any) -> Quadric:
         if isinstance(other, Enclosure):
-            return Quadric(self.mean + other, self.form and self.form + Vector(pack([other])))
+            return Quadric(
+                self.weights, self.moments, self.rest + other, self.form and self.form + Vector(pack([other]))
+            )
         if not isinstance(other, Quadric):
             return NotImplemented
-        return Quadric(self.mean + other.mean, self.form and other.form and self.form + other.form)
+        if self.moments is not other.moments or self.weights is None:
+            return Quadric.with_mean(self.mean + other.mean)
+        mine, theirs = alike(self.weights, other.weights)
+        form = self.form and other.form and self.form + other.form
+        return Quadric(mine + theirs, self.moments, self.rest + other.rest, form)
 
     def __mul__(self, other: Any) -> Quadric:
         if isinstance(other, Enclosure):
-            return Quadric(self.mean * other, self.form and self.form * other)
+            if self.weights is None:
+                return Quadric.with_mean(self.rest * other)
+            weights, factor = alike(self.weights, other)
+            return Quadric(weights * factor, self.moments, self.rest * other, self.form and self.form * other)
         if not (isinstance(other, Quadric) and self.form and other.form):
             return NotImplemented
         return self.form.dot(other.form)
@@ -99,7 +122,7 @@ class Length:
     def __pow__(self, exponent: Any) -> Quadric:
         if not (isinstance(exponent, Enclosure) and exponent.integer == 2):
             return NotImplemented
-        return Quadric(self.form.dot(self.form).mean.at_least(0))
+        return self.form.dot(self.form)
 
     def __mul__(self, factor: Any) -> Length:
         return Length(self.form * factor) if isinstance(factor, Enclosure) and factor.low >= 0 else NotImplemented
@@ -108,4 +131,4 @@ class Length:
 
     @property
     def mean(self) -> Enclosure:
-        return Enclosure.between(self.form.mean.norm(), (self ** Enclosure.of(2)).mean.sqrt())
+        return Enclosure.between(self.form.mean.norm(), self.form.dot(self.form).mean.at_least(0).sqrt())

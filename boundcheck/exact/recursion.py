@@ -1,5 +1,6 @@
 """Second moments of SGD on affine gradients at step k, under any of its variants. Batches are never listed."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 
@@ -136,7 +137,7 @@ class Recursion:
     def _stretch_of(self, before: int, doublings: int, exact: bool, summed: bool) -> Stretch:
         """Of the 2^doublings steps after `before`. Products are taken in pairs, or the intervals would balloon."""
         length = 1 << doublings
-        if doublings and (not self._varies or exact or length * len(self._first) ** 2 > _AT_ONCE):
+        if doublings and (not self._varies or length * len(self._first) ** 2 > _AT_ONCE or (exact and length > 16)):
             later = before + length // 2 * self._varies
             return _joined(*(self._stretch(start, doublings - 1, exact, summed) for start in (before, later)))
         steps = self._steps(before + 1 + np.arange(length), exact) if self._varies else self._first[None]
@@ -150,8 +151,7 @@ class Recursion:
 
     def after(self, k: int, start: Array, *, averaged: bool = False) -> Array:
         """The moments at step k, or their mean over the steps before it."""
-        if self._varies and k * len(self._first) ** 2 > _VARYING_WORK:
-            raise Unknown("the moment equations are too large for so many different steps")
+        self._require_affordable(k)
         cheap = len(self._first) ** 3 * k * self._bits <= _EXACT_WORK / (16 if self._varies else 1)
         if is_exact(start) and cheap and (k <= _LONGEST_EXACT or not self._varies):
             with suppress(Unknown):
@@ -160,18 +160,56 @@ class Recursion:
 
     def _after(self, k: int, moments: Array, exact: bool, averaged: bool) -> Array:
         total: Array = 0
+        for power, summing in self._stretches_to(k, exact, averaged):
+            total, moments = total if summing is None else summing @ moments + total, power @ moments
+        return (total / k if averaged else moments)[self._slots]
+
+    def _stretches_to(self, k: int, exact: bool, summed: bool) -> Iterator[Stretch]:
+        """The first k steps, in order, as one stretch for each binary digit of k."""
         for doublings in reversed(range(k.bit_length())):
             if k >> doublings & 1:
                 before = (k >> doublings + 1 << doublings + 1) * self._varies
-                power, summing = self._stretch(before, doublings, exact, averaged)
-                total, moments = total if summing is None else summing @ moments + total, power @ moments
-        return (total / k if averaged else moments)[self._slots]
+                yield self._stretch(before, doublings, exact, summed)
+
+    def packed(self, moments: Array) -> Array:
+        """The free entries of a matrix of moments, which are what a step's matrix acts on."""
+        return moments[self._upper]
+
+    def packed_weights(self, weights: Array) -> Array:
+        """The c for which c·packed(moments) is the mean of zᵀ·weights·z."""
+        both, halves = alike(self.packed(weights + weights.mT), rationals(1 + np.equal(*self._upper)))
+        return both / halves
+
+    def matrices(self, ks: Steps) -> Intervals:
+        """Of each of these steps."""
+        return Intervals.of(self._steps(ks, exact=False))
+
+    def power(self, doublings: int) -> Intervals:
+        """The matrix of the first 2^doublings steps."""
+        return self._stretch(0, doublings, False, False)[0]  # type: ignore[no-any-return]
+
+    @cached_property
+    def dependencies(self) -> Array:
+        """Entry (a, b) says whether moment a may depend on moment b of the step before, if no setting varies."""
+        return Intervals.of(self._first).magnitude > 0
+
+    def pulled_back(self, weights: Array, k: int) -> Intervals:
+        """The symmetric W for which z_0ᵀ·W·z_0 is the mean of z_kᵀ·weights·z_k, from any start z_0."""
+        self._require_affordable(k)
+        row = Intervals.of(self.packed_weights(weights))
+        for power, _ in reversed([*self._stretches_to(k, False, False)]):
+            row = power.mT @ row
+        return row[self._slots] / (2.0 - np.eye(self.size))
+
+    def _require_affordable(self, k: int) -> None:
+        if self._varies and k * len(self._first) ** 2 > _VARYING_WORK:
+            raise Unknown("the moment equations are too large for so many different steps")
 
     @cached_property
     def settled(self) -> Intervals | None:
         """The stationary moments y = A·y + b of many steps at once, if A is shown to be small."""
         for doublings in range(4, 41, 4):
-            power: Intervals = self._stretch(0, doublings, False, False)[0]
+            power = self.power(doublings)
             shrink = abs(power[:-1, :-1]).sum(1).high.max()
             if shrink < 1e-13:
                 rest = 1.01 * shrink * power[:-1, -1].magnitude.max()

@@ -32,6 +32,7 @@ class Transfer(Grid):
         count = int(np.clip(WORK * rate / (40 * len(mixtures)), _FEWEST_CELLS, _MOST_CELLS))
         self.well, self.axis = well, Axis(well, eta, mixtures, count)
         super().__init__([self.axis], self._chances.middle, rate)
+        self.last_step = 4 * self.rounds  # whose law is worked out
         self._masses: dict[tuple[int, int], dict[int, Floats]] = {}
         self._straddle = cache(self._straddle_of)
         self.discounted_squares = lru_cache(maxsize=8)(self._discounted_squares)
@@ -48,7 +49,7 @@ class Transfer(Grid):
 
     def tails(self, start: Enclosure, k: int) -> Intervals:
         """For each cell, the probability of being in it or above after k steps."""
-        if k > 4 * self.rounds:
+        if k > self.last_step:
             raise Unknown("there are too many steps for the grid")
         masses = (self._mass_after(int(self.axis.cell_of(end)), side, k) for side, end in enumerate(start.floats))
         low, high = (np.cumsum(mass[::-1])[::-1] for mass in masses)

@@ -132,11 +132,18 @@ class AbsorbingSet(Problem):
         return [[float(well.low), float(well.high)] for well in self.wells]
 
     def lojasiewicz(self, exponent: Enclosure) -> Enclosure:
-        """A valid c in |∇F| ≥ c·(F − F(w_star))^exponent on the set. Hölder's inequality joins the coordinates'."""
+        """A valid c in |∇F| ≥ c·(F − F(w_star))^exponent on the set. Hölder's inequality joins the coordinates'.
+
+        For a range of exponents it is a range, which holds the c of each.
+        """
         if not (2 * exponent.low >= 1 and exponent.high <= 1):
             raise Unknown("a Łojasiewicz exponent lies between 1/2 and 1")
         least = min(well.lojasiewicz(exponent) for well in set(self.wells))
-        return Enclosure.of((least / Enclosure.of(self.d) ** (exponent - Enclosure.of(1) / 2)).low)
+        joining = Enclosure.of(self.d) ** (exponent - Enclosure.of(1) / 2)
+        if exponent.floats[1] - exponent.floats[0] < 1e-15:  # one exponent, up to rounding
+            return Enclosure.of((least / joining).low)
+        most = min(well.lojasiewicz_ceiling(exponent) for well in set(self.wells))
+        return Enclosure.between(least, most) / joining
 
     def require_invariant(self) -> None:
         """The ends hold the chain in only if every map is increasing between them."""

@@ -81,6 +81,15 @@ class Method:
         schedules = {"eta": self.eta, "batch": self.batch, "noise_scale": self.noise}
         return frozenset(name for name, schedule in schedules.items() if schedule.varies)
 
+    def require_defined(self, last: int) -> None:
+        """Raises `Unknown` unless every setting has a value that a chain can use, at each step up to this one."""
+        try:
+            for schedule in (self.eta, self.batch, self.noise):
+                if schedule.varies:
+                    schedule.floats(np.arange(1, last + 1))
+        except BoundcheckError as error:
+            raise Unknown(str(error)) from None
+
     def rounded_batch(self, size: Any) -> Any:
         """A formula is rounded up, and stops growing when the batch holds every sample."""
         return np.clip(np.ceil(size * (1 - ACCURACY)), 1, self._most)

@@ -38,9 +38,9 @@ class Problem:
         eta: the step size, or a formula in k for the step from w_(k−1) to w_k.
         batch: samples a step, or a formula in k. They are drawn afresh each step.
         w0: the start; one number stands for all coordinates.
-        v0: the start of a second chain on the same batches. By default several are tried.
-        steps: the last k that is checked. By default ten relaxation times, and at least 100.
-        parameters: values for a claim's free parameters. By default each is tried across its range.
+        v0: the start of a second chain on the same batches. By default a claim is about every start.
+        steps: the last k that is checked. By default a claim is about every k.
+        parameters: values for a claim's free parameters. By default a claim is about their whole ranges.
         replacement, probabilities: draw with replacement, and with a probability for each sample.
         noise, noise_moments: the scale of noise added to the gradient, which is Gaussian or has only so many moments.
         w0_spread: start at random, uniformly within this distance of w0 in each coordinate.
@@ -65,9 +65,9 @@ class Problem:
         if not isinstance(chosen := run.get("parameters", {}), Mapping):
             raise BoundcheckError("parameters must be a table with a number for each name")
         self.parameters = {name: values.number(value, f"parameters.{name}") for name, value in chosen.items()}
-        self._steps = None if run.get("steps") is None else values.count(run["steps"], "steps")
-        if self._steps and self._steps > MOST_STEPS:
-            raise BoundcheckError(f"steps is {self._steps}, and the limit is {MOST_STEPS:g}")
+        self.given_steps = None if run.get("steps") is None else values.count(run["steps"], "steps")
+        if self.given_steps and self.given_steps > MOST_STEPS:
+            raise BoundcheckError(f"steps is {self.given_steps}, and the limit is {MOST_STEPS:g}")
 
     def __repr__(self) -> str:
         shown = {"batch": 1} | {key: self.settings[key] for key in KEYS if self.settings.get(key) is not None}
@@ -177,8 +177,9 @@ class Problem:
 
     @cached_property
     def steps(self) -> int:
-        if self._steps is not None:
-            return self._steps
+        """As given, or else ten relaxation times, and at least 100."""
+        if self.given_steps is not None:
+            return self.given_steps
         try:
             rate, affordable = float(self.eta), _DEFAULT_CHAIN_WORK / (self.batch * self.losses.sample_cost)
             rate *= float(self.mu)

@@ -6,7 +6,7 @@ import numpy as np
 
 from boundcheck.arithmetic.arrays import entries
 from boundcheck.arithmetic.enclosure import NON_NEGATIVE, Enclosure
-from boundcheck.arithmetic.intervals import EPSILON
+from boundcheck.arithmetic.intervals import EPSILON, TINY
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
@@ -89,15 +89,44 @@ class Reach:
         """That radius, if the chain also forgets its start at a geometric rate."""
         return self._kept_radius if self.most_stretch.high < 1 else _INFINITE
 
+    @property
+    def forgets_its_start(self) -> bool:
+        """Whether all steps are alike and every map contracts, so that w_k nears a stationary chain at a known rate."""
+        return not self.problem.method.varying and self.settled_radius.is_bounded
+
     @cached_property
-    def is_noiseless(self) -> bool:
-        """Whether all maps fix the one minimiser, so that the stationary law is a point mass."""
-        if not self.problem.is_unbiased:
-            return False
+    def contracts_on_average(self) -> bool:
+        """Whether the mean of log L_i is negative. Any two chains on the same batches then merge, almost surely."""
+        return bool(self.problem.expected(Listing.map(Enclosure.log, self.stretches)).high < 0)
+
+    @cached_property
+    def fixes_minimiser(self) -> bool:
+        """Whether every map leaves w_star where it is."""
         try:
-            return self.centred and self.problem.sigma.high == 0 and self.problem.mu.low > 0
+            return self.centred and self.problem.is_unbiased and self.problem.sigma.high == 0
         except Unknown:
             return False
+
+    @cached_property
+    def settles_at_minimiser(self) -> bool:
+        """Whether the chain is shown to tend to w_star from any start, so that its stationary law is a point mass.
+
+        The maps must fix w_star. It is then enough that they contract on average, or that a step shrinks E|x|², where
+        x = w − w_star. With g the batch's gradient, a step adds −2η·∇F·x + η²·E|g|² to it, and ∇F·x ≥ μ|x|². Also
+        E|g|² ≤ E(α_i²)·|x|², and for convex losses E|g|² ≤ max(α_i)·∇F·x.
+        """
+        if not self.fixes_minimiser:
+            return False
+        problem = self.problem
+        try:
+            eta, mu, alphas = problem.eta, problem.mu, problem.alpha_i
+            if not mu.low > 0:
+                return False
+            by_convexity = problem.beta_i.min().low >= 0 and (eta * alphas.max()).high < 2
+            by_smoothness = (eta * problem.expected(Listing.map(lambda alpha: alpha**2, alphas)) - 2 * mu).high < 0
+        except Unknown:
+            return False
+        return bool(by_convexity or by_smoothness or self.contracts_on_average)
 
     @cached_property
     def _region_radius(self) -> Enclosure:
@@ -109,7 +138,7 @@ class Reach:
     @cached_property
     def stationary_distance(self) -> Enclosure:
         """The range of |w_inf − anchor|."""
-        if self.is_noiseless:
+        if self.settles_at_minimiser:
             return Enclosure.of(0)
         return Enclosure.between(0, self.settled_radius.minimum(self._region_radius))
 
@@ -128,6 +157,15 @@ class Reach:
                 top = factor.maximum(Enclosure.of(1)) * (start + k * self._largest_kick)
                 top = top.minimum(self._kept_radius.maximum(start))
         return Enclosure.between(0, top.minimum(self._region_radius))
+
+    def confinement(self, distance: Enclosure) -> Enclosure:
+        """The range of |w_k − anchor| at every later step, for a chain that is now at this distance."""
+        return Enclosure.between(0, self._kept_radius.maximum(distance).minimum(self._region_radius))
+
+    @property
+    def stretch_range(self) -> Enclosure:
+        """Holds the factor by which any one step changes the distance between two chains."""
+        return Enclosure.between(self._least_stretch, self.most_stretch)
 
     @cached_property
     def _largest_kick(self) -> Enclosure:
@@ -171,7 +209,7 @@ class Reach:
         )
         added = self._largest_kick.floats[1] if problem.method.has_noise else 0
         moves = problem.longest_step.floats[1] * problem.losses.gradient_scale(size) + added
-        return 8 * EPSILON * (size * (4 if "momentum" in problem.variants else 1) + terms * moves)
+        return 8 * EPSILON * (size * (4 if "momentum" in problem.variants else 1) + terms * moves) + TINY
 
     def amplification(self, k: int) -> float:
         """By how much the errors of the start and of k steps can add up."""

@@ -124,8 +124,6 @@ class Schedule:
 
     def total(self, k: int, power: int) -> Enclosure:
         """The sum of the first k values' powers."""
-        if not self.varies:
-            return k * self.fixed**power
         if k <= _EXACT_SUM:
             totals = self._totals[power]
             totals += list(accumulate((self.at(j) ** power for j in range(len(totals), k + 1)), initial=totals[-1]))[1:]

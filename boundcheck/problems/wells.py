@@ -81,6 +81,12 @@ class Well:
             least = np.maximum(least, np.where(between.low > 0, by_taylor.low, 0))
         return max(0.0, float(least.min()))
 
+    def lojasiewicz_ceiling(self, exponent: Enclosure) -> float:
+        """No valid c is larger, since the inequality must hold at each of some points."""
+        points = Intervals.of(np.linspace(self.low.floats[1], self.high.floats[0], _CELLS + 1))
+        gaps = (self.mean(points) - self.mean(self.bottom)).clip(0)
+        return float((abs(self.mean.derivative(points)) * gaps**-exponent).high.min())
+
 
 @lru_cache(maxsize=256)
 def wells_of(coordinate: Coordinate) -> list[Well]:

@@ -53,6 +53,7 @@ class CheckRecord(_Keys):
     measured: Side | None = None
     bound: Side | None = None
     at: str | None = None  # the point at which both were taken
+    is_complete: bool | None = None  # whether a claim that holds was shown for all that the example leaves open
     settings: Meaning | None = None
     statement: str | None = None  # all that format 1 kept of the meaning: the comparison, with [let] written out
 
@@ -63,6 +64,7 @@ class CheckRecord(_Keys):
         if outcome.name != "search" and (result := outcome.result):
             keys |= {"measured": Side.of(result.measured), "bound": Side.of(result.bound)}
             keys |= {"at": _point(result.at), "settings": outcome.settings}
+            keys |= {"is_complete": result.coverage.is_complete} if result.coverage else {}
         return CheckRecord(**keys)
 
 

@@ -74,11 +74,25 @@ def _of_check(before: CheckRecord | None, outcome: Outcome) -> Iterator[str]:
     now = CheckRecord.of(outcome)
     if before.verdict != now.verdict:
         yield f"the verdict was {before.verdict} and is now {now.verdict}"
+    elif before.is_complete and outcome.result and not now.is_complete:
+        yield f"it held throughout, and is now shown only for {outcome.result.coverage}"
+    moves = list(_moves(before, now))
+    if moves and before.at is None:  # of format 1, so the numbers may be those of another point
+        others = (
+            CheckRecord.of(replace(outcome, result=each))
+            for each in outcome.on_first_grid()
+            if each.verdict != "not-applicable"
+        )
+        moves = moves if all(any(_moves(before, other)) for other in others) else []
+    yield from moves
+    if before.settings is not None:
+        yield from (f"in the problem, {edit}" for edit in edits(before.settings, outcome.settings))
+
+
+def _moves(before: CheckRecord, now: CheckRecord) -> Iterator[str]:
     for name, old, new in (("measured value", before.measured, now.measured), ("bound", before.bound, now.bound)):
         if old and new and _has_left(old, new):
             yield f"the {name} moved from {_told(old, before.at)} to {_told(new, now.at)}"
-    if before.settings is not None:
-        yield from (f"in the problem, {edit}" for edit in edits(before.settings, outcome.settings))
 
 
 def _has_left(old: Side, new: Side) -> bool:

@@ -18,6 +18,7 @@ from boundcheck.claims.files import load_claim
 from boundcheck.errors import BoundcheckError
 from boundcheck.problems.files import input_files, load_problem, problem_text
 from boundcheck.readers.files import read_start
+from boundcheck.regression.format_one import results_on_first_grid
 from boundcheck.regression.meaning import Meaning, meaning_of_example
 from boundcheck.search.falsify import falsify
 
@@ -38,6 +39,7 @@ class Outcome:
     settings: Meaning = field(default_factory=dict)  # of an example's problem
     error: str | None = None
     changes: tuple[str, ...] = ()  # against a baseline
+    on_first_grid: Callable[[], Iterable[Result]] = tuple  # an example's results at the points that format 1 knew
 
     @property
     def failures(self) -> list[str]:
@@ -152,7 +154,12 @@ def _fail(reason: str, outcome: Outcome, risk: float) -> Outcome:
 
 def _run_example(claim: Claim, example: Example, seed: int, outcome: Outcome, risk: float) -> Outcome:
     result = verify(claim, load_problem(example.problem, **example.set), seed=seed, risk=risk)
-    return replace(outcome, verdict=result.verdict, result=result, settings=meaning_of_example(example))
+    again, settings = partial(_on_first_grid, claim, example, seed, risk), meaning_of_example(example)
+    return replace(outcome, verdict=result.verdict, result=result, settings=settings, on_first_grid=again)
+
+
+def _on_first_grid(claim: Claim, example: Example, seed: int, risk: float) -> Iterator[Result]:
+    return results_on_first_grid(claim, load_problem(example.problem, **example.set), seed, risk)
 
 
 def _run_search(claim: Claim, seed: int, rounds: int, outcome: Outcome, risk: float) -> Outcome:

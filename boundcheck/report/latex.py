@@ -11,7 +11,7 @@ from boundcheck.writing import printable
 _NAMED = {"\\": "backslash", "^": "asciicircum", "~": "asciitilde", "<": "less", ">": "greater", "|": "bar"}
 _SPECIALS = {c: f"\\{c}" for c in "#$%&_{}"} | {c: f"\\text{name}{{}}" for c, name in _NAMED.items()}
 # After \\ a bracket or a star would be read as its argument, and the others would join into ligatures.
-_SPECIALS |= {c: f"{{{c}}}" for c in "[*`"} | {"\n": " ", "ς": r"$\varsigma$"}
+_SPECIALS |= {c: f"{{{c}}}" for c in "[*`"} | {"\n": " ", "ς": r"$\varsigma$", "≤": r"$\le$"}
 _LIKE_LATIN = "ΑΒΕΖΗΙΚΜΝΟΡΤΧο"  # TeX has no commands for these
 
 
@@ -40,7 +40,7 @@ def _limits(estimate: Estimate) -> str:
 
 
 def _row(result: Result) -> list[str]:
-    start = [escaped(label(result)), result.verdict.replace("-", " ") + ", vacuous" * result.vacuous]
+    start = [escaped(label(result)), escaped(", ".join([result.verdict.replace("-", " "), *result.qualifiers]))]
     if result.verdict == "not-applicable":
         return start
     measured, bound, ratio = (_mathematics(short(x)) for x in (result.measured.value, result.bound.value, result.ratio))

@@ -22,7 +22,7 @@ def _row(result: Result) -> list[str | Text]:
         return [label(result), verdict]
     return [
         label(result),
-        verdict + text(", vacuous" * result.vacuous),
+        verdict + text("".join(f", {word}" for word in result.qualifiers)),
         result.evidence or "",
         short(result.measured.value),
         limits(result.measured),
@@ -108,7 +108,8 @@ def sides(result: Result) -> str:
 
 def described(result: Result) -> str:
     """All of a result, as plain lines."""
-    lines = [f"{label(result)}: {result.verdict}" + (f" ({result.evidence})" if result.evidence else "")]
+    verdict = ", ".join([result.verdict, *result.qualifiers])
+    lines = [f"{label(result)}: {verdict}" + (f" ({result.evidence})" if result.evidence else "")]
     if result.verdict != "not-applicable":
         lines.append(f"{sides(result)} The ratio is {short(result.ratio)}.")
     return "\n".join([*lines, *_remarks(result), *(f"{n.name} = {brief(n.value)}: {n.meaning}" for n in result.names)])

@@ -5,6 +5,7 @@ import pytest
 from known import EXAMPLES, contains, double_well, noncommuting, two_curvatures
 
 import boundcheck as bc
+from boundcheck.checks.rounds import FIRST_SHARE
 from boundcheck.estimators.quantity import Quantity
 
 
@@ -40,7 +41,7 @@ def test_a_result_gives_its_numbers_hypotheses_and_names():
         (["beta_i >= 2"], two_curvatures(), "false", "beta_i = (1, 3)"),
         (["exp(log(eta)) <= 1/4"], two_curvatures(), "undecided", "0.25"),
         (["l2 > 0"], two_curvatures(), "undecided", "only ridge and logistic"),
-        (["k > 200"], two_curvatures(), "false", "k = 100"),
+        (["k > 200"], two_curvatures(steps=100), "false", "k = 100"),
         ([], two_curvatures(momentum=0.5), "false", "momentum under allows"),
         ([], two_curvatures(eta="abs(k - 5)/100"), "false", "at k = 5, eta = 0"),
         ([], bc.Quadratic([1, -3], [0, 1], eta=0.1), "undecided", "no minimum"),
@@ -55,7 +56,7 @@ def test_the_worst_step_is_reported_and_the_range_stated():
     late = bc.verify(bc.Claim("E(norm(w - w_star)^2) <= 0.9^k"), two_curvatures(steps=60))
     assert (late.verdict, late.at) == ("violated", {"k": 60}) and "k from 1 to 60." in late.notes[0]
     early = bc.verify(bc.Claim("E(norm(w - w_star)^2) <= 1", assume=["k >= 3"]), two_curvatures(steps=5000))
-    assert (early.verdict, early.at) == ("holds", {"k": 3}) and "k from 3 to 5000, on a grid" in early.notes[0]
+    assert (early.verdict, early.at) == ("holds", {"k": 3}) and early.qualifiers == ["k ≤ 5000"]
 
 
 def test_default_second_starts_find_the_expanding_direction():
@@ -85,7 +86,10 @@ def test_the_risk_of_a_command_is_shared_out_before_sampling(monkeypatch):
     )
     claims = ["stationary-error", "w1-contraction", "average-contraction", bc.Claim("E(norm(w)) <= 9 + E(norm(v))")]
     bc.verify_all(claims, noncommuting(), method="monte-carlo", risk=0.01)
-    assert sum(fields["risk"] for fields in risks.values()) == pytest.approx(0.01)
+    assert sum(fields["risk"] for fields in risks.values()) == pytest.approx(0.01 * FIRST_SHARE)
+    risks.clear()
+    result = bc.verify(bc.Claim("E(norm(w - w_star)^3) <= 1e4/k"), noncommuting(steps=None), risk=0.01, budget=0.1)
+    assert result.verdict == "violated" and 0 < sum(fields["risk"] for fields in risks.values()) <= 0.01
 
 
 def test_every_theorem_that_applies_to_iris():
@@ -126,7 +130,7 @@ def test_the_mean_of_a_product_of_unlisted_lists_is_no_product_of_means():
 
 
 def test_a_step_with_an_undecided_hypothesis_is_not_passed_over():
-    claim = bc.Claim("E(norm(w - w_star)^2) <= 100*(3/4)^k", assume=["P(norm(w - w_star) > 0.3) >= 0.1"])
+    claim = bc.Claim("E(norm(w - w_star)^2) <= 100*(3/4)^k", assume=["P(norm(w - w_star) > 0.3) >= 0.01"])
     result = bc.verify(claim, bc.Quadratic([np.eye(2), 3 * np.eye(2)], [[0, 0], [1, 0]], eta="1/4", w0=[5, 0]))
     assert result.verdict == "not-refuted" and "neither true nor false" in result.notes[-1]
     irrational = bc.Quadratic([[[2, 1], [1, 1]]], [[0, 0]], eta=0.1)

@@ -26,7 +26,7 @@ from boundcheck.problems.gradients import Gradients
 WORK = 1.5e10
 FIRST_ROUND, FEWEST_CHAINS = 256, 32
 _MOST_CHAINS = 1 << 21
-_BLOCK_ENTRIES = 1 << 16
+_BLOCK_ENTRIES, _MOST_ENTRIES, _SMALLEST_BLOCK = 1 << 16, 1 << 22, 4
 _REPORT_EVERY, _WORTH_SENDING = 2e8, 2e7
 _LONGEST_STRETCH = 1 << 20  # steps
 
@@ -111,7 +111,26 @@ class Experiment(ABC):
         if count < max(served / 8, 1):
             self.exhausted = True
             return
+        self._run(count, wanted)
+
+    def glance(self, wanted: Collection[Quantity], share: float) -> None:
+        """One small round, on top of the budget, for as many of these as this share of a budget allows."""
+        work, chosen = share * WORK * self.bench.effort.budget, list[Quantity]()
+        for quantity in sorted(wanted, key=lambda each: self.chain_cost([each])):
+            if self.reaches(quantity) and FEWEST_CHAINS * self.chain_cost([*chosen, quantity]) <= work:
+                chosen.append(quantity)
+        if chosen:
+            spent = self.spent
+            self._run(int(min(FIRST_ROUND, work / self.chain_cost(chosen))), chosen)
+            self.spent = spent
+
+    def reaches(self, quantity: Quantity) -> bool:
+        """Whether the budget lets even the fewest chains get to it."""
+        return True
+
+    def _run(self, count: int, wanted: Collection[Quantity]) -> None:
         block = max(FEWEST_CHAINS, min(_BLOCK_ENTRIES // self.problem.d, 1 << 14), FIRST_ROUND)
+        block = min(block, max(_SMALLEST_BLOCK, _MOST_ENTRIES // self.problem.d))
         for done in range(0, count, block):
             size = min(block, count - done)
             served_now = self.run_block(size, wanted)

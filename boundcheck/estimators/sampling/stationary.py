@@ -17,7 +17,7 @@ from boundcheck.arithmetic.vector import Vector
 from boundcheck.engine import chains
 from boundcheck.errors import Unknown
 from boundcheck.estimators.bench import Bench
-from boundcheck.estimators.observable import SETTLED
+from boundcheck.estimators.observable import OFFSET, SETTLED
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.estimators.sampling.experiment import FEWEST_CHAINS, FIRST_ROUND, Experiment, Snapshot
 from boundcheck.problems.absorbing import AbsorbingSet
@@ -99,6 +99,20 @@ class Stationary(Experiment):
         misplaced = float(np.linalg.norm(Intervals.of(self.reach.anchor.array).radius))
         return forgotten.floats[1] + 2 * misplaced + self._rounding * self.reach.amplification(k)
 
+    @cached_property
+    def merged_by(self) -> int | None:
+        """From this step on, the chain from w0 is as near a stationary one as these draws are."""
+        if not self.contracts or self.reach.fixes_minimiser or self.burn_in >= self._longest:
+            return None
+        excess = self._lag(self.burn_in) / self._bias(self.burn_in)
+        return self.burn_in + math.ceil(self.relaxation * math.log(max(excess, 1))) if excess < math.inf else None
+
+    def _lag(self, k: int) -> float:
+        """On the same batches, w_k is within L^k·(|w0 − w_star| + the kept radius) of a stationary chain."""
+        reach = self.reach
+        start = reach.blurred(reach.start_distance(self.problem.w0))
+        return (reach.most_stretch**k * (start + reach.settled_radius)).floats[1]
+
     def _start(self, first: int, count: int) -> chains.State:
         if not self.contracts:
             return self.begin(first, count)
@@ -120,6 +134,9 @@ class Stationary(Experiment):
                 sure = {SETTLED: self.offsets(states[0].w, self._bias(k)) if self.contracts else self._floor(count)}
             complete = (self.contracts or self.brackets) and self.is_settled and self.burn_in < self._longest
             rough = sure if complete else {SETTLED: self.offsets(states[0].w, self.plain_rounding(states[0].w, 4))}
+            if self.merged_by is not None:
+                late = self.offsets(states[0].w, self._bias(k) + self._lag(self.merged_by))
+                sure, rough = sure | {OFFSET: late}, rough | {OFFSET: rough[SETTLED]}
             snapshot = Snapshot(self.bench, sure, rough, self.is_settled, not (self.contracts or self.brackets))
             self.show(snapshot, wanted, count)
         self.count_diverged(states[0].w)

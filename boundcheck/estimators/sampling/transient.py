@@ -31,12 +31,21 @@ class Transient(Experiment):
         """Who looks at which step, as far as the budget reaches; what is averaged on the way, and until when."""
         schedule, averaged, stops = defaultdict(list), dict[object, Observable](), 0
         for quantity in wanted:
-            k, inner = self.members[quantity][0] or 0, [x for seen in self.members[quantity][1] for x in seen.averaged]
-            if k <= max(1, self.budget / (FEWEST_CHAINS * self._cost_per_step(inner))):
+            if self.reaches(quantity):
+                k, inner = self._needs(quantity)
                 schedule[k].append(quantity)
                 averaged |= {each.key: each for each in inner}
                 stops = max(stops, k if inner else 0)
         return schedule, list(averaged.values()), stops
+
+    def _needs(self, quantity: Quantity) -> tuple[int, list[Observable]]:
+        """Its step, and what it averages on the way there."""
+        k, observables = self.members[quantity]
+        return k or 0, [inner for each in observables for inner in each.averaged]
+
+    def reaches(self, quantity: Quantity) -> bool:
+        k, inner = self._needs(quantity)
+        return k <= max(1, self.budget / (FEWEST_CHAINS * self._cost_per_step(inner)))
 
     def _cost_per_step(self, averaged: list[Observable]) -> float:
         return self.step_cost * (1 + (self.v0 is not None)) + self.look_cost(averaged) + _PAUSE * bool(averaged)

@@ -55,7 +55,7 @@ def _ratios(axes: Axes, results: Sequence[Result]) -> None:
         elif result.verdict != "not-applicable":
             words = f" measured {short(measured.value)}, bound {short(bound.value)}"
             axes.text(left, row, words, va="center", color=GREY, fontsize="small")
-        verdict = result.verdict + ", vacuous" * result.vacuous
+        verdict = literal(", ".join([result.verdict, *result.qualifiers]))
         axes.annotate(verdict, (1.01, row), xycoords=("axes fraction", "data"), va="center", color=colour)
     axes.axvline(1, color=GREY, linewidth=1)
     axes.set(xscale="log", xlim=(left, right), ylim=(len(results) - 0.4, -0.6), xlabel="measured / bound, with limits")

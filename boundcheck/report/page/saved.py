@@ -1,6 +1,7 @@
 """The JSON that verify, falsify and test print, read back. Nothing in it is taken on trust but its numbers."""
 
 import json
+import re
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
 
-from boundcheck.checks.result import Estimate, Hypothesis, Named, Result
+from boundcheck.checks.result import Coverage, Estimate, Hypothesis, Named, Result
 from boundcheck.checks.verify import verify
 from boundcheck.claims.catalogue import catalogue
 from boundcheck.claims.claim import Claim
@@ -62,6 +63,14 @@ class _Hypothesis(_Keys):
     text: str
     status: Literal["true", "false", "undecided", "assumed"]
     numbers: str = ""
+    in_words: bool = False
+
+
+class _Coverage(_Keys):
+    last_step: int | None = None
+    step_count: int | None = None
+    parameters: dict[str, int] = {}
+    starts: int | None = None
 
 
 class _At(_Keys):
@@ -81,6 +90,7 @@ class _Result(_Keys):
     ratio: float | None = None
     vacuous: bool = False
     at: _At = _At()
+    coverage: _Coverage | None = None
     hypotheses: list[_Hypothesis] = []
     names: list[_Named] = []
     notes: list[str] = []
@@ -99,9 +109,26 @@ class _Result(_Keys):
             self.ratio,
             self.vacuous,
             self.at.model_dump(exclude_none=True),
+            self._coverage() if self.verdict == "holds" else None,
             hypotheses=tuple(Hypothesis(**each.model_dump()) for each in self.hypotheses),
             names=tuple(each.named() for each in self.names),
             notes=tuple(self.notes),
+        )
+
+    def _coverage(self) -> Coverage:
+        """Results of version 0.2.0 have it in their notes, and vouch for one value of each parameter."""
+        if self.coverage is not None:
+            return Coverage(**self.coverage.model_dump())
+
+        def number(pattern: str) -> int | None:
+            found = re.search(pattern.replace("#", r"(\d{1,15})"), " ".join(self.notes))
+            return int(found[1]) if found else None
+
+        return Coverage(
+            number(r"Checked for k from \d+ to #") or number("Checked at k = #"),
+            number("on a grid of # steps"),
+            dict.fromkeys(self.at.parameters or {}, 1),
+            number("from # starts"),
         )
 
 

@@ -1,0 +1,117 @@
+"""One row of results. It rests on one case, or on one for each choice of the parameters in the claim's schedule."""
+
+from dataclasses import replace
+
+from boundcheck.checks.case import Case
+from boundcheck.checks.coverage.exploration import Exploration, Glances
+from boundcheck.checks.coverage.schedule_choices import ScheduleChoices
+from boundcheck.checks.hypotheses import unavailable
+from boundcheck.checks.outcome import not_applicable, result_of
+from boundcheck.checks.ranges import Choice
+from boundcheck.checks.result import Coverage, Hypothesis, Result, brief, severity
+from boundcheck.claims.claim import Claim
+from boundcheck.errors import Unknown
+from boundcheck.estimators.bench import Bench
+from boundcheck.problems.absorbing import MOST_SETS
+
+
+class Check:
+    """A row whose result is known from the start."""
+
+    def __init__(self, known: Result) -> None:
+        self._known = known
+        self.cases: list[Case] = []
+
+    def explore(self, method: str, is_last: bool) -> Glances:
+        """Go beyond the points so far, and say what to sample next. After the last call nothing more is sampled."""
+        return {}
+
+    def result(self) -> Result:
+        return self._known
+
+
+class OneCase(Check):
+    def __init__(self, case: Case) -> None:
+        self.cases, self._exploration = [case], Exploration(case)
+
+    def explore(self, method: str, is_last: bool) -> Glances:
+        return self._exploration.advance()
+
+    def result(self) -> Result:
+        return result_of(self._exploration)
+
+
+class OverSchedules(Check):
+    def __init__(self, choices: ScheduleChoices) -> None:
+        self._choices, self.cases = choices, choices.cases
+        self._explorations = {case: Exploration(case) for case in self.cases}
+
+    def explore(self, method: str, is_last: bool) -> Glances:
+        glances, cases = Glances(), list(self.cases)
+        while cases and not self._is_violated:
+            for case in cases:
+                if not self._is_violated:
+                    glances |= self._explorations[case].advance()
+            cases = [] if is_last else self._choices.zoom()
+            for case in cases:
+                self._explorations[case] = Exploration(case)
+                case.solve(method)
+            if any(case.unsolved for case in cases if case.points):  # these must be sampled first
+                break
+        return {} if self._is_violated else glances
+
+    @property
+    def _is_violated(self) -> bool:
+        return any(case.verdict == "violated" for case in self.cases)
+
+    def result(self) -> Result:
+        """A choice at which a hypothesis is false lies outside the claim. One at which it is undecided does not."""
+        choices, claim = self._choices, self._choices.claim
+        if not any(case.applies for case in self.cases):
+            reasons = [*map(not_applicable, self.cases)]
+            reasons += [Result(claim.id, "not-applicable", hypotheses=(why,)) for _, why in choices.unusable]
+            return max(reasons, key=lambda result: all(each.status != "false" for each in result.hypotheses))
+        results = [result_of(self._explorations[case]) for case in self.cases if case.points]
+        worst = max(results, key=severity)
+        if not choices.ranges:
+            return worst
+        values = {name: {result.at["parameters"][name] for result in results} for name in choices.ranges}
+        notes = (f"The schedule's parameters were searched, at {len(results)} choices.", *worst.notes)
+        if worst.verdict == "holds" and (unchecked := self._unchecked()):
+            choice, why = unchecked[0]
+            place = " and ".join(f"{name} = {brief(float(value))}" for name, value in choice.items())
+            notes += (f"The claim could not be checked at {place}: {why}.",)
+            return replace(worst, verdict="not-refuted", coverage=None, notes=notes)
+        if worst.verdict != "holds":
+            return replace(worst, notes=notes)
+        coverage = Coverage.of_all([result.coverage for result in results if result.coverage])
+        counts = {name: len(each) for name, each in values.items()}
+        vacuous = all(result.vacuous for result in results)
+        coverage = replace(coverage, parameters=coverage.parameters | counts)
+        return replace(worst, coverage=coverage, vacuous=vacuous, notes=notes)
+
+    def _unchecked(self) -> list[tuple[Choice, Hypothesis]]:
+        """The choices that are neither checked nor ruled out, and why."""
+        found = [(choice, why) for choice, why in self._choices.unusable if why.status != "false"]
+        for case in self.cases:
+            if not case.points and all(each.status != "false" for each in case.hypotheses):
+                found += [(self._choices.choice_of(case), why) for why in not_applicable(case).unmet[:1]]
+        return found
+
+
+def checks_of(claim: Claim, whole: Bench) -> list[Check]:
+    """One, or one for each absorbing set."""
+    try:
+        if claim.each:
+            return _on_sets(claim, whole)
+        return [OverSchedules(ScheduleChoices(claim, whole)) if claim.schedule else OneCase(Case(claim, whole))]
+    except Unknown as reason:
+        return [Check(Result(claim.id, "not-applicable", hypotheses=(unavailable(claim, reason),)))]
+
+
+def _on_sets(claim: Claim, whole: Bench) -> list[Check]:
+    if whole.landscape.count <= MOST_SETS:
+        return [OneCase(Case(claim, part)) for part in whole.parts]
+    case = Case(claim, whole.likeliest_part)
+    note = f"Of {whole.landscape.count:,} absorbing sets only the likeliest was checked. Move w0 to check another."
+    return [OneCase(case), Check(Result(claim.id, "not-refuted", notes=(note,)))] if case.points else [OneCase(case)]

@@ -1,0 +1,148 @@
+"""Where a claim applies on one problem: at which steps, second starts and values of its parameters."""
+
+import math
+from collections.abc import Collection
+from functools import cached_property
+
+import sympy
+
+from boundcheck.arithmetic.arrays import entries
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.vector import Vector
+from boundcheck.checks.hypotheses import decide, status, unmet_implied, weakest
+from boundcheck.checks.instants import open_ranges
+from boundcheck.checks.ranges import Choice
+from boundcheck.checks.result import Hypothesis, Status
+from boundcheck.claims.claim import Claim
+from boundcheck.claims.vocabulary import MEASURED, OF_A_POINT, ON_PATH, SECOND_CHAIN
+from boundcheck.errors import BoundcheckError, Unknown
+from boundcheck.estimators.bench import Bench, Instant, SecondStart
+from boundcheck.estimators.names import CONSTANTS
+from boundcheck.estimators.observable import ANCHOR
+from boundcheck.estimators.scope import Scope
+from boundcheck.formula.evaluator import head
+from boundcheck.formula.parser import opaque
+from boundcheck.formula.printing import plain
+from boundcheck.problems.problem import MOST_STEPS
+
+_MOST_VARYING_STEPS = 1 << 21  # each has a setting of its own, which must be worked out
+
+
+class Domain:
+    """`chosen` names the parameters whose values the user gave, and which must therefore be shown to lie in range."""
+
+    def __init__(self, claim: Claim, bench: Bench, chosen: Collection[str]) -> None:
+        self.claim, self.bench, self.problem = claim, bench, bench.problem
+        self.root = self._root_on(bench)
+        assumptions, moving = claim.assumptions_given(chosen), claim.varying | self.root.varying
+        self.moving_conditions = [each for each in assumptions if claim.uses(each.tree) & moving]
+        self._fixed_conditions = [each for each in assumptions if each not in self.moving_conditions]
+        self._fixed = {bench: self._fixed_hypotheses(self.root)}
+        self._roots: dict[Bench, Scope | None] = {bench: self.root}
+        self.has_steps = bool(claim.used & (ON_PATH | self.root.varying))
+        self.has_second_chain = bool(claim.used & SECOND_CHAIN)
+
+    @property
+    def has_open_steps(self) -> bool:
+        return self.has_steps and self.problem.given_steps is None
+
+    @property
+    def has_open_start(self) -> bool:
+        return self.has_second_chain and self.problem.v0 is None
+
+    @property
+    def restricts_start(self) -> bool:
+        """Whether a hypothesis speaks of the second chain."""
+        return any(self.claim.uses(condition.tree) & SECOND_CHAIN for condition in self.moving_conditions)
+
+    @cached_property
+    def open_ranges(self) -> dict[str, tuple[Enclosure, Enclosure]]:
+        return open_ranges(self.root, self.claim.parameters)
+
+    @property
+    def last_step(self) -> int:
+        """The last at which the claim can be checked."""
+        return self.problem.given_steps or (_MOST_VARYING_STEPS if self.problem.method.varying else MOST_STEPS)
+
+    def hypotheses(self, bench: Bench | None = None) -> list[Hypothesis]:
+        """Those that are the same at every point."""
+        return self._fixed[bench or self.bench]
+
+    @cached_property
+    def fixed_status(self) -> Status:
+        return weakest(hypothesis.status for hypothesis in self.hypotheses())
+
+    def status(self, scope: Scope) -> Status:
+        return weakest([self.fixed_status, *(status(condition, scope) for condition in self.moving_conditions)])
+
+    def is_ruled_out(self, first: int, last: float, parameters: Choice) -> bool:
+        """Whether the hypotheses on k and the parameters alone are false at all these steps, however far they are."""
+        scope = self.root.with_parameters(parameters).over(first, last)
+        others = MEASURED | SECOND_CHAIN | self.root.varying
+        if self.problem.method.eta.varies:
+            others |= {"eta_sum", "eta_square_sum"}
+        plain_ones = (each for each in self.moving_conditions if self.claim.uses(each.tree).isdisjoint(others))
+        return any(status(condition, scope) == "false" for condition in plain_ones)
+
+    def scope(self, k: int | None, v0: SecondStart, parameters: Choice, last: float | None = None) -> Scope | None:
+        """At step k, or over all steps from k to `last`. None if the claim cannot be set up there."""
+        try:
+            root = self._root_for(last or k or 0, v0)
+        except BoundcheckError:
+            return None
+        scope = root and root.at(Instant(k, v0)).with_parameters(parameters)
+        return scope.over(k, last or k) if scope and k is not None else scope
+
+    def _root_for(self, last: float, v0: SecondStart) -> Scope | None:
+        """The ranges of a setting that varies, and the constants on a region, are valid only so far."""
+        bench = self.bench
+        if self.problem.method.varying and last > self.problem.steps:
+            if last > self.last_step:
+                return None
+            far = self.problem.steps * 4 ** math.ceil(math.log(last / self.problem.steps, 4) - 1e-12)
+            bench = bench.with_steps(max(int(last), min(far, self.last_step)))
+        if isinstance(v0, Vector) and self.has_open_start and not _is_in_region(bench, v0):
+            bench = bench.with_second_start(v0)
+        if bench not in self._roots:
+            root = self._root_on(bench)
+            self._fixed[bench] = self._fixed_hypotheses(root)
+            is_alike = weakest(hypothesis.status for hypothesis in self._fixed[bench]) == self.fixed_status
+            self._roots[bench] = root if is_alike else None
+        return self._roots[bench]
+
+    def _root_on(self, bench: Bench) -> Scope:
+        given = bench.problem.parameters
+        return Scope(self.claim, bench, {name: given[name] for name in self.claim.inputs if name in given})
+
+    def _fixed_hypotheses(self, root: Scope) -> list[Hypothesis]:
+        claim = self.claim
+        if unmet := unmet_implied(root):
+            return unmet
+        if missing := ", ".join(name for name in claim.inputs if name not in root.given):
+            advice = f"no value is given for {missing}; give each under the problem's parameters, or use calc"
+            return [Hypothesis(f"a value for {missing}", "undecided", advice, in_words=True)]
+        stated = [decide(condition, root) for condition in self._fixed_conditions]
+        if any(hypothesis.status != "true" for hypothesis in stated):
+            return stated
+        if any("w_inf" in claim.uses(each.tree) for each in claim.assumptions) and not root.bench.law_exists:
+            why = "a hypothesis speaks of w_inf, but the chain is not shown to settle to a stationary law"
+            stated.append(Hypothesis("w_inf exists", "undecided", why, in_words=True))
+        used = claim.uses(claim.comparison.tree) - claim.own - root.varying
+        names = [sympy.Symbol(name) for name in sorted(used & CONSTANTS.keys())]
+        names += [opaque(name, sympy.Symbol(ANCHOR)) for name in OF_A_POINT if f"{name}(" in used]
+        for needed in (*names, *(end.tree for ends in claim.parameters.values() for end in ends)):
+            try:
+                root.value(needed)
+            except Unknown as reason:
+                name = head(needed) if head(needed) in OF_A_POINT else plain(needed)
+                stated.append(
+                    Hypothesis(f"{name} exists", "undecided", f"{name} is not known: {reason}", in_words=True)
+                )
+        return stated
+
+
+def _is_in_region(bench: Bench, point: Vector) -> bool:
+    if bench.problem.region is None:
+        return True
+    pairs = zip(entries(point.array), bench.problem.region.inner, strict=True)
+    return all(not (x.high < low.low or high.high < x.low) for x, (low, high) in pairs)

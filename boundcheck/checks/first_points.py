@@ -1,0 +1,76 @@
+"""The points at which a claim is checked first: a grid of steps, second starts and values of the parameters."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+from boundcheck.checks import ranges
+from boundcheck.checks.domain import Domain
+from boundcheck.checks.instants import crossings, first_choices, first_steps
+from boundcheck.checks.starts import far_and_near
+from boundcheck.estimators.bench import SecondStart
+from boundcheck.estimators.scope import Scope
+
+_MOST_BOXES = 400
+
+
+@dataclass(frozen=True)
+class Grid:
+    steps: Sequence[int | None]
+    starts: Sequence[SecondStart]
+    choices: Sequence[ranges.Choice]
+
+    def scopes(self, domain: Domain) -> list[Scope]:
+        found = (domain.scope(*place) for place in product(self.steps, self.starts, self.choices))
+        return [scope for scope in found if scope is not None]
+
+
+def grids(domain: Domain, few_steps: bool) -> Iterator[Grid]:
+    """The usual grid. If it misses the hypotheses, the later ones go to where those may be met."""
+    usual = Grid(
+        first_steps(domain.root, domain.problem.steps, few_steps) if domain.has_steps else [None],
+        domain.bench.second_starts if domain.has_second_chain else [None],
+        first_choices(domain.root),
+    )
+    yield usual
+    if domain.has_open_steps and (later := _first_later_step(domain, usual)):
+        yield replace(usual, steps=first_steps(domain.root, min(4 * later, domain.last_step), few_steps))
+    if domain.open_ranges and (choice := _choice_that_applies(domain, usual)):
+        yield replace(usual, choices=[choice])
+    if domain.has_open_start and domain.restricts_start:
+        yield replace(usual, starts=far_and_near(domain.bench))
+
+
+def _first_later_step(domain: Domain, grid: Grid) -> int | None:
+    """Such as k = 1001 for the hypothesis k > 1000."""
+    steps = [domain.problem.steps]
+    while steps[-1] < domain.last_step:
+        steps.append(min(2 * steps[-1], domain.last_step))
+    for k in crossings(domain.root, steps):
+        if any(domain.status(scope) == "true" for scope in replace(grid, steps=[k]).scopes(domain)):
+            return k
+    return None
+
+
+def _choice_that_applies(domain: Domain, grid: Grid) -> ranges.Choice | None:
+    """By halving the parameters' ranges, and dropping the parts where a hypothesis is false."""
+    steps = list(dict.fromkeys([grid.steps[0], grid.steps[-1]]))
+
+    def statuses(choice: ranges.Choice) -> set[str]:
+        return {domain.status(scope) for scope in Grid(steps, grid.starts[:1], [choice]).scopes(domain)}
+
+    boxes = deque([whole_box(domain, grid)])
+    for _ in range(_MOST_BOXES):
+        if not 0 < len(boxes) <= 8 * len(domain.open_ranges) ** 2:  # if none is ever dropped, halving is no help
+            break
+        if statuses(box := boxes.popleft()) != {"false"}:
+            if "true" in statuses(choice := ranges.centre(box)):
+                return choice
+            boxes += ranges.halves(box, domain.open_ranges)
+    return None
+
+
+def whole_box(domain: Domain, grid: Grid) -> ranges.Choice:
+    """The range of each open parameter, beside the values of the others."""
+    return {**grid.choices[0], **{name: low.hull(high) for name, (low, high) in domain.open_ranges.items()}}

@@ -1,0 +1,95 @@
+"""The result of a case: its verdict, shown at the point where it comes nearest to failing."""
+
+from boundcheck.arithmetic.vector import Vector
+from boundcheck.checks.case import Case
+from boundcheck.checks.coverage.exploration import Exploration
+from boundcheck.checks.hypotheses import decide, names_used
+from boundcheck.checks.notes import covered, heading, remedy
+from boundcheck.checks.point import Point
+from boundcheck.checks.result import Result
+from boundcheck.problems.absorbing import AbsorbingSet
+
+
+def not_applicable(case: Case) -> Result:
+    return Result(case.claim.id, "not-applicable", at=_set_of(case), hypotheses=tuple(case.hypotheses))
+
+
+def result_of(exploration: Exploration) -> Result:
+    case = exploration.case
+    if not case.points:
+        return not_applicable(case)
+    claim, point, verdict = case.claim, case.worst, case.verdict
+    notes = _notes(exploration, point)
+    if verdict == "holds" and (doubt := _doubt(exploration)):
+        verdict = "not-refuted"
+        notes.append(doubt)
+    moving = (decide(condition, point.scope) for condition in case.domain.moving_conditions)
+    return Result(
+        claim.id,
+        verdict,
+        _evidence(case, point),
+        point.estimate(0),
+        point.estimate(1),
+        point.ratio,
+        all(each.is_vacuous for each in case.all_points),
+        place_of(case),
+        exploration.coverage if verdict == "holds" else None,
+        hypotheses=(*case.domain.hypotheses(point.scope.bench), *moving),
+        names=names_used(point.scope, [formula.tree for formula in (claim.comparison, *claim.assumptions)]),
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+def _doubt(exploration: Exploration) -> str | None:
+    """Why a comparison that is true at every point does not yet hold."""
+    case = exploration.case
+    if "w_inf" in case.claim.uses(case.claim.comparison.tree) and not case.bench.law_exists:
+        return "The comparison is true of any stationary law, but the chain is not shown to settle to one."
+    return heading(crossing) if (crossing := exploration.crossing) else None
+
+
+def _set_of(case: Case) -> dict[str, object]:
+    problem = case.bench.problem
+    return {"set": problem.number, "box": problem.ends} if isinstance(problem, AbsorbingSet) else {}
+
+
+def place_of(case: Case) -> dict[str, object]:
+    """Of the worst point."""
+    point, place = case.worst, _set_of(case)
+    k, v0 = point.scope.instant
+    if k is not None:
+        place["k"] = k
+    if isinstance(v0, Vector):
+        place["v0"] = v0.tolist()
+    if case.claim.parameters:
+        place["parameters"] = {name: float(value) for name, value in point.scope.parameters.items()}
+    return place
+
+
+def _evidence(case: Case, worst: Point) -> str:
+    relied_on = case.points if worst.verdict == "holds" else [worst]
+    if any(quantity.evidence != "exact" for quantity in worst.quantities) or not all(p.is_exact for p in relied_on):
+        return "statistical"
+    guessed = worst.verdict == "not-refuted" and any(quantity.sampled for quantity in worst.quantities)
+    return "estimate" if guessed else "exact"
+
+
+def _notes(exploration: Exploration, worst: Point) -> list[str]:
+    case, claim = exploration.case, exploration.case.claim
+    notes = [worst.undefined] if worst.undefined else []
+    notes += [f"Read {pasted} as {formula}." for pasted, formula in claim.readings.items()]
+    notes += covered(case, exploration.coverage)
+    if unmeasured := [point for point in case.contenders() if point is not worst and worst.verdict == "holds"]:
+        notes.append(f"At {len(unmeasured)} points only the known range was used, so the ratio may be higher there.")
+    if claim.schedule:
+        notes.append(f"The step size is the claim's own, {claim.schedule.text}, and not the problem's.")
+    if methods := list(dict.fromkeys(method for quantity in worst.quantities for method in quantity.methods)):
+        notes.append(f"Exact limits from {' and '.join(methods)}.")
+    for quantity in worst.quantities:
+        if quantity.chains:
+            notes.append(f"Monte Carlo on {quantity.chains:,} independent chains.")
+        notes += quantity.experiment.notes if quantity.experiment else []
+        notes += quantity.notes
+    if worst.verdict == "not-refuted" and not worst.undefined:
+        notes.append(remedy(case.undecided() or [worst]))
+    return notes
