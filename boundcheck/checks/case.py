@@ -182,7 +182,7 @@ class Case:
             if point.most_strain > (strain if point.verdict == "holds" else 0 if tied else -math.inf) + ROUNDING:
                 point.solve(QUICK_ENUMERATION)
                 strain = max(strain, point.strain)
-                tied |= point.is_tied
+                tied |= point.is_exhausted
         undecided = self.undecided()
         for point in undecided if method == "exact" or len(undecided) <= _FEW else ():
             point.solve(THOROUGH_ENUMERATION)
@@ -202,7 +202,7 @@ class Case:
         if self.verdict != "not-refuted":
             return []
         points = [point for point in self.points if point.verdict == "not-refuted"]
-        return [p for p in points if p.most_strain > ROUNDING] if any(p.is_tied for p in points) else points
+        return [p for p in points if p.most_strain > ROUNDING] if any(p.is_exhausted for p in points) else points
 
     @property
     def unsolved(self) -> list[Quantity]:

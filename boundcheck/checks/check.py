@@ -83,7 +83,8 @@ class OverSchedules(Check):
             notes += (f"The claim could not be checked at {place}: {why}.",)
             return replace(worst, verdict="not-refuted", coverage=None, notes=notes)
         if worst.verdict != "holds":
-            return replace(worst, notes=notes)
+            tied = all(result.tied for result in results if result.verdict == worst.verdict)
+            return replace(worst, tied=tied, notes=notes)
         coverage = Coverage.of_all([result.coverage for result in results if result.coverage])
         counts = {name: len(each) for name, each in values.items()}
         vacuous = all(result.vacuous for result in results)

@@ -34,6 +34,7 @@ def result_of(exploration: Exploration) -> Result:
         all(each.is_vacuous for each in case.all_points),
         place_of(case),
         exploration.coverage if verdict == "holds" else None,
+        case.verdict == "not-refuted" and point.is_tied and all(each.is_tied for each in case.undecided()),
         hypotheses=(*case.domain.hypotheses(point.scope.bench), *moving),
         names=names_used(point.scope, [formula.tree for formula in (claim.comparison, *claim.assumptions)]),
         notes=tuple(dict.fromkeys(notes)),

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import cached_property
 from itertools import product
 
+from flint import fmpq
+
 from boundcheck.arithmetic.enclosure import ANY, Enclosure
 from boundcheck.checks.result import Estimate, finite
 from boundcheck.errors import Unknown
@@ -13,6 +15,7 @@ from boundcheck.estimators.scope import Scope
 from boundcheck.formula.evaluator import OPERATIONS, head
 
 TARGET_ERROR = 0.005
+_TIE = fmpq(1, 10**6)
 
 Reading = Callable[[Quantity], Enclosure]
 
@@ -63,6 +66,15 @@ class Point:
 
     @property
     def is_tied(self) -> bool:
+        """Undecided, with exact limits on the two sides that lie within a millionth of each other."""
+        try:
+            both = self._side(0, _certain).hull(self._side(1, _certain))
+        except Unknown:
+            return False
+        return self.verdict == "not-refuted" and both.is_bounded and both.high - both.low < _TIE * abs(both).high
+
+    @property
+    def is_exhausted(self) -> bool:
         """Undecided, with nothing left to measure."""
         return self.verdict == "not-refuted" and all(quantity.is_sharp for quantity in self.quantities)
 
@@ -148,7 +160,7 @@ class Point:
     def most_strain(self) -> float:
         """The most that the exact limits allow."""
         try:
-            sides = [self._side(side, lambda quantity: quantity.certain).floats for side in (0, 1)]
+            sides = [self._side(side, _certain).floats for side in (0, 1)]
         except Unknown:
             return math.inf
         if not all(map(math.isfinite, sides[1])) or sides[1][0] < 0 < sides[1][1]:
@@ -180,6 +192,10 @@ class Point:
 
 def _enclosure(quantity: Quantity) -> Enclosure:
     return quantity.enclosure
+
+
+def _certain(quantity: Quantity) -> Enclosure:
+    return quantity.certain
 
 
 def _value(quantity: Quantity) -> Enclosure:

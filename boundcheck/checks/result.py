@@ -130,11 +130,13 @@ class Result(Reasoned, Displayed):
     vacuous: bool = False
     at: dict[str, Any] = field(default_factory=dict)
     coverage: Coverage | None = None  # of a verdict that holds
+    tied: bool = False  # it is not refuted only because the two sides agree to within their exact limits
 
     @property
     def qualifiers(self) -> list[str]:
         """What must be said in one breath with the verdict."""
-        return [word for word in (str(self.coverage or ""), "vacuous" if self.vacuous else "") if word]
+        flags = [flag for flag, is_set in (("tied", self.tied), ("vacuous", self.vacuous)) if is_set]
+        return flags if self.coverage is None or self.coverage.is_complete else [str(self.coverage), *flags]
 
     def as_dict(self) -> dict[str, Any]:
         fields = super().as_dict()

@@ -49,6 +49,8 @@ class Row:
             *(settings, result.claim, result.at.get("set"), result.verdict, result.evidence),
             *(measured.value, measured.low, measured.high, bound.value, bound.low, bound.high),
             *(result.ratio, result.at.get("k"), notes[0] if notes else None, risk, point),
+            coverage=str(result.coverage or "") or None,
+            tied=result.tied,
             vacuous=result.vacuous,
         )
 

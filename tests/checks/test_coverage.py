@@ -301,6 +301,17 @@ def test_a_hypothesis_on_the_distance_is_not_taken_at_one_distance_only():
 # What is said
 
 
+def test_a_tie_is_flagged():
+    tie, apart = (bc.verify(bc.Claim(f"sigma <= {bound}"), two_curvatures()) for bound in ("exp(log(3/4))", "1/0"))
+    assert (tie.verdict, tie.qualifiers, tie.as_dict()["tied"]) == ("not-refuted", ["tied"], True)
+    assert (apart.verdict, apart.tied) == ("not-refuted", False)
+
+
+def test_a_sweep_s_rows_carry_the_range():
+    rows = bc.sweep([bc.Claim(f"{SQUARE} <= 10")], plane(steps=7), {"eta": [0.1, 0.2]}).rows
+    assert [row.coverage for row in rows] == ["k ≤ 7"] * 2
+
+
 def test_the_range_stands_beside_the_verdict_wherever_that_is_shown():
     result = bc.verify(bc.Claim(f"{SQUARE} <= 10"), plane(steps=500))
     assert described(result).startswith("claim: holds, k ≤ 500 (exact)")

@@ -5,6 +5,7 @@ from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 from boundcheck.report.figures.canvas import COLOURS, GREY, literal, panels
@@ -26,7 +27,7 @@ def tightness(found: Sweep) -> Figure:
         _panel(axes, rows, found.keys)
         axes.set(title=literal(title), xlabel=found.keys[0], ylabel="measured / bound")
     figure.supxlabel(
-        "filled: holds    open: not refuted    cross: violated    tick: not applicable    bars: limits",
+        "filled: holds    pale: holds on a range    open: not refuted    cross: violated    tick: not applicable    bars: limits",
         fontsize=9,
         color=GREY,
     )
@@ -70,7 +71,7 @@ def _mark(axes: Axes, x: float, row: Row, colour: str) -> None:
         row.ratio,
         marker,
         color=colour,
-        markerfacecolor=colour if filled else "white",
+        markerfacecolor=to_rgba(colour, 0.35 if row.coverage else 1) if filled else "white",
         markersize=5 + 3 * (marker == "X"),
     )
     if row.low is not None and row.high is not None:

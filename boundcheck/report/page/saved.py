@@ -89,6 +89,7 @@ class _Result(_Keys):
     bound: _Side = _Side()
     ratio: float | None = None
     vacuous: bool = False
+    tied: bool = False
     at: _At = _At()
     coverage: _Coverage | None = None
     hypotheses: list[_Hypothesis] = []
@@ -110,6 +111,7 @@ class _Result(_Keys):
             self.vacuous,
             self.at.model_dump(exclude_none=True),
             self._coverage() if self.verdict == "holds" else None,
+            self.tied,
             hypotheses=tuple(Hypothesis(**each.model_dump()) for each in self.hypotheses),
             names=tuple(each.named() for each in self.names),
             notes=tuple(self.notes),
