@@ -12,6 +12,7 @@ def error_after(problem, eta, batch, steps, iterate="last"):
     return bc.verify(claim, problem.replace(eta=eta, batch=batch, steps=steps), method="exact").measured.value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch", [None, 2])
 def test_every_guarantee_is_kept_and_simulation_is_no_slower(batch):
     problem = bc.Ridge(*regression_data(30, 3), l2=0.1, eta=1)

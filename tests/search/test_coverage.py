@@ -152,6 +152,7 @@ def test_a_lead_that_cannot_be_decided_is_no_pass():
     assert "cannot be established" in " ".join(map(str, searches.search(found)))
 
 
+@pytest.mark.slow
 def test_a_measured_hypothesis_is_imposed_at_every_step(monkeypatch):
     """Karimi, Nutini and Schmidt's bound for PL losses, which needs the gradients bounded along the whole run."""
     claim = bc.Claim(
@@ -175,6 +176,7 @@ def test_a_counterexample_shows_the_steps_of_the_schedule(schedule, tmp_path):
     assert [Fraction(str(steps.at(k).exact)) for k in (1, 2)] == [12, 6 if "k" in schedule else 12]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["handbook-averaged", "bottou-decaying"])
 def test_the_tightest_problem_is_short_and_has_the_ratio_reported(name, monkeypatch):
     monkeypatch.setattr(hunt, "simpler_genes", lambda screen, start, *_: start.genes)  # as when time has run out
@@ -183,6 +185,7 @@ def test_the_tightest_problem_is_short_and_has_the_ratio_reported(name, monkeypa
     assert bc.verify(name, found.worst_problem).ratio == pytest.approx(found.worst_ratio, rel=1e-9)
 
 
+@pytest.mark.slow
 def test_every_problem_checked_leaves_nothing_open(monkeypatch):
     problems = []
 

@@ -36,6 +36,7 @@ def test_a_tight_bound_lowered_by_a_thousandth_is_caught(name, tmp_path):
     assert found.verdict == "violated" == replayed(lowered(name), found, tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["one-step", "stationary-error-sharp", "batch-variance", "needell-distance"])
 @pytest.mark.parametrize("seed", [1, 2])
 def test_a_tight_true_bound_raises_no_alarm_and_is_reported_tight(name, seed):
@@ -45,6 +46,7 @@ def test_a_tight_true_bound_raises_no_alarm_and_is_reported_tight(name, seed):
     assert bc.verify(name, found.worst_problem).ratio == pytest.approx(found.worst_ratio, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_the_search_climbs_to_a_worst_case_that_only_the_plane_has():
     """The closed form is that of the one-step theorem, at L = 1, mu = 1/10, eta = 1, sigma = 1 and R = 1."""
     claim = bc.Claim(
@@ -127,6 +129,7 @@ def test_a_free_parameter_is_searched_and_replayed(tmp_path):
     assert "t" in found.counterexample.parameters and replayed(claim, found, tmp_path) == "violated"
 
 
+@pytest.mark.slow
 def test_a_lower_bound_and_a_claim_on_each_absorbing_set():
     assert (
         attack(bc.Claim(f"{DISTANCE} >= (1 - eta*mu)^(2*k)*R^2", assume=["m > 0", "eta < 1/M"], let=NAMES)).verdict
@@ -146,6 +149,7 @@ def test_a_lost_factor_is_told_from_a_shifted_index():
     assert (repair.factor, repair.shift) == (math.inf, -1)
 
 
+@pytest.mark.slow
 def test_a_custom_estimator_is_searched():
     def moved(problem, k, chains, seed):
         return (
@@ -158,6 +162,7 @@ def test_a_custom_estimator_is_searched():
     assert attack(claim).verdict == "violated"
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_the_search():
     first, second = (attack("handbook-averaged", rounds=1, seed=3) for _ in range(2))
     assert first.as_dict() == second.as_dict()
