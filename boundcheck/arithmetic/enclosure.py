@@ -135,9 +135,7 @@ class Enclosure:
     def __mul__(self, other: Enclosure) -> Enclosure:
         if (self.root_of or other.root_of) and (mine := self._square) and (theirs := other._square):
             return Enclosure(*exactly(operator.mul, mine, theirs)).sqrt()
-        products = [
-            (ZERO, ZERO) if a == 0 or b == 0 else exactly(operator.mul, a, b) for a in self._ends for b in other._ends
-        ]
+        products = [endpoints.product(a, b) for a in self._ends for b in other._ends]
         return Enclosure(min(low for low, _ in products), max(high for _, high in products))
 
     __radd__ = __add__

@@ -4,6 +4,7 @@ An end is a rational. Only an infinite one, or one too large or small to write o
 """
 
 import math
+import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -73,6 +74,18 @@ def exactly(function: Callable[..., Any], *arguments: End) -> tuple[End, End]:
         result = function(*arguments)
         return (result, result) if result.height_bits() <= LONGEST_RATIONAL else rounded(lambda x: x, result)
     return rounded(function, *arguments)
+
+
+def product(a: End, b: End) -> tuple[End, End]:
+    """Here 0·∞ is 0. Arb would lose the sign of ∞ times a number that it has to round."""
+    if isinstance(a, fmpq) and isinstance(b, fmpq):
+        return exactly(operator.mul, a, b)
+    if a == 0 or b == 0:
+        return ZERO, ZERO
+    if is_finite(a) and is_finite(b):
+        return rounded(operator.mul, a, b)
+    infinite = INFINITY if (a > 0) == (b > 0) else negative(INFINITY)
+    return infinite, infinite
 
 
 def from_float(number: float) -> End:

@@ -49,7 +49,8 @@ class Term:
 
     def over(self, shape: Term) -> Term:
         """Divided by another's rate and power."""
-        return Term(self.factor, self.rate / shape.rate, self.power - shape.power)
+        rate = Enclosure(self.rate.low, self.rate.high)  # by its ends, so that one of them over itself is exactly 1
+        return Term(self.factor, rate / shape.rate, self.power - shape.power)
 
     def is_like(self, other: Term) -> bool:
         pairs = ((self.rate, other.rate), (self.power, other.power))

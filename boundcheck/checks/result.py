@@ -87,7 +87,8 @@ class Coverage:
         parts = [f"{count} values of {name}" if count > 1 else f"one {name}" for name, count in self.parameters.items()]
         if self.last_step is not None:
             some = "" if self.step_count is None else f"{self.step_count} values of "
-            parts.insert(0, f"{some}k ≤ {self.last_step}")
+            is_round = self.last_step >= 10**7 and int(float(f"{self.last_step:.1e}")) == self.last_step
+            parts.insert(0, f"{some}k ≤ {self.last_step:{'.2g' if is_round else 'd'}}")
         if self.starts is not None:
             parts.append(f"{self.starts} starts" if self.starts > 1 else "one start")
         return ", ".join(parts)

@@ -119,3 +119,8 @@ def test_cancellation_is_survived_and_precision_can_be_raised():
 def test_negating_a_tiny_number_loses_nothing():
     tiny = value("(1/3)^(10^6)")
     assert (-(-tiny)).low == tiny.low and (-(-tiny)).high == tiny.high  # noqa: B002
+
+
+def test_a_third_of_infinity_keeps_its_sign():
+    third, endless = Enclosure.of(1) / 3, Enclosure.between(3, float("inf"))
+    assert (third * endless).floats == (1, float("inf")) and (-third * endless).floats == (float("-inf"), -1)

@@ -70,6 +70,12 @@ def test_k_in_an_exponent(base, slope):
     assert all(holds(found, k, base ** (slope * k + 2)) for k in range(3, 60))
 
 
+def test_an_irrational_rate_leads_for_ever():
+    steps, one = StepRange(20, math.inf), Enclosure.of(1)
+    slow, fast = (Envelope.geometric(steps, one, (one * share / 10).sqrt()) for share in (9, 8))
+    assert (slow - fast).is_positive(strictly=False)
+
+
 def test_the_slower_rate_leads_for_ever():
     steps = StepRange(20, math.inf)
     slow, fast_times_k = envelope(steps, [(1, Fraction(9, 10), 0)]), envelope(steps, [(1, Fraction(8, 10), 1)])

@@ -159,7 +159,7 @@ class Exploration:
             last += 1
         if last >= horizon:
             is_endless = last == math.inf or self._ends_at(int(last))
-            return Coverage(None if is_endless else int(last), None, values, starts)
+            return Coverage(None if is_endless else max(horizon, _rounded_down(int(last))), None, values, starts)
         steps = {point.scope.instant.k or 0 for point in self.case.first_points}
         return Coverage(max(steps), len(steps), values, starts)
 
@@ -183,6 +183,11 @@ def _find_first_failure(case: Case) -> None:
         if probe is None or probe.verdict == "not-refuted":
             return
         holds, fails = (middle, fails) if probe.verdict == "holds" else (holds, middle)
+
+
+def _rounded_down(k: int) -> int:
+    """To two digits: where exactly the work ended means nothing."""
+    return k - k % 10 ** max(len(str(k)) - 2, 0)
 
 
 def _open(probes: Iterable[Point]) -> list[Point]:

@@ -121,7 +121,7 @@ class Experiment(ABC):
                 chosen.append(quantity)
         if chosen:
             spent = self.spent
-            self._run(int(min(FIRST_ROUND, work / self.chain_cost(chosen))), chosen)
+            self._run(int(np.clip(work / 4 / self.chain_cost(chosen), FEWEST_CHAINS, FIRST_ROUND)), chosen)
             self.spent = spent
 
     def reaches(self, quantity: Quantity) -> bool:

@@ -27,7 +27,8 @@ def tightness(found: Sweep) -> Figure:
         _panel(axes, rows, found.keys)
         axes.set(title=literal(title), xlabel=found.keys[0], ylabel="measured / bound")
     figure.supxlabel(
-        "filled: holds    pale: holds on a range    open: not refuted    cross: violated    tick: not applicable    bars: limits",
+        "filled: holds    pale: holds on a range    open: not refuted\n"
+        "cross: violated    tick: not applicable    bars: limits",
         fontsize=9,
         color=GREY,
     )
