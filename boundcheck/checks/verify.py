@@ -12,6 +12,7 @@ from boundcheck.checks.result import Hypothesis, Result, Results, severity
 from boundcheck.checks.rounds import settle
 from boundcheck.claims.catalogue import catalogue
 from boundcheck.claims.claim import Claim, choice
+from boundcheck.claims.constancy import check_constancy
 from boundcheck.claims.files import load_claim
 from boundcheck.errors import BoundcheckError, Interrupted
 from boundcheck.estimators.bench import Bench, Effort, Progress
@@ -71,6 +72,8 @@ def verify_all(
     chosen = [entry.id for entry in catalogue() if entry.expect == "holds"] if claims is None else claims
     whole, checks = Bench(as_problem(problem), effort), list[Check]()
     loaded = [load_claim(claim) for claim in chosen]
+    for claim in loaded:
+        check_constancy(claim)
     try:
         for claim in loaded:
             checks += [_unasked(claim)] if claims is None and claim.schedule else checks_of(claim, whole)

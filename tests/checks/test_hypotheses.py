@@ -113,6 +113,12 @@ def test_a_term_that_is_too_large_to_measure_stops_only_its_own_claim():
     assert [each.verdict for each in results] == ["not-applicable", "holds"] and "256" in str(results[0].unmet[0])
 
 
+def test_a_constant_cannot_equal_a_formula_in_k():
+    claim = bc.Claim("E(norm(w)) <= 1", assume=["momentum == (k - 1)/(k + 1)"], allows=["momentum"])
+    with pytest.raises(bc.BoundcheckError, match="momentum"):
+        bc.verify(claim, two_curvatures())
+
+
 def test_an_exponent_of_minus_infinity_is_shown():
     result = bc.verify(bc.Claim("lyapunov <= 0"), bc.Quadratic([1, 1], [0, 1], eta=1))
     assert result.measured.value == -np.inf and result.as_dict()["measured"]["infinite"] == "-inf"

@@ -29,7 +29,7 @@ def search(case: Case, is_shown: bool, is_scale_free: bool) -> list[Point]:
     worst = case.worst.scope
     applying = {point.scope.instant.k for point in case.points}
     on_grid = [k for k in case.grid.steps if k in applying or case.domain.restricts_start]
-    steps = [*dict.fromkeys([worst.instant.k, *on_grid[:2], *on_grid[:: max(1, len(on_grid) // 4)], *on_grid[-1:]])]
+    steps = [*dict.fromkeys([worst.instant.k, *on_grid[:2], on_grid[len(on_grid) // 2], on_grid[-1]])]
     found = [point for k in steps for point in at_extremal_directions(case, k, worst.parameters, is_scale_free)]
     if is_shown:
         return found
