@@ -1,4 +1,4 @@
-"""Time the chain engine beside tuned JAX, in interleaved rounds. Needs the `bench` extra.
+"""Time the chain engine beside tuned JAX, in interleaved rounds. Needs the `cache` extra.
 
     python benchmarks/chains.py            the four headline workloads
     python benchmarks/chains.py --shapes   other dimensions, class counts, batch sizes and chain counts
@@ -22,7 +22,7 @@ import numpy as np
 import sympy
 from sklearn import datasets
 
-from boundcheck.engine import catalogue
+from boundcheck.engine import dispatch
 from boundcheck.engine.chains import advance, start, step_cost
 from boundcheck.problems.gradients import (
     AffineGradients,
@@ -168,7 +168,7 @@ def main():
     parser.add_argument("--interpreted", action="store_true")
     parser.add_argument("--only", default="", metavar="TEXT", help="the workloads whose name contains this")
     options = parser.parse_args()
-    catalogue.WORTH_COMPILING = np.inf if options.interpreted else 0
+    dispatch.WORTH_COMPILING = np.inf if options.interpreted else 0
     ratios, agree = [], True
     print(f"{'million chain-steps a second':44} {'engine':>9} {'JAX':>9} {'ratio':>6}  answers")
     for build, *shape in SHAPES if options.shapes else HEADLINE:

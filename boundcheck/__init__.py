@@ -10,24 +10,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from boundcheck.checks.analyze import analyze as analyze
-    from boundcheck.checks.calc import calc as calc
-    from boundcheck.checks.generalization import generalization as generalization
+    from boundcheck.advice.advise import advise as advise
+    from boundcheck.analysis.analyze import analyze as analyze
+    from boundcheck.analysis.generalization import generalization as generalization
+    from boundcheck.calculator.calc import calc as calc
+    from boundcheck.calculator.solve import solve as solve
     from boundcheck.checks.result import Result as Result
-    from boundcheck.checks.solve import solve as solve
     from boundcheck.checks.verify import verify as verify
     from boundcheck.checks.verify import verify_all as verify_all
     from boundcheck.claims.catalogue import catalogue as catalogue
     from boundcheck.claims.claim import Claim as Claim
     from boundcheck.claims.claim import Estimator as Estimator
     from boundcheck.claims.files import load_claim as load_claim
-    from boundcheck.convergence.lojasiewicz import lojasiewicz as lojasiewicz
-    from boundcheck.convergence.schedule import schedule as schedule
+    from boundcheck.decaying_steps.schedule import schedule as schedule
     from boundcheck.engine.simulate import simulate as simulate
     from boundcheck.errors import BoundcheckError as BoundcheckError
     from boundcheck.errors import Interrupted as Interrupted
     from boundcheck.experiments.recorder import Recorder as Recorder
     from boundcheck.experiments.run import run_experiment as run_experiment
+    from boundcheck.exponents.lojasiewicz import lojasiewicz as lojasiewicz
     from boundcheck.problems.files import load_problem as load_problem
     from boundcheck.problems.logistic import Logistic as Logistic
     from boundcheck.problems.problem import Problem as Problem
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
     from boundcheck.problems.ridge import Ridge as Ridge
     from boundcheck.problems.symbolic import Symbolic as Symbolic
     from boundcheck.report.page.write import write_report as write_report
-    from boundcheck.search.advise import advise as advise
     from boundcheck.search.falsify import falsify as falsify
     from boundcheck.stats.dimension import ph_dimension as ph_dimension
     from boundcheck.stats.stationarity import stationary_rows as stationary_rows
@@ -53,26 +53,26 @@ _HOMES = {
     "Result": "checks.result",
     "Ridge": "problems.ridge",
     "Symbolic": "problems.symbolic",
-    "analyze": "checks.analyze",
-    "calc": "checks.calc",
+    "analyze": "analysis.analyze",
+    "calc": "calculator.calc",
     "catalogue": "claims.catalogue",
     "load_claim": "claims.files",
     "load_problem": "problems.files",
-    "lojasiewicz": "convergence.lojasiewicz",
+    "lojasiewicz": "exponents.lojasiewicz",
     "ph_dimension": "stats.dimension",
     "Recorder": "experiments.recorder",
     "run_experiment": "experiments.run",
     "stationary_rows": "stats.stationarity",
     "Interrupted": "errors",
-    "generalization": "checks.generalization",
+    "generalization": "analysis.generalization",
     "sweep": "sweeps.sweep",
     "write_report": "report.page.write",
-    "schedule": "convergence.schedule",
+    "schedule": "decaying_steps.schedule",
     "simulate": "engine.simulate",
-    "advise": "search.advise",
+    "advise": "advice.advise",
     "assert_holds": "testing",
     "falsify": "search.falsify",
-    "solve": "checks.solve",
+    "solve": "calculator.solve",
     "verify": "checks.verify",
     "verify_all": "checks.verify",
 }

@@ -11,10 +11,10 @@ from boundcheck.checks.verify import ClaimLike
 from boundcheck.claims.claim import Claim, choice
 from boundcheck.claims.files import load_claim
 from boundcheck.errors import BoundcheckError
-from boundcheck.estimators.bench import Bench
+from boundcheck.estimators.cache import ProblemCache
 from boundcheck.problems.problem import Problem
 from boundcheck.search.screen import Screen
-from boundcheck.search.space import Space, spaces
+from boundcheck.search.space import SearchSpace, spaces
 
 __all__ = ["FAMILIES", "problems"]
 
@@ -38,13 +38,13 @@ def problems(claim: ClaimLike | None = None, *, families: Collection[str] = FAMI
     return _problems(usable)
 
 
-def _is_inhabited(space: Space) -> bool:
+def _is_inhabited(space: SearchSpace) -> bool:
     probe = space.trial(space.decoded(np.random.default_rng(0).uniform(size=(16, space.width))))
     return bool(Screen(space).allowed(probe)[0].any())
 
 
 @st.composite
-def _problems(draw: st.DrawFn, usable: list[Space]) -> Problem:
+def _problems(draw: st.DrawFn, usable: list[SearchSpace]) -> Problem:
     space = draw(st.sampled_from(usable))
     genes = {
         name: np.reshape([draw(st.sampled_from(gene.simple_values)) for _ in range(gene.size)], (1, *gene.shape))
@@ -58,6 +58,6 @@ def _problems(draw: st.DrawFn, usable: list[Space]) -> Problem:
         assume(allowed.any())
         steps = [k for k, met in zip(screen.steps, allowed, strict=True) if met]
         problem = space.problem(trial, 0).replace(steps=max(steps[0], min(steps[-1], 12)))
-        if any(case.applies for check in checks_of(space.claim, Bench(problem)) for case in check.cases):
+        if any(case.applies for check in checks_of(space.claim, ProblemCache(problem)) for case in check.cases):
             return problem
     return reject()

@@ -1,1 +1,1 @@
-"""The verbs: verify a claim on a problem, evaluate its bound, and describe a problem."""
+"""Verdicts: whether a claim's hypotheses are met on a problem, and whether its comparison is then true."""

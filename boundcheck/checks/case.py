@@ -14,10 +14,10 @@ from boundcheck.checks.ranges import Choice, key_of
 from boundcheck.checks.result import SEVERITY
 from boundcheck.claims.claim import Claim
 from boundcheck.errors import Unknown
-from boundcheck.estimators.bench import Bench, Instant, SecondStart
+from boundcheck.estimators.cache import Instant, ProblemCache, SecondStart
 from boundcheck.estimators.quantity import QUICK_ENUMERATION, THOROUGH_ENUMERATION, Quantity
 
-ROUNDING = 1e-9  # of a strain
+ROUNDING = 1e-9  # of a relative excess
 _FEW = 8  # points, for which listing very many paths is quicker than sampling
 _CHEAP = 1e5  # chains that the budget must allow for a value to be measured that no verdict depends on
 
@@ -32,10 +32,10 @@ class Case:
     """
 
     def __init__(
-        self, claim: Claim, bench: Bench, among_others: bool = False, chosen: Collection[str] | None = None
+        self, claim: Claim, cache: ProblemCache, among_others: bool = False, chosen: Collection[str] | None = None
     ) -> None:
-        self.claim, self.bench = claim, bench
-        self.domain = Domain(claim, bench, bench.problem.parameters if chosen is None else chosen)
+        self.claim, self.cache = claim, cache
+        self.domain = Domain(claim, cache, cache.problem.parameters if chosen is None else chosen)
         self.hypotheses = list(self.domain.hypotheses())
         self.grid = Grid([], [], [])
         self.first_points: list[Point] = []
@@ -115,7 +115,7 @@ class Case:
         if probe in self._probes:
             self._probes.remove(probe)
             self.points.append(probe)
-            self.__dict__.pop("_telling", None)
+            self.__dict__.pop("_non_vacuous_points", None)
 
     def require(self, probes: list[Point]) -> None:
         """At the grid's steps the claim must hold for every value of its parameters, so these count once measured."""
@@ -140,13 +140,13 @@ class Case:
                 self.adopt(probe)
         holding = (each for each in self._probes if each.verdict == "holds" and each.is_certain)
         readable = (each for each in holding if abs(each.values[1] or 0) > 1e-250 and not each.is_vacuous)
-        if self.verdict == "holds" and (nearest := max(readable, key=lambda each: each.strain, default=None)):
+        if self.verdict == "holds" and (nearest := max(readable, key=lambda each: each.relative_excess, default=None)):
             noise = (nearest.blur(0) + nearest.blur(1)) / abs(nearest.values[1] or 1)
-            if nearest.strain > self.worst.strain + noise + 1e-6:
+            if nearest.relative_excess > self.worst.relative_excess + noise + 1e-6:
                 self.adopt(nearest)
 
     @cached_property
-    def _telling(self) -> list[Point]:
+    def _non_vacuous_points(self) -> list[Point]:
         """Where the bound says more than the known range, unless it does so nowhere. At the other points it holds."""
         return [point for point in self.points if point.verdict != "holds" or not point.is_vacuous] or self.points
 
@@ -165,7 +165,10 @@ class Case:
     @property
     def worst(self) -> Point:
         verdict = self.verdict
-        return max((point for point in self._telling if point.verdict == verdict), key=lambda point: point.strain)
+        return max(
+            (point for point in self._non_vacuous_points if point.verdict == verdict),
+            key=lambda point: point.relative_excess,
+        )
 
     def update(self) -> None:
         for point in self.points:
@@ -177,11 +180,16 @@ class Case:
         if method == "monte-carlo":
             self._entries = 0
             return
-        strain, tied = -math.inf, False
-        for point in sorted(self._telling, key=lambda point: (point.verdict == "holds", -point.most_strain)):
-            if point.most_strain > (strain if point.verdict == "holds" else 0 if tied else -math.inf) + ROUNDING:
+        relative_excess, tied = -math.inf, False
+        for point in sorted(
+            self._non_vacuous_points, key=lambda point: (point.verdict == "holds", -point.largest_excess)
+        ):
+            if (
+                point.largest_excess
+                > (relative_excess if point.verdict == "holds" else 0 if tied else -math.inf) + ROUNDING
+            ):
                 point.solve(QUICK_ENUMERATION)
-                strain = max(strain, point.strain)
+                relative_excess = max(relative_excess, point.relative_excess)
                 tied |= point.is_exhausted
         undecided = self.undecided()
         for point in undecided if method == "exact" or len(undecided) <= _FEW else ():
@@ -192,9 +200,10 @@ class Case:
     def contenders(self) -> list[Point]:
         """The points that lack a value and could turn out worst, likeliest first."""
         worst = self.worst
-        vague = (point for point in self._telling if None in point.values and point.verdict == worst.verdict)
+        vague = (point for point in self._non_vacuous_points if None in point.values and point.verdict == worst.verdict)
         return sorted(
-            (p for p in vague if p.most_strain > worst.strain + ROUNDING or p is worst), key=lambda p: -p.most_strain
+            (p for p in vague if p.largest_excess > worst.relative_excess + ROUNDING or p is worst),
+            key=lambda p: -p.largest_excess,
         )
 
     def undecided(self) -> list[Point]:
@@ -202,7 +211,7 @@ class Case:
         if self.verdict != "not-refuted":
             return []
         points = [point for point in self.points if point.verdict == "not-refuted"]
-        return [p for p in points if p.most_strain > ROUNDING] if any(p.is_exhausted for p in points) else points
+        return [p for p in points if p.largest_excess > ROUNDING] if any(p.is_exhausted for p in points) else points
 
     @property
     def unsolved(self) -> list[Quantity]:
@@ -213,7 +222,7 @@ class Case:
     def first_wanted(self) -> list[Quantity]:
         """Every point that could be violated. Of the others, those at one step: they often rule out the rest."""
         undecided = self.undecided()
-        points = [point for point in undecided if point.most_strain > ROUNDING]
+        points = [point for point in undecided if point.largest_excess > ROUNDING]
         contenders = self.contenders()
         earliest = sorted(contenders, key=lambda point: point.scope.instant.k or 0)
         for group in (undecided, [point for point in contenders if _is_cheap(point)] or earliest):
@@ -225,7 +234,7 @@ class Case:
         undecided = self.undecided()
         points = [point for point in undecided if point.is_within_reach]
         if len(points) < len(undecided):  # then the claim cannot be shown to hold, but may yet be shown violated
-            points = [point for point in points if point.strain > 0]
+            points = [point for point in points if point.relative_excess > 0]
         points += [] if self.worst.is_precise else [self.worst]
         unseen = (q for point in self.contenders() if _is_cheap(point) for q in point.quantities if not q.chains)
         return [*(quantity for point in points for quantity in point.quantities), *unseen]

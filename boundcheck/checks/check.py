@@ -11,8 +11,8 @@ from boundcheck.checks.ranges import Choice
 from boundcheck.checks.result import Coverage, Hypothesis, Result, brief, severity
 from boundcheck.claims.claim import Claim
 from boundcheck.errors import Unknown
-from boundcheck.estimators.bench import Bench
-from boundcheck.problems.absorbing import MOST_SETS
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.landscapes.absorbing import MOST_SETS
 
 
 class Check:
@@ -100,7 +100,7 @@ class OverSchedules(Check):
         return found
 
 
-def checks_of(claim: Claim, whole: Bench) -> list[Check]:
+def checks_of(claim: Claim, whole: ProblemCache) -> list[Check]:
     """One, or one for each absorbing set."""
     try:
         if claim.each:
@@ -110,7 +110,7 @@ def checks_of(claim: Claim, whole: Bench) -> list[Check]:
         return [Check(Result(claim.id, "not-applicable", hypotheses=(unavailable(claim, reason),)))]
 
 
-def _on_sets(claim: Claim, whole: Bench) -> list[Check]:
+def _on_sets(claim: Claim, whole: ProblemCache) -> list[Check]:
     if whole.landscape.count <= MOST_SETS:
         return [OneCase(Case(claim, part)) for part in whole.parts]
     case = Case(claim, whole.likeliest_part)

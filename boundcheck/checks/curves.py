@@ -16,7 +16,7 @@ from boundcheck.checks.result import Estimate, Result, severity
 from boundcheck.checks.verify import ClaimLike, verify_all
 from boundcheck.claims.claim import Claim
 from boundcheck.errors import BoundcheckError, Unknown
-from boundcheck.estimators.bench import Progress
+from boundcheck.estimators.cache import Progress
 from boundcheck.estimators.quantity import QUICK_ENUMERATION
 from boundcheck.problems.problem import Problem
 

@@ -16,9 +16,9 @@ from boundcheck.checks.result import Hypothesis, Status
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import MEASURED, OF_A_POINT, ON_PATH, SECOND_CHAIN
 from boundcheck.errors import BoundcheckError, Unknown
-from boundcheck.estimators.bench import Bench, Instant, SecondStart
+from boundcheck.estimators.cache import Instant, ProblemCache, SecondStart
 from boundcheck.estimators.names import CONSTANTS
-from boundcheck.estimators.observable import ANCHOR
+from boundcheck.estimators.observable import W_STAR
 from boundcheck.estimators.scope import Scope
 from boundcheck.formula.evaluator import head
 from boundcheck.formula.parser import opaque
@@ -31,14 +31,14 @@ _MOST_VARYING_STEPS = 1 << 21  # each has a setting of its own, which must be wo
 class Domain:
     """`chosen` names the parameters whose values the user gave, and which must therefore be shown to lie in range."""
 
-    def __init__(self, claim: Claim, bench: Bench, chosen: Collection[str]) -> None:
-        self.claim, self.bench, self.problem = claim, bench, bench.problem
-        self.root = self._root_on(bench)
+    def __init__(self, claim: Claim, cache: ProblemCache, chosen: Collection[str]) -> None:
+        self.claim, self.cache, self.problem = claim, cache, cache.problem
+        self.root = self._root_on(cache)
         assumptions, moving = claim.assumptions_given(chosen), claim.varying | self.root.varying
         self.moving_conditions = [each for each in assumptions if claim.uses(each.tree) & moving]
         self._fixed_conditions = [each for each in assumptions if each not in self.moving_conditions]
-        self._fixed = {bench: self._fixed_hypotheses(self.root)}
-        self._roots: dict[Bench, Scope | None] = {bench: self.root}
+        self._fixed = {cache: self._fixed_hypotheses(self.root)}
+        self._roots: dict[ProblemCache, Scope | None] = {cache: self.root}
         self.has_steps = bool(claim.used & (ON_PATH | self.root.varying))
         self.has_second_chain = bool(claim.used & SECOND_CHAIN)
 
@@ -64,9 +64,9 @@ class Domain:
         """The last at which the claim can be checked."""
         return self.problem.given_steps or (_MOST_VARYING_STEPS if self.problem.method.varying else MOST_STEPS)
 
-    def hypotheses(self, bench: Bench | None = None) -> list[Hypothesis]:
+    def hypotheses(self, cache: ProblemCache | None = None) -> list[Hypothesis]:
         """Those that are the same at every point."""
-        return self._fixed[bench or self.bench]
+        return self._fixed[cache or self.cache]
 
     @cached_property
     def fixed_status(self) -> Status:
@@ -95,24 +95,24 @@ class Domain:
 
     def _root_for(self, last: float, v0: SecondStart) -> Scope | None:
         """The ranges of a setting that varies, and the constants on a region, are valid only so far."""
-        bench = self.bench
+        cache = self.cache
         if self.problem.method.varying and last > self.problem.steps:
             if last > self.last_step:
                 return None
             far = self.problem.steps * 4 ** math.ceil(math.log(last / self.problem.steps, 4) - 1e-12)
-            bench = bench.with_steps(max(int(last), min(far, self.last_step)))
-        if isinstance(v0, Vector) and self.has_open_start and not _is_in_region(bench, v0):
-            bench = bench.with_second_start(v0)
-        if bench not in self._roots:
-            root = self._root_on(bench)
-            self._fixed[bench] = self._fixed_hypotheses(root)
-            is_alike = weakest(hypothesis.status for hypothesis in self._fixed[bench]) == self.fixed_status
-            self._roots[bench] = root if is_alike else None
-        return self._roots[bench]
+            cache = cache.with_steps(max(int(last), min(far, self.last_step)))
+        if isinstance(v0, Vector) and self.has_open_start and not _is_in_region(cache, v0):
+            cache = cache.with_second_start(v0)
+        if cache not in self._roots:
+            root = self._root_on(cache)
+            self._fixed[cache] = self._fixed_hypotheses(root)
+            is_alike = weakest(hypothesis.status for hypothesis in self._fixed[cache]) == self.fixed_status
+            self._roots[cache] = root if is_alike else None
+        return self._roots[cache]
 
-    def _root_on(self, bench: Bench) -> Scope:
-        given = bench.problem.parameters
-        return Scope(self.claim, bench, {name: given[name] for name in self.claim.inputs if name in given})
+    def _root_on(self, cache: ProblemCache) -> Scope:
+        given = cache.problem.parameters
+        return Scope(self.claim, cache, {name: given[name] for name in self.claim.inputs if name in given})
 
     def _fixed_hypotheses(self, root: Scope) -> list[Hypothesis]:
         claim = self.claim
@@ -124,12 +124,12 @@ class Domain:
         stated = [decide(condition, root) for condition in self._fixed_conditions]
         if any(hypothesis.status != "true" for hypothesis in stated):
             return stated
-        if any("w_inf" in claim.uses(each.tree) for each in claim.assumptions) and not root.bench.law_exists:
+        if any("w_inf" in claim.uses(each.tree) for each in claim.assumptions) and not root.cache.law_exists:
             why = "a hypothesis speaks of w_inf, but the chain is not shown to settle to a stationary law"
             stated.append(Hypothesis("w_inf exists", "undecided", why, in_words=True))
         used = claim.uses(claim.comparison.tree) - claim.own - root.varying
         names = [sympy.Symbol(name) for name in sorted(used & CONSTANTS.keys())]
-        names += [opaque(name, sympy.Symbol(ANCHOR)) for name in OF_A_POINT if f"{name}(" in used]
+        names += [opaque(name, sympy.Symbol(W_STAR)) for name in OF_A_POINT if f"{name}(" in used]
         for needed in (*names, *(end.tree for ends in claim.parameters.values() for end in ends)):
             try:
                 root.value(needed)
@@ -141,8 +141,8 @@ class Domain:
         return stated
 
 
-def _is_in_region(bench: Bench, point: Vector) -> bool:
-    if bench.problem.region is None:
+def _is_in_region(cache: ProblemCache, point: Vector) -> bool:
+    if cache.problem.region is None:
         return True
-    pairs = zip(entries(point.array), bench.problem.region.inner, strict=True)
+    pairs = zip(entries(point.array), cache.problem.region.inner, strict=True)
     return all(not (x.high < low.low or high.high < x.low) for x, (low, high) in pairs)

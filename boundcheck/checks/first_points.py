@@ -9,7 +9,7 @@ from boundcheck.checks import ranges
 from boundcheck.checks.domain import Domain
 from boundcheck.checks.instants import crossings, first_choices, first_steps
 from boundcheck.checks.starts import far_and_near
-from boundcheck.estimators.bench import SecondStart
+from boundcheck.estimators.cache import SecondStart
 from boundcheck.estimators.scope import Scope
 
 _MOST_BOXES = 400
@@ -30,7 +30,7 @@ def grids(domain: Domain, few_steps: bool) -> Iterator[Grid]:
     """The usual grid. If it misses the hypotheses, the later ones go to where those may be met."""
     usual = Grid(
         first_steps(domain.root, domain.problem.steps, few_steps) if domain.has_steps else [None],
-        domain.bench.second_starts if domain.has_second_chain else [None],
+        domain.cache.second_starts if domain.has_second_chain else [None],
         first_choices(domain.root),
     )
     yield usual
@@ -39,7 +39,7 @@ def grids(domain: Domain, few_steps: bool) -> Iterator[Grid]:
     if domain.open_ranges and (choice := _choice_that_applies(domain, usual)):
         yield replace(usual, choices=[choice])
     if domain.has_open_start and domain.restricts_start:
-        yield replace(usual, starts=far_and_near(domain.bench))
+        yield replace(usual, starts=far_and_near(domain.cache))
 
 
 def _first_later_step(domain: Domain, grid: Grid) -> int | None:

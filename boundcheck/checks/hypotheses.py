@@ -11,7 +11,7 @@ from boundcheck.checks.result import Hypothesis, Named, Status, brief, plain_val
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import MEASURED, MEASURES, OF_THE_STEP, ON_PATH
 from boundcheck.errors import Nonexistent, Unknown
-from boundcheck.estimators.bench import Instant
+from boundcheck.estimators.cache import Instant
 from boundcheck.estimators.scope import NotGiven, Scope
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.evaluator import head
@@ -146,7 +146,7 @@ def unmet_implied(scope: Scope) -> list[Hypothesis]:
     last = Instant(scope.problem.steps if scope.problem.method.eta.varies else None)
     # An absorbing set holds its chain only if the maps are increasing on it.
     implied = Claim("eta > 0", assume=["eta > 0", "eta*max(alpha_i) <= 1"] if scope.claim.each else ["eta > 0"])
-    found = (decide(condition, Scope(implied, scope.bench).at(last)) for condition in implied.assumptions)
+    found = (decide(condition, Scope(implied, scope.cache).at(last)) for condition in implied.assumptions)
     return [hypothesis for hypothesis in found if hypothesis.status != "true"][:1]
 
 

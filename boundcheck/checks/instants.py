@@ -12,7 +12,7 @@ from boundcheck.checks import ranges
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import MEASURED, OF_THE_STEP
 from boundcheck.errors import Unknown
-from boundcheck.estimators.bench import Instant
+from boundcheck.estimators.cache import Instant
 from boundcheck.estimators.scope import Scope
 
 EVERY_STEP_UP_TO = 128
@@ -29,7 +29,7 @@ FEW_SHARES = _SHARES[-1]
 
 def open_ranges(root: Scope, names: Collection[str]) -> dict[str, tuple[Enclosure, Enclosure]]:
     """The ends of those of these parameters to which the problem gives no value."""
-    chosen = root.bench.problem.parameters
+    chosen = root.cache.problem.parameters
     return {
         name: (root.value(low.tree), root.value(high.tree))
         for name, (low, high) in root.claim.parameters.items()
@@ -39,7 +39,7 @@ def open_ranges(root: Scope, names: Collection[str]) -> dict[str, tuple[Enclosur
 
 def first_choices(root: Scope) -> list[ranges.Choice]:
     """The problem's own value for a parameter, or else values across its range, closest near its ends."""
-    free, chosen = open_ranges(root, root.claim.parameters), root.bench.problem.parameters
+    free, chosen = open_ranges(root, root.claim.parameters), root.cache.problem.parameters
     shares, decades = _SHARES[max(0, len(free) - 1)], 8 if len(free) == 1 else 2 if len(free) == 2 else 0
     axes = {name: ranges.spread(*ends, shares, decades) for name, ends in free.items()}
     corners = {name: list(ends) for name, ends in free.items()}

@@ -7,7 +7,7 @@ from boundcheck.checks.hypotheses import decide, names_used
 from boundcheck.checks.notes import covered, heading, remedy
 from boundcheck.checks.point import Point
 from boundcheck.checks.result import Result
-from boundcheck.problems.absorbing import AbsorbingSet
+from boundcheck.landscapes.absorbing import AbsorbingSet
 
 
 def not_applicable(case: Case) -> Result:
@@ -35,7 +35,7 @@ def result_of(exploration: Exploration) -> Result:
         place_of(case),
         exploration.coverage if verdict == "holds" else None,
         case.verdict == "not-refuted" and point.is_tied and all(each.is_tied for each in case.undecided()),
-        hypotheses=(*case.domain.hypotheses(point.scope.bench), *moving),
+        hypotheses=(*case.domain.hypotheses(point.scope.cache), *moving),
         names=names_used(point.scope, [formula.tree for formula in (claim.comparison, *claim.assumptions)]),
         notes=tuple(dict.fromkeys(notes)),
     )
@@ -44,13 +44,13 @@ def result_of(exploration: Exploration) -> Result:
 def _doubt(exploration: Exploration) -> str | None:
     """Why a comparison that is true at every point does not yet hold."""
     case = exploration.case
-    if "w_inf" in case.claim.uses(case.claim.comparison.tree) and not case.bench.law_exists:
+    if "w_inf" in case.claim.uses(case.claim.comparison.tree) and not case.cache.law_exists:
         return "The comparison is true of any stationary law, but the chain is not shown to settle to one."
     return heading(crossing) if (crossing := exploration.crossing) else None
 
 
 def _set_of(case: Case) -> dict[str, object]:
-    problem = case.bench.problem
+    problem = case.cache.problem
     return {"set": problem.number, "box": problem.ends} if isinstance(problem, AbsorbingSet) else {}
 
 

@@ -50,7 +50,7 @@ class Point:
 
     def update(self) -> None:
         """Take in what the quantities now know. A verdict, once reached, stands: the limits hold at all times."""
-        for stale in ("values", "most_strain"):
+        for stale in ("values", "largest_excess"):
             self.__dict__.pop(stale, None)
         if self.verdict == "not-refuted":
             self.undefined = None
@@ -151,13 +151,13 @@ class Point:
         return None if measured is None or bound is None or bound <= 0 else finite(measured / bound)
 
     @property
-    def strain(self) -> float:
+    def relative_excess(self) -> float:
         """How near the comparison is to failing, for ranking points with one verdict."""
         measured, bound = self.values
-        return -math.inf if measured is None or bound is None else self._strain(measured, bound)
+        return -math.inf if measured is None or bound is None else self._relative_excess(measured, bound)
 
     @cached_property
-    def most_strain(self) -> float:
+    def largest_excess(self) -> float:
         """The most that the exact limits allow."""
         try:
             sides = [self._side(side, _certain).floats for side in (0, 1)]
@@ -165,9 +165,9 @@ class Point:
             return math.inf
         if not all(map(math.isfinite, sides[1])) or sides[1][0] < 0 < sides[1][1]:
             return math.inf
-        return max(self._strain(measured, bound) for measured, bound in product(*sides))
+        return max(self._relative_excess(measured, bound) for measured, bound in product(*sides))
 
-    def _strain(self, measured: float, bound: float) -> float:
+    def _relative_excess(self, measured: float, bound: float) -> float:
         excess = (measured - bound) / (abs(bound) or 1)
         return round({"<": excess, ">": -excess, "=": abs(excess)}[self.tree.rel_op[0]], 13)
 
@@ -206,8 +206,8 @@ def _value(quantity: Quantity) -> Enclosure:
 def _within_three_errors(quantity: Quantity) -> Enclosure:
     if quantity.sampled is None or quantity.value is None:
         return quantity.enclosure
-    reach = 3 * quantity.standard_error + 1e-9 * abs(quantity.value)
-    return quantity.narrowed(Enclosure.between(quantity.value - reach, quantity.value + reach))
+    radius = 3 * quantity.standard_error + 1e-9 * abs(quantity.value)
+    return quantity.narrowed(Enclosure.between(quantity.value - radius, quantity.value + radius))
 
 
 def _within_one_error(quantity: Quantity) -> Enclosure:

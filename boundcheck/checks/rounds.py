@@ -52,9 +52,9 @@ def _sample_further(cases: list[Case], glances: Glances, risk: float) -> bool:
     for quantity in joining:
         quantity.enlist(risk / len(joining))
     by_experiment = _by_experiment(shares)
-    sharing = Counter(experiment.bench for experiment in by_experiment)
+    sharing = Counter(experiment.cache for experiment in by_experiment)
     for experiment, quantities in by_experiment.items():
-        experiment.glance(quantities, max(shares[quantity] for quantity in quantities) / sharing[experiment.bench])
+        experiment.glance(quantities, max(shares[quantity] for quantity in quantities) / sharing[experiment.cache])
     for case in cases:
         case.update()
         case.adopt_telling_probes()

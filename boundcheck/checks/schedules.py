@@ -9,7 +9,7 @@ from boundcheck.checks import ranges
 from boundcheck.checks.instants import FEW_SHARES, open_ranges
 from boundcheck.claims.claim import Claim
 from boundcheck.errors import BoundcheckError, Nonexistent, Unknown
-from boundcheck.estimators.bench import Bench
+from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.scope import Scope
 from boundcheck.problems.problem import Problem
 from boundcheck.problems.schedules import Schedule
@@ -30,7 +30,7 @@ class OwnSchedule:
         numbers = {name: value for name, value in given.items() if name in claim.parameters}
         # With a tiny step, constants that need a region are taken on one that every shorter step keeps too.
         self._slow = slow = problem.replace(eta="1e-30", parameters=problem.parameters | numbers)
-        self._root = Scope(claim, Bench(slow), slow.parameters | given)
+        self._root = Scope(claim, ProblemCache(slow), slow.parameters | given)
         needed = claim.uses(claim.schedule.tree, stop=frozenset(self._root.given))
         if lacking := needed & (slow.method.varying | claim.inputs.keys()):
             raise Unknown(f"it needs one value for {min(lacking)}")

@@ -15,7 +15,7 @@ from boundcheck.claims.claim import Claim, choice
 from boundcheck.claims.constancy import check_constancy
 from boundcheck.claims.files import load_claim
 from boundcheck.errors import BoundcheckError, Interrupted
-from boundcheck.estimators.bench import Bench, Effort, Progress
+from boundcheck.estimators.cache import Effort, ProblemCache, Progress
 from boundcheck.problems import values
 from boundcheck.problems.files import as_problem
 from boundcheck.problems.problem import Problem
@@ -70,7 +70,7 @@ def verify_all(
         executor = Workers.of(executor, workers)
     effort = Effort(values.count(seed, "seed", least=0), budget, workers, progress, executor)
     chosen = [entry.id for entry in catalogue() if entry.expect == "holds"] if claims is None else claims
-    whole, checks = Bench(as_problem(problem), effort), list[Check]()
+    whole, checks = ProblemCache(as_problem(problem), effort), list[Check]()
     loaded = [load_claim(claim) for claim in chosen]
     for claim in loaded:
         check_constancy(claim)

@@ -35,7 +35,7 @@ def calc(
 
     Example: boundcheck calc '\frac{\eta\sigma^2}{\mu(2-\eta L)}' eta=0.1 sigma=1 mu=1 L=2
     """
-    from boundcheck.checks.calc import calculate
+    from boundcheck.calculator.calc import calculate
     from boundcheck.report import results, terminal
 
     if changes and problem is None:
@@ -65,7 +65,7 @@ def _echo(readings: dict[str, str]) -> None:
 
 
 def _solve(claim: str, name: str, target: str | None, problem: Any, given: dict[str, Any], json: bool) -> None:
-    from boundcheck.checks.solve import solve
+    from boundcheck.calculator.solve import solve
     from boundcheck.report import results, terminal
 
     found = solve(claim, name, target, problem, **given)

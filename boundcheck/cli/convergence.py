@@ -36,7 +36,7 @@ def schedule(
 
     Example: boundcheck schedule gamma=7/10 sigma=0 p=2
     """
-    from boundcheck.convergence.schedule import schedule
+    from boundcheck.decaying_steps.schedule import schedule
     from boundcheck.report import convergence, terminal
 
     named = assignments(given)
@@ -74,7 +74,7 @@ def lojasiewicz(formula: str, at: str, radius: str, json: bool) -> None:
     if formula == "-h":
         click.echo(click.get_current_context().get_help())
         return
-    from boundcheck.convergence.lojasiewicz import lojasiewicz
+    from boundcheck.exponents.lojasiewicz import lojasiewicz
     from boundcheck.report import convergence, terminal
 
     found = lojasiewicz(formula, **assignments([f"at={at}", f"radius={radius}"]))

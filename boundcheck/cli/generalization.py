@@ -34,7 +34,7 @@ def generalization(
 
     Example: boundcheck generalization examples/iris.toml --holdout 0.3
     """
-    from boundcheck.checks.generalization import generalization
+    from boundcheck.analysis.generalization import generalization
     from boundcheck.report import terminal
     from boundcheck.report.generalization import split
     from boundcheck.report.progress import progress_bar

@@ -20,7 +20,7 @@ def analyze(problem: Path, changes: tuple[str, ...], simulate: bool, seed: int, 
 
     Example: boundcheck analyze examples/double-well.toml --plot wells.png
     """
-    from boundcheck.checks.analyze import analyze
+    from boundcheck.analysis.analyze import analyze
     from boundcheck.report import analysis, terminal
 
     loaded = load(problem, changes)

@@ -83,9 +83,9 @@ def advise(problem: Path, target: str, batch: int | None, changes: tuple[str, ..
 
     Example: boundcheck advise examples/iris.toml --target 1%
     """
+    from boundcheck.advice.advise import advise
     from boundcheck.report import searches, terminal
     from boundcheck.report.progress import progress_bar
-    from boundcheck.search.advise import advise
 
     with progress_bar() as progress:
         found = advise(load(problem, changes, eta=1), target, batch=batch, seed=seed, progress=progress)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from boundcheck.engine.catalogue import kernel_for, sizes, step_cost
+from boundcheck.engine.dispatch import kernel_for, sizes, step_cost
 from boundcheck.engine.draws import batch_sizes, batches, draws_for, sampling_of
 from boundcheck.engine.driver import FIELDS, RUN, VELOCITY, Fields, Plan
 from boundcheck.engine.noise import moment_count, noises, perturbation

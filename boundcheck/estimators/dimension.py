@@ -11,10 +11,10 @@ import numpy as np
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.errors import Unknown
-from boundcheck.estimators.bench import Bench, Instant
-from boundcheck.estimators.observable import SETTLED
+from boundcheck.estimators.cache import Instant, ProblemCache
+from boundcheck.estimators.observable import W_INF
 from boundcheck.estimators.quantity import Quantity
-from boundcheck.exact.similarity import similarity_dimension
+from boundcheck.landscapes.similarity import similarity_dimension
 
 if TYPE_CHECKING:
     from boundcheck.estimators.sampling.experiment import Snapshot
@@ -34,24 +34,24 @@ def _fit(points: bytes, d: int, seed: int) -> float:
 class Dimension(Quantity):
     """Fitted to the last states of independent chains."""
 
-    def __init__(self, bench: Bench) -> None:
-        ambient = Enclosure.between(0, bench.problem.d)
-        super().__init__(bench, Enclosure.of(0) if bench.reach.settles_at_minimiser else ambient, ambient)
-        self._points: Floats = np.zeros((0, bench.problem.d))
+    def __init__(self, cache: ProblemCache) -> None:
+        ambient = Enclosure.between(0, cache.problem.d)
+        super().__init__(cache, Enclosure.of(0) if cache.path_bounds.settles_at_minimiser else ambient, ambient)
+        self._points: Floats = np.zeros((0, cache.problem.d))
         self._usable = True
 
     def _solve(self, entries: int) -> None:
         with suppress(Unknown):
-            self.narrow(similarity_dimension(self.bench.problem), "self-similarity without overlap")
+            self.narrow(similarity_dimension(self.cache.problem), "self-similarity without overlap")
 
     def enlist(self, risk: float) -> None:
         from boundcheck.estimators.sampling import experiment_for
 
-        self.experiment = experiment_for(self.bench, Instant())
+        self.experiment = experiment_for(self.cache, Instant())
         self.experiment.admit(self, None, [])
 
     def observe(self, snapshot: Snapshot) -> None:
-        self._latest, self._usable = snapshot.rough[SETTLED].array, self._usable and snapshot.settled
+        self._latest, self._usable = snapshot.rounding_only[W_INF].array, self._usable and snapshot.settled
 
     def close_block(self) -> None:
         self._points = np.concatenate([self._points, self._latest.middle[: POINTS - len(self._points)]])
@@ -64,7 +64,7 @@ class Dimension(Quantity):
 
     @cached_property
     def _fitted(self) -> float:
-        return _fit(self._points.tobytes(), self.bench.problem.d, self.bench.effort.seed)
+        return _fit(self._points.tobytes(), self.cache.problem.d, self.cache.effort.seed)
 
     @property
     def sampled(self) -> tuple[float, float] | None:
@@ -77,5 +77,5 @@ class Dimension(Quantity):
             return []
         return [
             f"The dimension is fitted to {len(self._points):,} independent draws and has no guarantee; above about 3 "
-            f"it reads low. Only the range from 0 to {self.bench.problem.d} is certain."
+            f"it reads low. Only the range from 0 to {self.cache.problem.d} is certain."
         ]

@@ -14,8 +14,8 @@ from boundcheck.arithmetic.linalg import extreme_eigenvalues
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.errors import Unknown
 from boundcheck.estimators import solved
-from boundcheck.estimators.bench import Bench, Instant, SecondStart
-from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, SETTLED, SPREAD, Observable
+from boundcheck.estimators.cache import Instant, ProblemCache, SecondStart
+from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, V_MINUS_W, W_INF, Observable
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.estimators.spans import Span, Spans
 from boundcheck.estimators.wasserstein import coupling_cost
@@ -30,102 +30,102 @@ _HALF = Enclosure.of(1) / 2
 class Enveloped(Quantity):
     """Each envelope holds the term at every step of the range. It is never sampled."""
 
-    def __init__(self, bench: Bench, envelopes: list[Envelope]) -> None:
-        super().__init__(bench)
+    def __init__(self, cache: ProblemCache, envelopes: list[Envelope]) -> None:
+        super().__init__(cache)
         self.envelopes = envelopes
         for envelope in envelopes:
             self.certain = self.certain.within(envelope.range)
 
 
 def mean_over_steps(
-    bench: Bench, observable: Observable, steps: StepRange, v0: SecondStart, trivial: Enclosure = ANY
+    cache: ProblemCache, observable: Observable, steps: StepRange, v0: SecondStart, trivial: Enclosure = ANY
 ) -> Enveloped:
-    if bench.problem.method.varying and steps.last > bench.problem.steps:  # nothing is known of the later settings
-        return Enveloped(bench, [Envelope.constant(steps, trivial)])
-    if SETTLED in observable.needs:
-        return Enveloped(bench, [Envelope.constant(steps, bench.range_of(observable, Instant()).within(trivial))])
-    envelopes = [Envelope.constant(steps, _known_range(bench, observable, steps, v0).within(trivial))]
+    if cache.problem.method.varying and steps.last > cache.problem.steps:  # nothing is known of the later settings
+        return Enveloped(cache, [Envelope.constant(steps, trivial)])
+    if W_INF in observable.needs:
+        return Enveloped(cache, [Envelope.constant(steps, cache.range_of(observable, Instant()).within(trivial))])
+    envelopes = [Envelope.constant(steps, _known_range(cache, observable, steps, v0).within(trivial))]
     for method in _METHODS:
         with suppress(Unknown):
-            for envelope in method(bench, observable, steps, v0):
+            for envelope in method(cache, observable, steps, v0):
                 envelopes.append(envelope)
-    return Enveloped(bench, envelopes)
+    return Enveloped(cache, envelopes)
 
 
 def distance_over_steps(
-    bench: Bench, first: Observable, second: Observable, order: int, steps: StepRange, v0: SecondStart
+    cache: ProblemCache, first: Observable, second: Observable, order: int, steps: StepRange, v0: SecondStart
 ) -> Enveloped:
     """A Wasserstein distance is at most the cost of one coupling, and with a point there is no other."""
-    costs = mean_over_steps(bench, coupling_cost(first, second, order), steps, v0).envelopes
+    costs = mean_over_steps(cache, coupling_cost(first, second, order), steps, v0).envelopes
     share = _UNIT if first.needs and second.needs else Enclosure.of(1)
-    return Enveloped(bench, [(cost if order == 1 else cost.non_negative() ** _HALF) * share for cost in costs])
+    return Enveloped(cache, [(cost if order == 1 else cost.non_negative() ** _HALF) * share for cost in costs])
 
 
-def _known_range(bench: Bench, observable: Observable, steps: StepRange, v0: SecondStart) -> Enclosure:
-    whole_run = _spans(bench, StepRange(0, steps.last), v0)
-    now = {**_spans(bench, steps, v0), MEAN: whole_run[OFFSET]}
-    return bench.range_on(observable, now, lambda: whole_run)
+def _known_range(cache: ProblemCache, observable: Observable, steps: StepRange, v0: SecondStart) -> Enclosure:
+    whole_run = _spans(cache, StepRange(0, steps.last), v0)
+    now = {**_spans(cache, steps, v0), MEAN: whole_run[OFFSET]}
+    return cache.range_on(observable, now, lambda: whole_run)
 
 
-def _spans(bench: Bench, steps: StepRange, v0: SecondStart) -> Spans:
+def _spans(cache: ProblemCache, steps: StepRange, v0: SecondStart) -> Spans:
     """Where the chains can be at any of these steps."""
-    reach, at_first, spans = bench.reach, bench.ranges(Instant(steps.first, v0)), {}
+    bounds, at_first, spans = cache.path_bounds, cache.ranges(Instant(steps.first, v0)), {}
     for name in at_first.keys() & {OFFSET, SECOND}:
-        length = reach.confinement(at_first[name].length)
+        length = bounds.confinement(at_first[name].length)
         if steps.last < math.inf:
-            length = length.within(bench.ranges(Instant(int(steps.last), v0), True)[name].length)
+            length = length.within(cache.ranges(Instant(int(steps.last), v0), True)[name].length)
         spans[name] = Span(length, at_first[name].inside)
-    if SPREAD in at_first:
-        spans[SPREAD] = Span(at_first[SPREAD].length * steps.powers(reach.stretch_range))
+    if V_MINUS_W in at_first:
+        spans[V_MINUS_W] = Span(at_first[V_MINUS_W].length * steps.powers(bounds.stretch_range))
     return spans
 
 
 def _by_lipschitz_constants(
-    bench: Bench, observable: Observable, steps: StepRange, v0: SecondStart
+    cache: ProblemCache, observable: Observable, steps: StepRange, v0: SecondStart
 ) -> Iterator[Envelope]:
     """Map i scales the distance x between two chains by a factor from l_i to L_i, and the maps are independent.
 
     So E|x_k|^p lies between (E l_i^p)^k·|x_0|^p and (E L_i^p)^k·|x_0|^p. If all maps fix w_star, that is a chain too.
     """
-    reach, (name, p) = bench.reach, observable.power_of_norm or ("", ANY)
-    if name == SPREAD or (name == OFFSET and reach.fixes_minimiser):
-        factors = (Listing.map(lambda factor: factor**p, each) for each in (reach.least_stretches, reach.stretches))
-        rate = Enclosure.between(*map(bench.problem.expected, factors))
-        start = bench.ranges(Instant(0, v0))[name].length
+    bounds, (name, p) = cache.path_bounds, observable.power_of_norm or ("", ANY)
+    if name == V_MINUS_W or (name == OFFSET and bounds.fixes_minimiser):
+        factors = (Listing.map(lambda factor: factor**p, each) for each in (bounds.least_stretches, bounds.stretches))
+        rate = Enclosure.between(*map(cache.problem.expected, factors))
+        start = cache.ranges(Instant(0, v0))[name].length
         yield Envelope.geometric(steps, start**p * rate**steps.first, rate)
 
 
 def _by_mean_square_stretch(
-    bench: Bench, observable: Observable, steps: StepRange, v0: SecondStart
+    cache: ProblemCache, observable: Observable, steps: StepRange, v0: SecondStart
 ) -> Iterator[Envelope]:
     """For affine maps E|w_k − v_k|² = δᵀ·S_k·δ, where δ = v0 − w0. Over all δ of length 1 it fills S_k's spectrum.
 
     If the steps are alike and have no memory, each further one multiplies it by a number in the spectrum of S_1.
     """
-    if observable.power_of_norm is None or observable.power_of_norm[0] != SPREAD:
+    if observable.power_of_norm is None or observable.power_of_norm[0] != V_MINUS_W:
         return
     if observable.power_of_norm[1].integer != 2:
         return
 
     def spectrum(k: int) -> Enclosure:
-        return Enclosure.between(*extreme_eigenvalues(bench.mean_square_stretch(k))).at_least(0)
+        return Enclosure.between(*extreme_eigenvalues(cache.mean_square_stretch(k))).at_least(0)
 
-    has_one_rate = bench.problem.variants <= {"replacement", "probabilities", "noise", "random-start"}
+    has_one_rate = cache.problem.variants <= {"replacement", "probabilities", "noise", "random-start"}
     if steps.first < steps.last and not has_one_rate:
         return
     rate = spectrum(1)
     if v0 == "anywhere":
         yield Envelope.geometric(steps, spectrum(steps.first), rate)
     else:
-        yield Envelope.geometric(steps, solved.by_moments(bench, observable, Instant(steps.first, v0)).mean, rate)
+        yield Envelope.geometric(steps, solved.by_moments(cache, observable, Instant(steps.first, v0)).mean, rate)
 
 
-def _by_moments(bench: Bench, observable: Observable, steps: StepRange, v0: SecondStart) -> Iterator[Envelope]:
+def _by_moments(cache: ProblemCache, observable: Observable, steps: StepRange, v0: SecondStart) -> Iterator[Envelope]:
     if MEAN in observable.needs and steps.last > 2 * steps.first:
         raise Unknown("avg(w) is the sum of the iterates over k, and k is too uncertain")
     blocks = solved.blocks_of(observable)
     v0 = v0 if "spread" in blocks else None
-    quadric, trajectory = solved.as_quadric(bench, observable, v0, steps.enclosure), bench.trajectory(blocks, v0)
+    quadric, trajectory = solved.as_quadric(cache, observable, v0, steps.enclosure), cache.trajectory(blocks, v0)
     try:
         means = trajectory.means(quadric.weights, steps)
     except Unknown:
@@ -140,24 +140,26 @@ def _by_moments(bench: Bench, observable: Observable, steps: StepRange, v0: Seco
         yield Envelope.geometric(steps, straightened.enclosure(), Enclosure.of(rate)) + quadric.rest
 
 
-def _by_mean_square(bench: Bench, observable: Observable, steps: StepRange, v0: SecondStart) -> Iterator[Envelope]:
+def _by_mean_square(
+    cache: ProblemCache, observable: Observable, steps: StepRange, v0: SecondStart
+) -> Iterator[Envelope]:
     """Jensen's inequality: E|x|^p ≤ (E|x|²)^(p/2) for p < 2."""
     name, p = observable.power_of_norm or ("", ANY)
     if p.high < 2:
         square = Observable(sympy.Pow(opaque("norm", sympy.Symbol(name)), 2, evaluate=False), observable.constant)
-        for envelope in mean_over_steps(bench, square, steps, v0).envelopes[1:]:
+        for envelope in mean_over_steps(cache, square, steps, v0).envelopes[1:]:
             yield envelope.non_negative() ** (p / 2) * _UNIT
 
 
-def _of_averages(bench: Bench, observable: Observable, steps: StepRange, v0: SecondStart) -> Iterator[Envelope]:
+def _of_averages(cache: ProblemCache, observable: Observable, steps: StepRange, v0: SecondStart) -> Iterator[Envelope]:
     """Of constants and multiples of avg(x), from the envelopes of E(x)."""
     if not observable.averaged or v0 == "anywhere":
         return
 
     def average(inner: Observable) -> Envelope:
         whole = Observable(opaque("avg", inner.tree), inner.constant)
-        so_far = solved.by_moments(bench, whole, Instant(steps.first, v0)).mean
-        return mean_over_steps(bench, inner, steps, v0).envelopes[-1].running_mean(so_far)
+        so_far = solved.by_moments(cache, whole, Instant(steps.first, v0)).mean
+        return mean_over_steps(cache, inner, steps, v0).envelopes[-1].running_mean(so_far)
 
     def scaled(*factors: Envelope | Enclosure) -> Envelope | Enclosure:
         if sum(isinstance(factor, Envelope) for factor in factors) > 1:
@@ -169,16 +171,16 @@ def _of_averages(bench: Bench, observable: Observable, steps: StepRange, v0: Sec
     yield observable.on({}, {"Add": OPERATIONS["Add"], "Mul": scaled}, average)
 
 
-def _by_convexity(bench: Bench, observable: Observable, steps: StepRange, v0: SecondStart) -> Iterator[Envelope]:
+def _by_convexity(cache: ProblemCache, observable: Observable, steps: StepRange, v0: SecondStart) -> Iterator[Envelope]:
     """Jensen's inequality: 0 ≤ f(avg(w)) ≤ avg(f(w)), for a convex f that is least at w_star."""
     name, p = observable.power_of_norm or ("", ANY)
-    if (name == MEAN and p.low >= 1) or (observable.is_just(GAP, MEAN) and bench.problem.mu.low >= 0):
+    if (name == MEAN and p.low >= 1) or (observable.is_just(GAP, MEAN) and cache.problem.mu.low >= 0):
         averaged = opaque("avg", substitute(observable.tree, {MEAN: sympy.Symbol(OFFSET)}))
-        for envelope in _of_averages(bench, Observable(averaged, observable.constant), steps, v0):
+        for envelope in _of_averages(cache, Observable(averaged, observable.constant), steps, v0):
             yield envelope * _UNIT
 
 
-_METHODS: list[Callable[[Bench, Observable, StepRange, SecondStart], Iterator[Envelope]]] = [
+_METHODS: list[Callable[[ProblemCache, Observable, StepRange, SecondStart], Iterator[Envelope]]] = [
     _by_lipschitz_constants,
     _by_mean_square_stretch,
     _by_moments,

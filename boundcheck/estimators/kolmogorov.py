@@ -13,8 +13,8 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Floats, Intervals
 from boundcheck.errors import Unknown
 from boundcheck.estimators import gridded
-from boundcheck.estimators.bench import Bench, Instant
-from boundcheck.estimators.observable import SETTLED, Observable, chain_of
+from boundcheck.estimators.cache import Instant, ProblemCache
+from boundcheck.estimators.observable import W_INF, Observable, chain_of
 from boundcheck.estimators.quantity import Quantity
 
 if TYPE_CHECKING:
@@ -38,47 +38,53 @@ def between_tails(first: Intervals, second: Intervals) -> Enclosure:
 class Kolmogorov(Quantity):
     """The first block of chains chooses the thresholds. Limits on the later ones are Dvoretzky–Kiefer–Wolfowitz's."""
 
-    def __init__(self, bench: Bench, first: Observable, second: Observable, instant: Instant) -> None:
-        super().__init__(bench, _UNIT, _UNIT)
-        self.pair, self.instant = (first, second), Instant() if SETTLED in first.needs | second.needs else instant
+    def __init__(self, cache: ProblemCache, first: Observable, second: Observable, instant: Instant) -> None:
+        super().__init__(cache, _UNIT, _UNIT)
+        self.pair, self.instant = (first, second), Instant() if W_INF in first.needs | second.needs else instant
         self._thresholds: Floats | None = None
-        self._counts = np.zeros((2, 3, bench.problem.d, _THRESHOLDS + 1))  # by law; surely, possibly, seemingly above
+        self._counts = np.zeros((2, 3, cache.problem.d, _THRESHOLDS + 1))  # by law; surely, possibly, seemingly above
         self._samples, self._is_solved = 0, False
 
     def _solve(self, entries: int) -> None:
         names = [chain_of(each.tree) for each in self.pair]
-        on_grid = self.instant.v0 in (None, "stationary", self.bench.problem.v0)
+        on_grid = self.instant.v0 in (None, "stationary", self.cache.problem.v0)
         if None in names or not on_grid or self._is_solved:
             return
         self._is_solved = True
         with suppress(Unknown):
-            self.narrow(reduce(Enclosure.maximum, gridded.straddle(self.bench, self.instant.k or 0)), _GRID)
+            self.narrow(reduce(Enclosure.maximum, gridded.straddle(self.cache, self.instant.k or 0)), _GRID)
             if self.certain.floats[1] > _RESOLVED:
-                both = (gridded.tails(self.bench, str(name), self.instant) for name in names)
+                both = (gridded.tails(self.cache, str(name), self.instant) for name in names)
                 self.narrow(reduce(Enclosure.maximum, map(between_tails, *both)), _GRID)
 
     def enlist(self, risk: float) -> None:
         from boundcheck.estimators.sampling import experiment_for
 
-        self.risk, self.experiment = risk, experiment_for(self.bench, self.instant)
+        self.risk, self.experiment = risk, experiment_for(self.cache, self.instant)
         self.experiment.admit(self, self.instant.k, self.pair)
 
     def observe(self, snapshot: Snapshot) -> None:
         """Of several looks at one block, only the last counts: the samples must be independent."""
         self._latest = [[side.array for side in snapshot.values(each)] for each in self.pair]
         if snapshot.floor_only:
-            self._latest = [[rough + Intervals(-np.inf, np.inf), rough] for _, rough in self._latest]
+            self._latest = [
+                [rounding_only + Intervals(-np.inf, np.inf), rounding_only] for _, rounding_only in self._latest
+            ]
 
     def close_block(self) -> None:
         clouds, self._latest = self._latest, []
         if self._thresholds is None:
-            points = np.nan_to_num(np.concatenate([rough.middle for _, rough in clouds])).clip(-1e100, 1e100)
+            points = np.nan_to_num(np.concatenate([rounding_only.middle for _, rounding_only in clouds])).clip(
+                -1e100, 1e100
+            )
             ordered = np.sort(points, axis=0)
             places = np.linspace(0, len(points) - 2, _THRESHOLDS).astype(int)
             self._thresholds = np.insert((ordered[places] + ordered[places + 1]).T / 2, 0, -np.inf, axis=1)
             return
-        for counts, (sure, rough) in zip(self._counts, clouds, strict=True):
-            for count, ends in zip(counts, (sure.low, sure.high, np.nan_to_num(rough.middle)), strict=True):
+        for counts, (certified, rounding_only) in zip(self._counts, clouds, strict=True):
+            for count, ends in zip(
+                counts, (certified.low, certified.high, np.nan_to_num(rounding_only.middle)), strict=True
+            ):
                 columns = zip(np.sort(ends, axis=0).T, self._thresholds, strict=True)
                 count += [len(ends) - np.searchsorted(column, thresholds) for column, thresholds in columns]
         self._samples += len(clouds[0][0])
@@ -92,7 +98,7 @@ class Kolmogorov(Quantity):
     @property
     def enclosure(self) -> Enclosure:
         """The limits from n samples get risk/(n·(n + 1)), shared among two laws, two tails and the coordinates."""
-        ways = 4 * self.bench.problem.d * max(1, self._samples) * (self._samples + 1)
+        ways = 4 * self.cache.problem.d * max(1, self._samples) * (self._samples + 1)
         return self._limits(math.sqrt(math.log(ways / (self.risk or 1)) / (2 * max(1, self._samples))) + 1e-12)
 
     @property

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.errors import Unknown
-from boundcheck.estimators.bench import Bench
+from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.quantity import Quantity
-from boundcheck.exact.transfer import lyapunov
-from boundcheck.problems.absorbing import AbsorbingSet
+from boundcheck.landscapes.absorbing import AbsorbingSet
+from boundcheck.landscapes.transfer import lyapunov
 from boundcheck.stats.running import RunningMean
 
 if TYPE_CHECKING:
@@ -21,24 +21,24 @@ if TYPE_CHECKING:
 class Lyapunov(Quantity):
     """Enclosed by the maps' own rates, and on an absorbing set by the grid. Simulation only estimates it."""
 
-    def __init__(self, bench: Bench) -> None:
-        rates = (bench.reach.least_stretches, bench.reach.stretches)
+    def __init__(self, cache: ProblemCache) -> None:
+        rates = (cache.path_bounds.least_stretches, cache.path_bounds.stretches)
         super().__init__(
-            bench, Enclosure.between(*(bench.problem.expected(Listing.map(Enclosure.log, each)) for each in rates))
+            cache, Enclosure.between(*(cache.problem.expected(Listing.map(Enclosure.log, each)) for each in rates))
         )
         self._exponents = RunningMean()
-        if isinstance(bench.problem, AbsorbingSet):  # whatever the method: epsilon and c0 rest on this enclosure
+        if isinstance(cache.problem, AbsorbingSet):  # whatever the method: epsilon and c0 rest on this enclosure
             with suppress(Unknown):
-                self.narrow(lyapunov(bench.problem), "the transfer operator")
+                self.narrow(lyapunov(cache.problem), "the transfer operator")
 
     def enlist(self, risk: float) -> None:
-        from boundcheck.estimators.sampling.tangents import Tangents
+        from boundcheck.estimators.sampling.exponents import Tangents
 
-        self.experiment = self.bench.experiments.setdefault("tangents", Tangents(self.bench))
+        self.experiment = self.cache.experiments.setdefault("tangents", Tangents(self.cache))
         self.experiment.admit(self, None, [])
 
     def observe(self, snapshot: Snapshot) -> None:
-        self._exponents.add(snapshot.rough["exponent"])
+        self._exponents.add(snapshot.rounding_only["exponent"])
 
     @property
     def sampled(self) -> tuple[float, float] | None:

@@ -14,69 +14,71 @@ from boundcheck.arithmetic.enclosure import ANY, Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.errors import Unknown
 from boundcheck.estimators import gridded, solved
-from boundcheck.estimators.bench import Bench, Instant
-from boundcheck.estimators.observable import SETTLED, SPREAD, Observable
+from boundcheck.estimators.cache import Instant, ProblemCache
+from boundcheck.estimators.observable import V_MINUS_W, W_INF, Observable
 from boundcheck.estimators.quantity import Quantity
-from boundcheck.problems.absorbing import AbsorbingSet
-from boundcheck.stats.tally import Tally
+from boundcheck.landscapes.absorbing import AbsorbingSet
+from boundcheck.stats.mean import MeanEstimator
 
 if TYPE_CHECKING:
     from boundcheck.estimators.sampling.experiment import Snapshot
 
 
-class Tallied(Quantity):
+class SampledMean(Quantity):
     """The mean of samples that lie in `support`. One chain gives one sample."""
 
-    def __init__(self, bench: Bench, support: Enclosure, trivial: Enclosure = ANY) -> None:
-        super().__init__(bench, support, trivial)
-        self.support, self.tally = support, Tally(support)
+    def __init__(self, cache: ProblemCache, support: Enclosure, trivial: Enclosure = ANY) -> None:
+        super().__init__(cache, support, trivial)
+        self.support, self.mean_estimator = support, MeanEstimator(support)
 
     def close_block(self) -> None:
-        self.tally.close_block()
+        self.mean_estimator.close_block()
 
     @property
     def enclosure(self) -> Enclosure:
-        return self.narrowed(self.tally.limits(self.risk))
+        return self.narrowed(self.mean_estimator.limits(self.risk))
 
     @property
     def best_case(self) -> Enclosure:
-        return self.narrowed(self.tally.best_case)
+        return self.narrowed(self.mean_estimator.best_case)
 
     @property
     def sampled(self) -> tuple[float, float] | None:
-        return self.tally.estimate
+        return self.mean_estimator.estimate
 
     @property
     def evidence(self) -> str:
-        return "statistical" if self.tally.has_limits else "exact"
+        return "statistical" if self.mean_estimator.has_limits else "exact"
 
     @property
     def notes(self) -> list[str]:
-        if self.tally.count and not self.enclosure.is_bounded:
+        if self.mean_estimator.count and not self.enclosure.is_bounded:
             side = "lower" if self.enclosure.floats[0] == -math.inf else "upper"
             return [f"No finite range is known for the measured quantity, so sampling gives it no {side} limit."]
         return []
 
 
-class Mean(Tallied):
-    def __init__(self, bench: Bench, observable: Observable, instant: Instant, trivial: Enclosure = ANY) -> None:
-        self.observable, self.instant = observable, Instant() if SETTLED in observable.needs else instant
-        support = bench.range_of(observable, self.instant).within(trivial)
-        super().__init__(bench, support, support if isinstance(bench.problem, AbsorbingSet) else trivial)
-        if observable.is_just("norm", SPREAD) and instant.k is not None:
+class Mean(SampledMean):
+    def __init__(self, cache: ProblemCache, observable: Observable, instant: Instant, trivial: Enclosure = ANY) -> None:
+        self.observable, self.instant = observable, Instant() if W_INF in observable.needs else instant
+        support = cache.range_of(observable, self.instant).within(trivial)
+        super().__init__(cache, support, support if isinstance(cache.problem, AbsorbingSet) else trivial)
+        if observable.is_just("norm", V_MINUS_W) and instant.k is not None:
             # Each step scales the distance by a factor within its map's own range, and the maps are independent.
-            apart = bench.ranges(Instant(0, instant.v0))[SPREAD].length
-            rates = Enclosure.between(bench.problem.expected(bench.reach.least_stretches), bench.reach.mean_stretch)
+            apart = cache.ranges(Instant(0, instant.v0))[V_MINUS_W].length
+            rates = Enclosure.between(
+                cache.problem.expected(cache.path_bounds.least_stretches), cache.path_bounds.mean_stretch
+            )
             self.narrow(rates**instant.k * apart, "the maps' Lipschitz constants")
 
     def _solve(self, entries: int) -> None:
-        bench, observable, instant = self.bench, self.observable, self.instant
+        cache, observable, instant = self.cache, self.observable, self.instant
         methods: dict[str, Callable[[], Enclosure]] = {
-            "moment equations": lambda: solved.by_moments(bench, observable, instant).mean,
-            "enumeration": lambda: solved.by_enumeration(bench, observable, instant, entries).mean().enclosure(),
+            "moment equations": lambda: solved.by_moments(cache, observable, instant).mean,
+            "enumeration": lambda: solved.by_enumeration(cache, observable, instant, entries).mean().enclosure(),
             "the transfer operator": lambda: self._on_grid,
-            "moment equations from w_star": lambda: solved.stationary_floor_by_moments(bench, observable),
-            "enumeration from w_star": lambda: solved.stationary_floor(bench, observable, entries),
+            "moment equations from w_star": lambda: solved.stationary_floor_by_moments(cache, observable),
+            "enumeration from w_star": lambda: solved.stationary_floor(cache, observable, entries),
         }
         for name, method in methods.items():
             if not self.is_known_to(1e-7) or (name == "moment equations" and self.certain.exact is None):
@@ -85,17 +87,19 @@ class Mean(Tallied):
 
     @cached_property
     def _on_grid(self) -> Enclosure:
-        return gridded.by_transfer(self.bench, self.observable, self.instant)
+        return gridded.by_transfer(self.cache, self.observable, self.instant)
 
     def enlist(self, risk: float) -> None:
         from boundcheck.estimators.sampling import experiment_for
 
-        self.risk, self.experiment = risk, experiment_for(self.bench, self.instant, self.observable)
+        self.risk, self.experiment = risk, experiment_for(self.cache, self.instant, self.observable)
         self.experiment.admit(self, self.instant.k, [self.observable])
 
     def observe(self, snapshot: Snapshot) -> None:
-        sure, rough = snapshot.values(self.observable)
+        certified, rounding_only = snapshot.values(self.observable)
         if snapshot.floor_only:
-            valid = solved.grows_to_stationary(self.bench, self.observable)
-            sure = Intervals(sure.low if valid else np.full(len(sure), -np.inf), np.full(len(sure), np.inf))
-        self.tally.record(sure, rough if snapshot.settled else rough * ANY)
+            valid = solved.grows_to_stationary(self.cache, self.observable)
+            certified = Intervals(
+                certified.low if valid else np.full(len(certified), -np.inf), np.full(len(certified), np.inf)
+            )
+        self.mean_estimator.record(certified, rounding_only if snapshot.settled else rounding_only * ANY)

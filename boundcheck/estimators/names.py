@@ -8,42 +8,42 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.errors import Unknown
-from boundcheck.estimators.bench import Bench
-from boundcheck.estimators.observable import ANCHOR, FLOOR
-from boundcheck.exact.absorption import absorption_length, overshoot
-from boundcheck.exact.transfer import lyapunov
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.observable import F_STAR, W_STAR
+from boundcheck.landscapes.absorption import absorption_length, overshoot
+from boundcheck.landscapes.transfer import lyapunov
 from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.problem import Problem
 from boundcheck.problems.witnesses import is_shown_not_quadratic, is_shown_not_separable
 
-Lookup = Callable[[Bench], Any]
+Lookup = Callable[[ProblemCache], Any]
 
 
 def _whole(name: str) -> Lookup:
-    return lambda bench: Enclosure.of(int(getattr(bench.problem, name)))
+    return lambda cache: Enclosure.of(int(getattr(cache.problem, name)))
 
 
 def _of_data(name: str) -> Lookup:
-    def lookup(bench: Bench) -> Enclosure:
-        if name not in bench.problem.data_constants:
+    def lookup(cache: ProblemCache) -> Enclosure:
+        if name not in cache.problem.data_constants:
             raise Unknown(f"only ridge and logistic problems have {name}")
-        return bench.problem.data_constants[name]
+        return cache.problem.data_constants[name]
 
     return lookup
 
 
 def _of_sets(lookup: Lookup) -> Lookup:
-    return lambda bench: Listing([lookup(part) for part in bench.parts])
+    return lambda cache: Listing([lookup(part) for part in cache.parts])
 
 
-def _is_quadratic(bench: Bench) -> Enclosure:
-    certain = isinstance(bench.problem.losses, AffineLosses)
-    return Enclosure.truth(certain, certain or not is_shown_not_quadratic(bench.problem.losses))
+def _is_quadratic(cache: ProblemCache) -> Enclosure:
+    certain = isinstance(cache.problem.losses, AffineLosses)
+    return Enclosure.truth(certain, certain or not is_shown_not_quadratic(cache.problem.losses))
 
 
-def _is_separable(bench: Bench) -> Enclosure:
-    certain = bench.problem.losses.separable
-    return Enclosure.truth(certain, certain or not is_shown_not_separable(bench.problem.losses))
+def _is_separable(cache: ProblemCache) -> Enclosure:
+    certain = cache.problem.losses.separable
+    return Enclosure.truth(certain, certain or not is_shown_not_separable(cache.problem.losses))
 
 
 _OWN = (
@@ -77,19 +77,19 @@ CONSTANTS: dict[str, Lookup] = {
     "c0": attrgetter("margin.c0"),
     "noise_scale": attrgetter("problem.method.noise.fixed"),
     **{name: attrgetter(f"problem.method.{name}") for name in ("w0_spread", "momentum")},
-    "n_sets": lambda bench: Enclosure.of(bench.landscape.count),
-    "absorption_length": lambda bench: Enclosure.of(absorption_length(bench.landscape)),
-    "overshoot": lambda bench: overshoot(bench.landscape),
-    "probability_m": lambda bench: Listing([bench.basins.of_set(part) for part in bench.landscape.sets]),
+    "n_sets": lambda cache: Enclosure.of(cache.landscape.count),
+    "absorption_length": lambda cache: Enclosure.of(absorption_length(cache.landscape)),
+    "overshoot": lambda cache: overshoot(cache.landscape),
+    "probability_m": lambda cache: Listing([cache.basins.of_set(part) for part in cache.landscape.sets]),
     "alpha_m": _of_sets(lambda part: part.problem.alpha_i.max()),
     "noise_m": _of_sets(lambda part: part.problem.noise_i.max()),
-    "lyapunov_m": lambda bench: Listing([lyapunov(part) for part in bench.landscape.sets]),
+    "lyapunov_m": lambda cache: Listing([lyapunov(part) for part in cache.landscape.sets]),
     "quadratic": _is_quadratic,
     "separable": _is_separable,
-    "logistic": lambda bench: Enclosure.of(int(bench.problem.kind == "logistic")),
-    "ridge": lambda bench: Enclosure.of(int(bench.problem.kind == "ridge")),
-    ANCHOR: attrgetter("reach.anchor"),
-    FLOOR: attrgetter("problem.F_star"),
+    "logistic": lambda cache: Enclosure.of(int(cache.problem.kind == "logistic")),
+    "ridge": lambda cache: Enclosure.of(int(cache.problem.kind == "ridge")),
+    W_STAR: attrgetter("path_bounds.anchor"),
+    F_STAR: attrgetter("problem.F_star"),
 }
 CONSTANTS |= {
     f"{name}_m": _of_sets(CONSTANTS[name]) for name in ("F_star", "H", "R", "splitting_length", "epsilon", "c0")

@@ -20,12 +20,12 @@ from boundcheck.formula.evaluator import Operation, evaluate, head
 from boundcheck.formula.parser import negated, opaque
 
 # No formula can spell these names. The first five are the state of a chain.
-OFFSET, SECOND, SPREAD, MEAN, SETTLED = "@w", "@v", "@v-w", "@avg", "@w_inf"
-ANCHOR, FLOOR, GAP, SLOPE = "@w_star", "@F_star", "@gap", "@grad"
-STATE = frozenset({OFFSET, SECOND, SPREAD, MEAN, SETTLED})
+OFFSET, SECOND, V_MINUS_W, MEAN, W_INF = "@w", "@v", "@v-w", "@avg", "@w_inf"
+W_STAR, F_STAR, GAP, GRADIENT = "@w_star", "@F_star", "@gap", "@grad"
+STATE = frozenset({OFFSET, SECOND, V_MINUS_W, MEAN, W_INF})
 
-_anchor, _floor = sympy.Symbol(ANCHOR), sympy.Symbol(FLOOR)
-_offset, _second, _spread = sympy.Symbol(OFFSET), sympy.Symbol(SECOND), sympy.Symbol(SPREAD)
+_anchor, _floor = sympy.Symbol(W_STAR), sympy.Symbol(F_STAR)
+_offset, _second, _spread = sympy.Symbol(OFFSET), sympy.Symbol(SECOND), sympy.Symbol(V_MINUS_W)
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class Observable:
 @lru_cache(maxsize=1024)
 def centre(tree: sympy.Basic, hidden: frozenset[str], centred: bool) -> sympy.Basic:
     """Write w as w_star + offset and F as F_star + gap, and cancel. `hidden` names belong to the claim's [let]."""
-    names = {"w": OFFSET, "v": SECOND, "w_inf": SETTLED}
+    names = {"w": OFFSET, "v": SECOND, "w_inf": W_INF}
     meanings = {name: _sum(_anchor, sympy.Symbol(offset)) for name, offset in names.items()}
     meanings |= {"w_star": _anchor, "F_star": _floor} if centred else {}
 
@@ -119,7 +119,7 @@ def centre(tree: sympy.Basic, hidden: frozenset[str], centred: bool) -> sympy.Ba
         if name == "F" and centred:
             return _sum(_floor, opaque(GAP, difference(arguments[0], _anchor)))
         if name == "grad" and centred:
-            return opaque(SLOPE, difference(arguments[0], _anchor))
+            return opaque(GRADIENT, difference(arguments[0], _anchor))
         if name in OF_A_POINT:
             return opaque(f"@{name}", difference(arguments[0], _anchor))
         if name == "norm":
@@ -152,7 +152,7 @@ def is_start_distance(tree: sympy.Basic) -> bool:
 
 def chain_of(tree: sympy.Basic) -> str | None:
     """The state's name, if the tree is just w, v or w_inf."""
-    return next((name for name in (OFFSET, SECOND, SETTLED) if tree == _sum(_anchor, sympy.Symbol(name))), None)
+    return next((name for name in (OFFSET, SECOND, W_INF) if tree == _sum(_anchor, sympy.Symbol(name))), None)
 
 
 def _terms(tree: sympy.Basic) -> list[sympy.Basic]:

@@ -9,11 +9,11 @@ from boundcheck.arithmetic.arrays import squared_norms
 from boundcheck.arithmetic.enclosure import ANY, NON_NEGATIVE, Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.listing import Listing
-from boundcheck.problems.absorbing import AbsorbingSet, Landscape
+from boundcheck.landscapes.absorbing import AbsorbingSet, Landscape
+from boundcheck.landscapes.wells import Well
 from boundcheck.problems.losses import Samples
-from boundcheck.problems.reach import Reach
+from boundcheck.problems.path_bounds import PathBounds
 from boundcheck.problems.symbolic import FormulaLosses
-from boundcheck.problems.wells import Well
 
 _MOST_MAPS = 64  # whose Jacobians are looked at one by one
 
@@ -21,8 +21,8 @@ _MOST_MAPS = 64  # whose Jacobians are looked at one by one
 class Pointwise:
     """Each function takes a point a row. Its `_range` takes a distance from the anchor, within the region or not."""
 
-    def __init__(self, reach: Reach) -> None:
-        self.problem, self.reach = reach.problem, reach
+    def __init__(self, bounds: PathBounds) -> None:
+        self.problem, self.path_bounds = bounds.problem, bounds
 
     @cached_property
     def _wells(self) -> list[list[Well]]:
@@ -50,7 +50,7 @@ class Pointwise:
     def variance_range(self, distance: Enclosure, inside: bool) -> Enclosure:
         """A sample's gradient less F's is as smooth as their curvatures are apart."""
         problem, samples = self.problem, self.problem.by_sample
-        if not (self.reach.centred and (inside or problem.region is None)):
+        if not (self.path_bounds.centred and (inside or problem.region is None)):
             return NON_NEGATIVE
         apart = (samples.alpha_i.max() - problem.mu).maximum(problem.L - samples.beta_i.min())
         return Enclosure.between(0, problem.variance_factor * (problem.sigma_sample + apart * distance) ** 2)
@@ -65,14 +65,14 @@ class Pointwise:
         return reduce(Intervals.__add__, map(Intervals.__mul__, logs, problem.p_i.entries))
 
     def log_stretch_range(self, distance: Enclosure, inside: bool) -> Enclosure:
-        problem, reach = self.problem, self.reach
+        problem, bounds = self.problem, self.path_bounds
         if not (inside or problem.region is None):
             return ANY
-        floors = reach.least_stretches
+        floors = bounds.least_stretches
         batches: Sequence[Samples] = problem.batches or [None]
         found = (problem.losses.fixed_curvatures(problem.batch, batch) for batch in batches)
         attained = [
             reduce(Enclosure.maximum, (abs(1 - problem.eta * x) for x in each), Enclosure.of(0)) for each in found
         ]
         floors = Listing.map(Enclosure.maximum, floors, Listing(attained, floors.count))
-        return Enclosure.between(*(problem.expected(Listing.map(Enclosure.log, x)) for x in (floors, reach.stretches)))
+        return Enclosure.between(*(problem.expected(Listing.map(Enclosure.log, x)) for x in (floors, bounds.stretches)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from boundcheck.arithmetic.enclosure import ANY, Enclosure
-from boundcheck.estimators.bench import Bench
+from boundcheck.estimators.cache import ProblemCache
 
 if TYPE_CHECKING:
     from boundcheck.estimators.sampling.experiment import Experiment, Snapshot
@@ -14,8 +14,8 @@ QUICK_ENUMERATION, THOROUGH_ENUMERATION = 1 << 12, 1 << 20  # array entries
 
 
 class Quantity:
-    def __init__(self, bench: Bench, known: Enclosure = ANY, trivial: Enclosure = ANY) -> None:
-        self.bench = bench
+    def __init__(self, cache: ProblemCache, known: Enclosure = ANY, trivial: Enclosure = ANY) -> None:
+        self.cache = cache
         self.certain = known  # what holds without any risk
         self.trivial = trivial  # a bound that this implies says nothing
         self.methods: list[str] = []

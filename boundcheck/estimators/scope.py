@@ -17,7 +17,7 @@ from boundcheck.arithmetic.vector import Vector
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import MEASURED, MEASURES, OF_A_POINT, OF_THE_STEP, ON_PATH, SECOND_CHAIN
 from boundcheck.errors import BoundcheckError, Unknown
-from boundcheck.estimators.bench import Bench, Instant
+from boundcheck.estimators.cache import Instant, ProblemCache
 from boundcheck.estimators.custom import Custom
 from boundcheck.estimators.dimension import Dimension
 from boundcheck.estimators.envelopes import distance_over_steps, mean_over_steps
@@ -27,10 +27,10 @@ from boundcheck.estimators.mean import Mean
 from boundcheck.estimators.names import CONSTANTS, TAKEN_AT_THEIR_TOP, at_step
 from boundcheck.estimators.observable import (
     GAP,
+    GRADIENT,
     SECOND,
-    SETTLED,
-    SLOPE,
-    SPREAD,
+    V_MINUS_W,
+    W_INF,
     Observable,
     centre,
     difference,
@@ -45,7 +45,7 @@ from boundcheck.formula.parser import opaque
 from boundcheck.problems.problem import Problem
 
 _MOST_COORDINATES = 256
-_OF_THE_PROBLEM = {"F", "grad", GAP, SLOPE, "lojasiewicz", *OF_A_POINT, *(f"@{name}" for name in OF_A_POINT)}
+_OF_THE_PROBLEM = {"F", "grad", GAP, GRADIENT, "lojasiewicz", *OF_A_POINT, *(f"@{name}" for name in OF_A_POINT)}
 
 
 class NotGiven(BoundcheckError):
@@ -63,8 +63,8 @@ class Shown:
 class Scope:
     """Values at one instant. What is the same at all instants is kept by the scope that this one came from."""
 
-    def __init__(self, claim: Claim, bench: Bench | None, given: Mapping[str, Any] | None = None) -> None:
-        self.claim, self._bench, self.given, self.instant = claim, bench, given or {}, Instant()
+    def __init__(self, claim: Claim, cache: ProblemCache | None, given: Mapping[str, Any] | None = None) -> None:
+        self.claim, self._cache, self.given, self.instant = claim, cache, given or {}, Instant()
         self.steps: StepRange | None = None  # where the scope stands for many steps, or for every second start
         self.parameters: Mapping[str, Enclosure] = {}  # the values that `with_parameters` gave
         self._parent: Scope | None = None
@@ -109,20 +109,20 @@ class Scope:
         return child
 
     def _child(self, values: Mapping[str, Any], own: Set[str]) -> Scope:
-        child = Scope(self.claim, self._bench, {**self.given, **values})
+        child = Scope(self.claim, self._cache, {**self.given, **values})
         child.instant, child.steps, child.parameters = self.instant, self.steps, self.parameters
         child._root, child._parent, child._own = self._root, self, own
         return child
 
     @property
-    def bench(self) -> Bench:
-        if self._bench is None:
+    def cache(self) -> ProblemCache:
+        if self._cache is None:
             raise NotGiven("a problem is needed")
-        return self._bench
+        return self._cache
 
     @property
     def problem(self) -> Problem | None:
-        return None if self._bench is None else self._bench.problem
+        return None if self._cache is None else self._cache.problem
 
     def _holder(self, names: Set[str]) -> Scope:
         """The outermost scope in which these names have the values that they have here."""
@@ -165,7 +165,7 @@ class Scope:
         if tree.is_Symbol:
             value = self._built_in(tree.name)
             return _top(value) if typical and tree.name in TAKEN_AT_THEIR_TOP else value
-        operations = self.bench.operations if head(tree) in _OF_THE_PROBLEM else OPERATIONS
+        operations = self.cache.operations if head(tree) in _OF_THE_PROBLEM else OPERATIONS
         return combine(tree, lambda part: self.value(part, read, typical), operations)
 
     @property
@@ -183,9 +183,9 @@ class Scope:
                 return at_step(self.problem, name, k)
             if name == "eta" and self.claim.schedule:
                 return self.value(self.claim.schedule.tree)
-        if name not in CONSTANTS or name in self.claim.own or self._bench is None:
+        if name not in CONSTANTS or name in self.claim.own or self._cache is None:
             raise NotGiven(name)
-        return CONSTANTS[name](self._bench)
+        return CONSTANTS[name](self._cache)
 
     def is_measured(self, tree: sympy.Basic) -> bool:
         return head(tree) in MEASURES or (tree.is_Symbol and tree.name in ("lyapunov", *self.claim.estimators))
@@ -206,7 +206,7 @@ class Scope:
         return owner._quantities[tree]
 
     def _measure(self, tree: sympy.Basic) -> Quantity:
-        bench, instant, name = self.bench, self.instant, head(tree)
+        cache, instant, name = self.cache, self.instant, head(tree)
         if instant.k is None and not self.claim.uses(tree).isdisjoint(ON_PATH):
             raise NotGiven("k")
         if instant.v0 is None and not self.claim.uses(tree).isdisjoint({"v"}):
@@ -214,10 +214,10 @@ class Scope:
         if instant.k == 0 and "avg(" in self.claim.uses(tree):
             raise Unknown("there are no steps before k = 0 to average over")
         if tree.is_Symbol and tree.name in self.claim.estimators:
-            custom = Custom(bench, tree.name, self.claim.estimators[tree.name], instant.k)
-            return Quantity(bench, custom.certain) if self.steps else custom
+            custom = Custom(cache, tree.name, self.claim.estimators[tree.name], instant.k)
+            return Quantity(cache, custom.certain) if self.steps else custom
         if tree.is_Symbol or name == "dim":
-            return Lyapunov(bench) if tree.is_Symbol else Dimension(bench)
+            return Lyapunov(cache) if tree.is_Symbol else Dimension(cache)
         parts = [self._observable(part) for part in tree.args]
         if name in ("E", "P"):
             return self._mean(parts[0], Enclosure.between(0, 1) if name == "P" else ANY)
@@ -225,35 +225,35 @@ class Scope:
             raise BoundcheckError("KS compares two laws, so each of its arguments needs w, v or w_inf")
         if not (parts[0].needs or parts[1].needs):
             return self._mean(Observable(length(difference(parts[0].tree, parts[1].tree)), self.value))
-        if parts[0].needs and parts[1].needs and (SETTLED in parts[0].needs) != (SETTLED in parts[1].needs):
+        if parts[0].needs and parts[1].needs and (W_INF in parts[0].needs) != (W_INF in parts[1].needs):
             parts, instant = _against_stationary(parts), Instant(instant.k, "stationary")
         first, second = parts
         if name == "KS" and self.steps:
-            return Quantity(bench, Enclosure.between(0, 1))
+            return Quantity(cache, Enclosure.between(0, 1))
         if name == "KS":
-            return Kolmogorov(bench, first, second, instant)
+            return Kolmogorov(cache, first, second, instant)
         if self.steps:
-            return distance_over_steps(bench, first, second, int(name[1]), self.steps, instant.v0)
-        return Wasserstein(bench, first, second, instant, order=int(name[1]))
+            return distance_over_steps(cache, first, second, int(name[1]), self.steps, instant.v0)
+        return Wasserstein(cache, first, second, instant, order=int(name[1]))
 
     def _mean(self, observable: Observable, trivial: Enclosure = ANY) -> Quantity:
         if not observable.needs:
-            return Quantity(self.bench, observable.constant(observable.tree))
+            return Quantity(self.cache, observable.constant(observable.tree))
         if self.steps:
-            return mean_over_steps(self.bench, observable, self.steps, self.instant.v0, trivial)
-        return Mean(self.bench, observable, self.instant, trivial)
+            return mean_over_steps(self.cache, observable, self.steps, self.instant.v0, trivial)
+        return Mean(self.cache, observable, self.instant, trivial)
 
     def _coordinates(self, tree: sympy.Basic) -> list[Quantity]:
         """The mean of a vector, as the means of its products with the axes."""
-        if self.bench.problem.d > _MOST_COORDINATES:
+        if self.cache.problem.d > _MOST_COORDINATES:
             raise Unknown(f"the mean of a vector may have {_MOST_COORDINATES} coordinates; take a dot product")
         axis, inside = sympy.Symbol("@axis"), self._observable(tree.args[0]).tree
-        scopes = (self._child({axis.name: Vector(row)}, {axis.name}) for row in rationals(np.eye(self.bench.problem.d)))
+        scopes = (self._child({axis.name: Vector(row)}, {axis.name}) for row in rationals(np.eye(self.cache.problem.d)))
         return [self._mean(Observable(opaque("dot", inside, axis), scope.value)) for scope in scopes]
 
     def _observable(self, tree: sympy.Basic) -> Observable:
         spelt_out = self.claim.written_out(tree, only_chance=True)
-        return Observable(centre(spelt_out, frozenset(self.claim.let), self.bench.reach.centred), self.value)
+        return Observable(centre(spelt_out, frozenset(self.claim.let), self.cache.path_bounds.centred), self.value)
 
 
 def _solved(quantity: Quantity) -> Enclosure:
@@ -263,9 +263,9 @@ def _solved(quantity: Quantity) -> Enclosure:
 
 def _against_stationary(pair: list[Observable]) -> list[Observable]:
     """The second chain plays the stationary draw: it starts as one, and so stays one."""
-    if any(part.needs & {SECOND, SPREAD} for part in pair):
+    if any(part.needs & {SECOND, V_MINUS_W} for part in pair):
         raise BoundcheckError("a distance between laws can compare w_inf with w, but not with v")
-    return [Observable(substitute(part.tree, {SETTLED: sympy.Symbol(SECOND)}), part.constant) for part in pair]
+    return [Observable(substitute(part.tree, {W_INF: sympy.Symbol(SECOND)}), part.constant) for part in pair]
 
 
 def _top(value: Any) -> Any:

@@ -11,43 +11,43 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
-from boundcheck.estimators.bench import Bench, Instant, SecondStart
-from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, SETTLED, SLOPE, SPREAD, Observable
+from boundcheck.estimators.cache import Instant, ProblemCache, SecondStart
+from boundcheck.estimators.observable import GAP, GRADIENT, MEAN, OFFSET, SECOND, V_MINUS_W, W_INF, Observable
 from boundcheck.exact.forms import Form, Length, Quadric
 from boundcheck.exact.moments import second_moments
 from boundcheck.exact.recursion import Recursion
 from boundcheck.formula.evaluator import OPERATIONS, Operation
 from boundcheck.problems.affine import AffineLosses
 
-_BLOCKS = {"offset": {OFFSET, SECOND, MEAN}, "spread": {SPREAD, SECOND}, "total": {MEAN}}
+_BLOCKS = {"offset": {OFFSET, SECOND, MEAN}, "spread": {V_MINUS_W, SECOND}, "total": {MEAN}}
 
 
-def by_moments(bench: Bench, observable: Observable, instant: Instant) -> Any:
+def by_moments(cache: ProblemCache, observable: Observable, instant: Instant) -> Any:
     """The observable as a `Form`, a `Quadric` or a `Length`."""
-    operations = _on_forms(bench)
+    operations = _on_forms(cache)
     if GAP not in operations:
         if instant.k == 1 and observable.needs == {OFFSET} and not observable.averaged:
-            return _polynomial(lambda: observable.on({OFFSET: _after_one_step(bench)}, operations))
+            return _polynomial(lambda: observable.on({OFFSET: _after_one_step(cache)}, operations))
         raise Unknown("beyond one step, moment equations need quadratic losses with a minimiser")
 
     def average(inner: Observable) -> Quadric:
-        return Quadric.with_mean(inner.on(_forms(bench, inner, instant, averaged=True), operations).mean + 0)
+        return Quadric.with_mean(inner.on(_forms(cache, inner, instant, averaged=True), operations).mean + 0)
 
-    return _polynomial(lambda: observable.on(_forms(bench, observable, instant), operations, average))
+    return _polynomial(lambda: observable.on(_forms(cache, observable, instant), operations, average))
 
 
-def _on_forms(bench: Bench) -> Mapping[str, Operation]:
-    losses = bench.problem.losses
-    if not (isinstance(losses, AffineLosses) and bench.reach.centred):
+def _on_forms(cache: ProblemCache) -> Mapping[str, Operation]:
+    losses = cache.problem.losses
+    if not (isinstance(losses, AffineLosses) and cache.path_bounds.centred):
         return OPERATIONS
 
     def slope(x: Form) -> Form:
-        return x.through(losses.hessian, lambda: bench.problem.L)
+        return x.through(losses.hessian, lambda: cache.problem.L)
 
     return {
         **OPERATIONS,
         GAP: lambda x: x.dot(slope(x), aligned=True) * (Enclosure.of(1) / 2),
-        SLOPE: slope,
+        GRADIENT: slope,
     }
 
 
@@ -61,23 +61,23 @@ def _polynomial(compute: Callable[[], Any]) -> Any:
     return value
 
 
-def _after_one_step(bench: Bench) -> Form:
-    mean, covariance = bench.first_step
-    moments = second_moments(bench.offsets(mean).array, slice(-1), covariance)
+def _after_one_step(cache: ProblemCache) -> Form:
+    mean, covariance = cache.first_step
+    moments = second_moments(cache.offsets(mean).array, slice(-1), covariance)
     return Form(identity(len(moments), moments)[:-1], moments)
 
 
-def _forms(bench: Bench, observable: Observable, instant: Instant, averaged: bool = False) -> dict[str, Form]:
-    d, (k, v0) = bench.problem.d, instant
-    if SETTLED in observable.needs:
-        unit = identity(d + 1, bench.stationary_moments)
-        return {SETTLED: Form(unit[:-1], bench.stationary_moments)}
+def _forms(cache: ProblemCache, observable: Observable, instant: Instant, averaged: bool = False) -> dict[str, Form]:
+    d, (k, v0) = cache.problem.d, instant
+    if W_INF in observable.needs:
+        unit = identity(d + 1, cache.stationary_moments)
+        return {W_INF: Form(unit[:-1], cache.stationary_moments)}
     assert k is not None
     blocks = blocks_of(observable)
-    if not Recursion.fits(bench.problem, blocks):
-        return _forms_by_drift(bench, observable.needs, instant, averaged)
-    moments = bench.moments(blocks, k, v0 if "spread" in blocks else None, averaged)
-    return _state_forms(bench, observable, moments, Enclosure.of(k))
+    if not Recursion.fits(cache.problem, blocks):
+        return _forms_by_drift(cache, observable.needs, instant, averaged)
+    moments = cache.moments(blocks, k, v0 if "spread" in blocks else None, averaged)
+    return _state_forms(cache, observable, moments, Enclosure.of(k))
 
 
 def blocks_of(observable: Observable) -> tuple[str, ...]:
@@ -85,50 +85,50 @@ def blocks_of(observable: Observable) -> tuple[str, ...]:
     return tuple(block for block, names in _BLOCKS.items() if names & observable.needs)
 
 
-def _state_forms(bench: Bench, observable: Observable, moments: Array, k: Enclosure) -> dict[str, Form]:
+def _state_forms(cache: ProblemCache, observable: Observable, moments: Array, k: Enclosure) -> dict[str, Form]:
     """What the observable needs of the chains at step k, in terms of the recursion's state."""
     blocks = blocks_of(observable)
     unit = identity(len(moments), moments)
-    forms = {block: Form(unit[bench.recursion(blocks).rows(block)], moments) for block in blocks}
+    forms = {block: Form(unit[cache.recursion(blocks).rows(block)], moments) for block in blocks}
     meanings: dict[str, Callable[[], Form]] = {
         OFFSET: lambda: forms["offset"],
-        SPREAD: lambda: forms["spread"],
+        V_MINUS_W: lambda: forms["spread"],
         SECOND: lambda: forms["offset"] + forms["spread"],
         MEAN: lambda: forms["total"] * (1 / k),
     }
     return {name: meanings[name]() for name in observable.needs}
 
 
-def as_quadric(bench: Bench, observable: Observable, v0: SecondStart, k: Enclosure) -> Quadric:
+def as_quadric(cache: ProblemCache, observable: Observable, v0: SecondStart, k: Enclosure) -> Quadric:
     """The observable at these steps, as a quadratic form in the recursion's state."""
-    operations = _on_forms(bench)
+    operations = _on_forms(cache)
     if GAP not in operations or observable.averaged:
         raise Unknown("moment equations need quadratic losses with a minimiser")
-    forms = _state_forms(bench, observable, bench.start_moments(blocks_of(observable), v0), k)
+    forms = _state_forms(cache, observable, cache.start_moments(blocks_of(observable), v0), k)
     if not isinstance(quadric := _polynomial(lambda: observable.on(forms, operations)), Quadric):
         raise Unknown("the observable is not a number of degree 2")
     return quadric
 
 
-def quadratic_in_second_start(bench: Bench, observable: Observable, k: int) -> Intervals:
+def quadratic_in_second_start(cache: ProblemCache, observable: Observable, k: int) -> Intervals:
     """The matrix of the part of the observable's mean at step k that is quadratic in v0 − w0."""
-    recursion = bench.recursion(blocks_of(observable))
-    weights, rows = as_quadric(bench, observable, None, Enclosure.of(k)).weights, recursion.rows("spread")
+    recursion = cache.recursion(blocks_of(observable))
+    weights, rows = as_quadric(cache, observable, None, Enclosure.of(k)).weights, recursion.rows("spread")
     return recursion.pulled_back(weights, k)[rows, rows]
 
 
-def _forms_by_drift(bench: Bench, needs: frozenset[str], instant: Instant, averaged: bool) -> dict[str, Form]:
-    problem, drift, (k, v0) = bench.problem, bench.drift, instant
+def _forms_by_drift(cache: ProblemCache, needs: frozenset[str], instant: Instant, averaged: bool) -> dict[str, Form]:
+    problem, drift, (k, v0) = cache.problem, cache.drift, instant
     if k is None or isinstance(v0, str) or (averaged and (len(needs) > 1 or MEAN in needs)):
         raise Unknown("the moment equations are too large")
     if k == 1 and needs == {OFFSET} and not averaged:
-        return {OFFSET: _after_one_step(bench)}
-    ends = {SECOND: (v0 or problem.w0, problem.w_star), SPREAD: (v0 or problem.w0, problem.w0)}
+        return {OFFSET: _after_one_step(cache)}
+    ends = {SECOND: (v0 or problem.w0, problem.w_star), V_MINUS_W: (v0 or problem.w0, problem.w0)}
 
     def form(name: str) -> Form:
-        pair, noise = ends.get(name, (problem.w0, problem.w_star)), problem.sigma * int(name != SPREAD)
-        blur = drift.scatter(bench.reach.apart(*pair), noise, k, averaged or name == MEAN)
-        start = bench.reach.between(*pair)
+        pair, noise = ends.get(name, (problem.w0, problem.w_star)), problem.sigma * int(name != V_MINUS_W)
+        blur = drift.scatter(cache.path_bounds.apart(*pair), noise, k, averaged or name == MEAN)
+        start = cache.path_bounds.between(*pair)
         last, mean = drift.path(start, k)
         if not averaged:
             return Form((mean if name == MEAN else last)[:, None], np.ones((1, 1)), blur)
@@ -139,66 +139,66 @@ def _forms_by_drift(bench: Bench, needs: frozenset[str], instant: Instant, avera
     return {name: form(name) for name in needs}
 
 
-def by_enumeration(bench: Bench, observable: Observable, instant: Instant, entries: int) -> Any:
+def by_enumeration(cache: ProblemCache, observable: Observable, instant: Instant, entries: int) -> Any:
     """The observable's value on each path, if arrays of this many entries hold them all."""
     k, v0 = instant
-    paths = bench.paths(bench.problem.w0)
-    if k is None or SETTLED in observable.needs or isinstance(v0, str) or k > paths.depth(entries):
+    paths = cache.paths(cache.problem.w0)
+    if k is None or W_INF in observable.needs or isinstance(v0, str) or k > paths.depth(entries):
         raise Unknown("there are too many paths to list")
 
     def state(step: int, needs: frozenset[str]) -> dict[str, Vector]:
-        found = {OFFSET: bench.offsets(paths.earlier(step, k))}
-        if v0 is not None and needs & {SECOND, SPREAD}:
-            second = bench.paths(v0).earlier(step, k)
-            found |= {SECOND: bench.offsets(second), SPREAD: Vector(second - paths.earlier(step, k))}
+        found = {OFFSET: cache.offsets(paths.earlier(step, k))}
+        if v0 is not None and needs & {SECOND, V_MINUS_W}:
+            second = cache.paths(v0).earlier(step, k)
+            found |= {SECOND: cache.offsets(second), V_MINUS_W: Vector(second - paths.earlier(step, k))}
         if MEAN in needs:
-            found[MEAN] = bench.offsets(sum(paths.earlier(j, k) for j in range(step)) / step)
+            found[MEAN] = cache.offsets(sum(paths.earlier(j, k) for j in range(step)) / step)
         return found
 
     def average(inner: Observable) -> Any:
-        values = (inner.on(state(step, inner.needs), bench.operations) for step in range(k))
+        values = (inner.on(state(step, inner.needs), cache.operations) for step in range(k))
         return OPERATIONS["Add"](*values) * (Enclosure.of(1) / k)
 
-    return observable.on_chains(state(k, observable.needs), bench.operations, average)
+    return observable.on_chains(state(k, observable.needs), cache.operations, average)
 
 
-def grows_to_stationary(bench: Bench, observable: Observable) -> bool:
+def grows_to_stationary(cache: ProblemCache, observable: Observable) -> bool:
     """Whether the observable's mean, for a chain started at w_star, is a lower limit of its stationary mean.
 
     On quadratics a stationary draw is, on average over its distant past, where that chain is. Jensen's inequality
     does the rest for a convex observable; and where the draw has no mean, one that grows like these is infinite.
     """
-    problem = bench.problem
+    problem = cache.problem
     if observable.tree.is_Pow and observable.tree.exp.is_Rational and observable.tree.exp >= 1:
         observable = Observable(observable.tree.base, observable.constant)
-    convex = observable.is_just("norm", SETTLED) or observable.is_just(GAP, SETTLED)
+    convex = observable.is_just("norm", W_INF) or observable.is_just(GAP, W_INF)
     return (
         convex
         and problem.is_unbiased
         and isinstance(problem.losses, AffineLosses)
-        and bench.reach.centred
+        and cache.path_bounds.centred
         and problem.mu.low > 0
     )
 
 
-def stationary_floor(bench: Bench, observable: Observable, entries: int) -> Enclosure:
-    if not grows_to_stationary(bench, observable):
+def stationary_floor(cache: ProblemCache, observable: Observable, entries: int) -> Enclosure:
+    if not grows_to_stationary(cache, observable):
         raise Unknown("paths from w_star give no limit on this observable")
-    paths = bench.paths(bench.problem.w_star)
-    values = observable.on({SETTLED: bench.offsets(paths.at(min(paths.depth(entries), 64)))}, bench.operations)
+    paths = cache.paths(cache.problem.w_star)
+    values = observable.on({W_INF: cache.offsets(paths.at(min(paths.depth(entries), 64)))}, cache.operations)
     return Enclosure.between(values.mean().enclosure(), np.inf)
 
 
-def stationary_floor_by_moments(bench: Bench, observable: Observable) -> Enclosure:
+def stationary_floor_by_moments(cache: ProblemCache, observable: Observable) -> Enclosure:
     """Where the chain is unstable in mean square, this soon passes any bound."""
-    if not grows_to_stationary(bench, observable) or bench.covariance is not None:
+    if not grows_to_stationary(cache, observable) or cache.covariance is not None:
         raise Unknown("moments from w_star add nothing")
-    recursion, start = bench.recursion(("offset",)), second_moments(zeros(bench.problem.d))
+    recursion, start = cache.recursion(("offset",)), second_moments(zeros(cache.problem.d))
 
     def after(k: int) -> Enclosure:
         moments = recursion.after(k, start)
-        state = {SETTLED: Form(identity(len(moments), moments)[:-1], moments)}
-        mean: Enclosure = _polynomial(lambda: observable.on(state, _on_forms(bench))).mean
+        state = {W_INF: Form(identity(len(moments), moments)[:-1], moments)}
+        mean: Enclosure = _polynomial(lambda: observable.on(state, _on_forms(cache))).mean
         return mean
 
     return Enclosure.between(reduce(Enclosure.maximum, (after(4**power) for power in range(2, 7))), np.inf)

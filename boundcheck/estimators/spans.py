@@ -10,11 +10,11 @@ from boundcheck.arithmetic.enclosure import ANY, NON_NEGATIVE, Enclosure
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.claims.vocabulary import OF_A_POINT
 from boundcheck.errors import Unknown
-from boundcheck.estimators.observable import GAP, SLOPE
+from boundcheck.estimators.observable import GAP, GRADIENT
 from boundcheck.estimators.pointwise import Pointwise
 from boundcheck.formula.evaluator import OPERATIONS, Operation
-from boundcheck.problems.absorbing import AbsorbingSet
-from boundcheck.problems.reach import Reach
+from boundcheck.landscapes.absorbing import AbsorbingSet
+from boundcheck.problems.path_bounds import PathBounds
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ def _scaled(*factors: Any) -> Any:
     return OPERATIONS["Mul"](*(Span(f.norm()) if isinstance(f, Vector) else f for f in factors))
 
 
-def span_operations(reach: Reach, pointwise: Pointwise) -> Mapping[str, Operation]:
-    problem = reach.problem
+def span_operations(bounds: PathBounds, pointwise: Pointwise) -> Mapping[str, Operation]:
+    problem = bounds.problem
 
     def curvature(offset: Span) -> Enclosure | None:
         try:
@@ -60,7 +60,7 @@ def span_operations(reach: Reach, pointwise: Pointwise) -> Mapping[str, Operatio
             return None
 
     def gap(offset: Span) -> Enclosure:
-        known = problem.losses.gap_ceiling(offset.length, Enclosure.of(reach.anchor_size))
+        known = problem.losses.gap_ceiling(offset.length, Enclosure.of(bounds.anchor_size))
         if isinstance(problem, AbsorbingSet):
             known = Enclosure.between(0, problem.largest_gap) if offset.inside else ANY
         bend = curvature(offset)
@@ -75,5 +75,5 @@ def span_operations(reach: Reach, pointwise: Pointwise) -> Mapping[str, Operatio
         unknown[f"@{name}"] = lambda offset, name=name: getattr(pointwise, f"{name}_range")(
             offset.length, offset.inside
         )
-    known: dict[str, Operation] = {"Mul": _scaled, GAP: gap, SLOPE: slope}
+    known: dict[str, Operation] = {"Mul": _scaled, GAP: gap, GRADIENT: slope}
     return {**OPERATIONS, **unknown, **known}

@@ -18,11 +18,11 @@ from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
 from boundcheck.estimators import solved
-from boundcheck.estimators.bench import Bench, Instant
+from boundcheck.estimators.cache import Instant, ProblemCache
 from boundcheck.estimators.mean import Mean
 from boundcheck.estimators.observable import Observable, difference, length
 from boundcheck.estimators.quantity import Quantity
-from boundcheck.stats.tally import Tally
+from boundcheck.stats.mean import MeanEstimator
 
 if TYPE_CHECKING:
     from boundcheck.estimators.sampling.experiment import Snapshot
@@ -37,17 +37,19 @@ def coupling_cost(first: Observable, second: Observable, order: int) -> Observab
 
 
 class Wasserstein(Quantity):
-    def __init__(self, bench: Bench, first: Observable, second: Observable, instant: Instant, order: int) -> None:
+    def __init__(
+        self, cache: ProblemCache, first: Observable, second: Observable, instant: Instant, order: int
+    ) -> None:
         self.pair, self.order = (first, second), order
         self._one_coupling = not (first.needs and second.needs)  # as there is with a point
         self.apart = Observable(difference(second.tree, first.tree), first.constant)
-        self.coupling = Mean(bench, coupling_cost(first, second, order), instant)
+        self.coupling = Mean(cache, coupling_cost(first, second, order), instant)
         super().__init__(
-            bench, NON_NEGATIVE, ANY if self.coupling.trivial is ANY else self._from_cost(self.coupling.trivial)
+            cache, NON_NEGATIVE, ANY if self.coupling.trivial is ANY else self._from_cost(self.coupling.trivial)
         )
         self.instant = self.coupling.instant
         farthest = self._root(self.coupling.support)
-        self._contrast = Tally(Enclosure.between(-farthest, farthest))
+        self._contrast = MeanEstimator(Enclosure.between(-farthest, farthest))
         self._test: TestFunction | None = None
         self._take_coupling()
 
@@ -70,15 +72,15 @@ class Wasserstein(Quantity):
         with suppress(Unknown):
             self.narrow(Enclosure.between(self._floor_by_moments(), np.inf), "moment equations")
         with suppress(Unknown):
-            x, y = (solved.by_enumeration(self.bench, each, self.instant, entries) for each in self.pair)
+            x, y = (solved.by_enumeration(self.cache, each, self.instant, entries) for each in self.pair)
             self.narrow(_between_atoms(x, y, self.order), "enumeration")
 
     def _floor_by_moments(self) -> Enclosure:
         """The distance between the means; for W2, that between the standard deviations too."""
-        means: Enclosure = solved.by_moments(self.bench, self.apart, self.instant).mean.norm()
+        means: Enclosure = solved.by_moments(self.cache, self.apart, self.instant).mean.norm()
         if self.order == 1:
             return means
-        forms = (solved.by_moments(self.bench, each, self.instant) for each in self.pair)
+        forms = (solved.by_moments(self.cache, each, self.instant) for each in self.pair)
         first, second = ((x.dot(x).mean - x.mean.dot(x.mean)).at_least(0).sqrt() for x in forms)
         apart: Enclosure = first - second
         return (means**2 + apart**2).sqrt()
@@ -88,7 +90,7 @@ class Wasserstein(Quantity):
 
         self.risk = self.coupling.risk = risk / 2
         self.experiment = experiment_for(
-            self.bench, self.instant, self.coupling.observable if self._one_coupling else None
+            self.cache, self.instant, self.coupling.observable if self._one_coupling else None
         )
         self.experiment.admit(self, self.instant.k, [self.coupling.observable, *self.pair * (not self._one_coupling)])
 
@@ -96,11 +98,11 @@ class Wasserstein(Quantity):
         self.coupling.observe(snapshot)
         if self._one_coupling:
             return
-        (x, rough_x), (y, rough_y) = map(snapshot.values, self.pair)
+        (x, plain_x), (y, plain_y) = map(snapshot.values, self.pair)
         if self._test is None:
-            self._pilot = rough_x, rough_y
+            self._pilot = plain_x, plain_y
         elif not snapshot.floor_only:
-            self._contrast.record(self._test(y) - self._test(x), self._test(rough_y) - self._test(rough_x))
+            self._contrast.record(self._test(y) - self._test(x), self._test(plain_y) - self._test(plain_x))
 
     def close_block(self) -> None:
         """The first block only chooses the test function, which is then fixed for all later ones."""

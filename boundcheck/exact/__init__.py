@@ -1,1 +1,1 @@
-"""Laws of the chain computed without sampling: by moment equations, by listing paths, and on a grid."""
+"""Laws of the chain computed without sampling: by moment equations, and by listing paths."""

@@ -100,7 +100,7 @@ class AffineLosses(Losses):
             for c in range(self.d)
         ]
 
-    def telling_directions(self) -> list[Array]:
+    def extremal_directions(self) -> list[Array]:
         """The flattest direction of F, and the steepest of the steepest among the first samples."""
         values, vectors = np.linalg.eigh(floats(self.hessians(next(self.chunks(self.d**2 * 16)))))
         return [np.linalg.eigh(floats(self.hessian))[1][:, 0], vectors[values[:, -1].argmax(), :, -1]]

@@ -192,7 +192,7 @@ class SoftmaxLosses(Losses):
         misread = self.design.row_error * (2 + self._longest * size)
         return (self._longest**2 + float(self.design.l2)) * size + 2 * self._longest + scale_of_error(misread)
 
-    def telling_directions(self) -> list[Array]:
+    def extremal_directions(self) -> list[Array]:
         """A shift of all classes, which only the penalty resists, and a contrast along the longest row."""
         longest = self.design.floats[floats(self.design.squares).argmax()]
         contrast = np.outer(np.eye(self.classes)[0] - np.eye(self.classes)[1], longest).ravel()

@@ -113,7 +113,7 @@ class Losses(ABC):
         """Where the constants are taken, if not over all of space."""
         return None
 
-    def telling_directions(self) -> list[Array]:
+    def extremal_directions(self) -> list[Array]:
         """Directions in which distances shrink most slowly or grow, which random ones are likely to miss."""
         return []
 

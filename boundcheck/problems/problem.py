@@ -330,7 +330,7 @@ class Problem:
             shares = [[Enclosure.of(int(n)) / 1009 for n in random.integers(1, 1009, self.d)] for _ in range(4)]
             spans = self.region.inner
             return [Vector(pack([a + t * (b - a) for t, (a, b) in zip(ts, spans, strict=True)])) for ts in shares]
-        directions = [*self.losses.telling_directions(), *random.normal(size=(2, self.d))]
+        directions = [*self.losses.extremal_directions(), *random.normal(size=(2, self.d))]
         distinct = {tuple(np.round(x / np.abs(x).max(), 3)) for x in map(floats, directions)}
         return [self.w0 + Vector(values.array(np.array(x), "v0")) for x in sorted(distinct, reverse=True)]
 

@@ -185,7 +185,7 @@ class WideRidgeLosses(RidgeLosses):
     def least_stretch(self, samples: Samples, eta: Enclosure) -> Enclosure:
         return Enclosure.of(0)
 
-    def telling_directions(self) -> list[Array]:
+    def extremal_directions(self) -> list[Array]:
         """One that the rows barely see, so that only the penalty resists it, and the longest row."""
         from scipy.sparse.linalg import lsqr
 

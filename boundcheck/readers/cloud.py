@@ -20,10 +20,10 @@ from boundcheck.readers.columns import (
     not_kept,
     sample_columns,
 )
+from boundcheck.readers.conversion import read_values
 from boundcheck.readers.formats import open_data
 from boundcheck.readers.ids import may_be_id
 from boundcheck.readers.table import Table
-from boundcheck.readers.values import read_values
 
 
 @dataclass(frozen=True, eq=False)

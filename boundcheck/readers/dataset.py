@@ -12,10 +12,10 @@ from boundcheck.errors import BoundcheckError
 from boundcheck.readers.array_table import labelled_table
 from boundcheck.readers.classes import Classes, Words, lookalikes, number_classes
 from boundcheck.readers.columns import Choice, Columns, choose_columns
+from boundcheck.readers.conversion import read_values
 from boundcheck.readers.formats import open_data
 from boundcheck.readers.gaps import Gaps
 from boundcheck.readers.table import Floats, Table, check_size
-from boundcheck.readers.values import read_values
 
 MAX_CATEGORIES = 1000
 

@@ -11,7 +11,7 @@ from boundcheck.checks.verify import verify
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import SECOND_CHAIN
 from boundcheck.errors import Unknown
-from boundcheck.estimators.bench import Bench
+from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.scope import Scope
 from boundcheck.problems.problem import Problem
 
@@ -25,7 +25,7 @@ def results_on_first_grid(claim: Claim, problem: Problem, seed: int, risk: float
     starts = [{"v0": entries(v0.array)} for v0 in problem.second_starts(seed)] if is_open else [{}]
     try:
         for each in scheduled(claim, problem):
-            for start, choice in product(starts, first_choices(Scope(claim, Bench(each)))):
+            for start, choice in product(starts, first_choices(Scope(claim, ProblemCache(each)))):
                 pinned = problem.replace(steps=each.steps, parameters={**each.parameters, **choice}, **start)
                 yield verify(claim, pinned, seed=seed, risk=risk)
     except Unknown:

@@ -7,7 +7,7 @@ from pathlib import Path
 from boundcheck.checks.verify import check_risk
 from boundcheck.cluster import Workers, mapped
 from boundcheck.errors import BoundcheckError, Interrupted
-from boundcheck.estimators.bench import Progress
+from boundcheck.estimators.cache import Progress
 from boundcheck.regression.baseline import Baseline
 from boundcheck.regression.changes import compared, not_compared
 from boundcheck.regression.suite import Check, Outcome, Suite, claim_files, example_files

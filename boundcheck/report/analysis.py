@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 
-from boundcheck.checks.absorbing import LandscapeSummary, Pullback, SetSummary
-from boundcheck.checks.analyze import Analysis
+from boundcheck.analysis.analyze import Analysis
+from boundcheck.analysis.landscape import LandscapeSummary, Pullback, SetSummary
 from boundcheck.checks.result import brief
 from boundcheck.claims.vocabulary import NAMES
 from boundcheck.problems.problem import Problem
@@ -16,9 +16,9 @@ from boundcheck.report.numbers import box, limits, short, with_limits
 from boundcheck.report.terminal import indented, table, text
 
 if TYPE_CHECKING:
-    from boundcheck.estimators.dynamics.comparison import Comparison
     from boundcheck.estimators.dynamics.explore import Basin, Dynamics
     from boundcheck.estimators.dynamics.sampled import Sampled
+    from boundcheck.landscapes.diffusion_error import Comparison
 
 
 def analysis(problem: Problem, found: Analysis) -> Iterator[RenderableType]:

@@ -13,11 +13,11 @@ from boundcheck.report.numbers import short
 from boundcheck.report.terminal import indented, table, text
 
 if TYPE_CHECKING:
-    from boundcheck.convergence.age import Age
-    from boundcheck.convergence.conditions import Criterion
-    from boundcheck.convergence.lojasiewicz import Exponent
-    from boundcheck.convergence.runs import Runs
-    from boundcheck.convergence.schedule import Schedule
+    from boundcheck.decaying_steps.age import Age
+    from boundcheck.decaying_steps.conditions import Criterion
+    from boundcheck.decaying_steps.runs import Runs
+    from boundcheck.decaying_steps.schedule import Schedule
+    from boundcheck.exponents.lojasiewicz import Exponent
 
 _TITLES = {
     "robbins_monro": "The Robbins-Monro conditions",

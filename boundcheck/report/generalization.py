@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from boundcheck.checks.generalization import Average, Generalization
+from boundcheck.analysis.generalization import Average, Generalization
 from boundcheck.report.numbers import short
 from boundcheck.report.terminal import indented, table, text
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
-from boundcheck.checks.calc import Calculation
+from boundcheck.calculator.calc import Calculation
+from boundcheck.calculator.solve import Solution
 from boundcheck.checks.result import Estimate, Named, Result, brief
-from boundcheck.checks.solve import Solution
 from boundcheck.problems.problem import Problem
 from boundcheck.report.numbers import box, label, limits, short, with_limits
 from boundcheck.report.terminal import indented, table, text

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
+from boundcheck.advice.advise import Advice
 from boundcheck.checks.result import Result
 from boundcheck.formula.printing import latex, plain
 from boundcheck.problems.files import problem_text
@@ -11,7 +12,6 @@ from boundcheck.report.latex import escaped
 from boundcheck.report.numbers import short
 from boundcheck.report.results import STYLES, sides
 from boundcheck.report.terminal import indented, table, text
-from boundcheck.search.advise import Advice
 from boundcheck.search.falsify import Search
 from boundcheck.search.working import working
 

@@ -11,7 +11,7 @@ from boundcheck.arithmetic.intervals import Floats
 from boundcheck.search.coverage import Coverage, coverage_of, traits_of
 from boundcheck.search.families.family import Genes
 from boundcheck.search.screen import Screen, Sides
-from boundcheck.search.space import Space
+from boundcheck.search.space import SearchSpace
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Candidate:
     """One problem's genes, and its strain at its worst step."""
 
     genes: Genes
-    strain: float
+    relative_excess: float
 
 
 NOTHING = Candidate({}, -np.inf)
@@ -28,7 +28,7 @@ _FILL = 128
 
 
 class Climber:
-    def __init__(self, space: Space, seed: int) -> None:
+    def __init__(self, space: SearchSpace, seed: int) -> None:
         self.space, self.screen = space, Screen(space)
         self._random = np.random.default_rng([seed, space.width, *space.family.size])
         self._size = 5 if self.screen.is_slow else 48
@@ -42,7 +42,7 @@ class Climber:
     def look(self, genes: Genes) -> Sides:
         trial = self.space.trial(genes)
         sides = self.screen(trial)
-        strains = sides.strain.max(axis=1)
+        strains = sides.relative_excess.max(axis=1)
         self.screened += len(strains)
         self.tried += int((strains > -np.inf).sum())
         self.coverage += coverage_of(self.space, trial, self.screen.steps, sides.tried)
@@ -51,12 +51,12 @@ class Climber:
 
         def strongest(among: Floats, so_far: Candidate) -> Candidate:
             row = int(among.argmax())
-            return Candidate(trial.rows([row]), among[row]) if among[row] > so_far.strain else so_far
+            return Candidate(trial.rows([row]), among[row]) if among[row] > so_far.relative_excess else so_far
 
         self.best = strongest(strains, self.best)
         self.nearest = strongest(np.where(strains <= SUSPECT, strains, -np.inf), self.nearest)
         over = np.where(sides.bound > 0, sides.measured / sides.bound, np.inf)
-        self.largest_ratio = over.max(where=sides.strain > SUSPECT, initial=self.largest_ratio)
+        self.largest_ratio = over.max(where=sides.relative_excess > SUSPECT, initial=self.largest_ratio)
         return sides
 
     def forget(self) -> None:
@@ -105,8 +105,9 @@ class Climber:
             self._starts += afresh
 
         def height(units: Floats) -> Floats:
-            strain = self.look(self.space.decoded(units.T)).strain
-            return -np.arcsinh(strain[:, int(self._from_share * strain.shape[1]) :].max(axis=1).clip(-1e9))  # type: ignore[no-any-return]
+            excess = self.look(self.space.decoded(units.T)).relative_excess
+            worst: Floats = excess[:, int(self._from_share * excess.shape[1]) :].max(axis=1)
+            return -np.arcsinh(worst.clip(-1e9))
 
         self._population = evolve(
             height,

@@ -9,11 +9,11 @@ import numpy as np
 import sympy
 
 from boundcheck.arithmetic.intervals import Floats
-from boundcheck.estimators.observable import ANCHOR, FLOOR, GAP, SLOPE
+from boundcheck.estimators.observable import F_STAR, GAP, GRADIENT, W_STAR
 from boundcheck.formula.evaluator import Operation
 from boundcheck.search.families.affine import Affine
 from boundcheck.search.families.family import Family, Genes, batch_weights, start_offsets
-from boundcheck.search.rough import OPERATIONS, Rough, spread
+from boundcheck.search.rough import OPERATIONS, FloatEvaluator, spread
 from boundcheck.search.variants import tilted
 
 VARIANCE = "@variance"  # as `centre` rewrites variance(w)
@@ -43,7 +43,7 @@ class Constants:
         self.family, self.genes, self.population = family, genes, family.population(genes)
         self.named, self._curvature = cache(self._named), cache(self._curvature_of)
 
-    def table(self, **given: Floats) -> Rough:
+    def table(self, **given: Floats) -> FloatEvaluator:
         """With these values for names such as eta and k."""
 
         def leaves(tree: sympy.Basic) -> Any:
@@ -51,7 +51,7 @@ class Constants:
                 return given[tree.name] if tree.name in given else self.named(tree.name)
             return None
 
-        return Rough(leaves, self.operations)
+        return FloatEvaluator(leaves, self.operations)
 
     @cached_property
     def operations(self) -> Mapping[str, Operation]:
@@ -67,7 +67,7 @@ class Constants:
         return {
             **OPERATIONS,
             GAP: at_points(population.gap),
-            SLOPE: at_points(lambda x: population.gradient(x, everyone)),
+            GRADIENT: at_points(lambda x: population.gradient(x, everyone)),
             VARIANCE: at_points(lambda x: self._variance_factor * self._sample_variance(x)),
         }
 
@@ -109,8 +109,8 @@ class Constants:
             "variance_at_w0": lambda: self._sample_variance(start_offsets(self.genes)["w0"][:, None]),
             "w0": lambda: population.w_star + start_offsets(self.genes)["w0"],
             "v0": lambda: population.w_star + start_offsets(self.genes)["v0"],
-            ANCHOR: lambda: population.w_star,
-            FLOOR: lambda: population.F_star,
+            W_STAR: lambda: population.w_star,
+            F_STAR: lambda: population.F_star,
             "p_i": self._chances,
             "entropy": lambda: -(self._chances() * np.log(self._chances())).sum(axis=1),
             "noise_scale": lambda: self.genes.get("variant noise", 0.0),

@@ -13,12 +13,12 @@ from boundcheck.claims.claim import Claim
 from boundcheck.claims.constancy import conjuncts
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.printing import plain
-from boundcheck.search.conditions import ONLY_BY_VERIFY, SHAPE_NAMES, Conditions, compared_numbers, names
 from boundcheck.search.constants import Constants
+from boundcheck.search.construction import ONLY_BY_VERIFY, SHAPE_NAMES, Conditions, compared_numbers, names
 from boundcheck.search.families.family import start_offsets
-from boundcheck.search.rough import Rough, spread
+from boundcheck.search.rough import FloatEvaluator, spread
 from boundcheck.search.screen import Screen
-from boundcheck.search.space import Space, Trial, spaces
+from boundcheck.search.space import SearchSpace, Trial, spaces
 
 FIRST_STEP, ONE_DIMENSION = "k = 1", "d = 1"
 NO_STRONG_CONVEXITY = "mu <= 0"  # which is counted, and is no corner
@@ -52,7 +52,7 @@ def _at_an_end(parameter: str) -> str:
     return f"{parameter} at an end of its range"
 
 
-def corners_of(space: Space, trial: Trial, last_step: Floats) -> dict[str, Any]:
+def corners_of(space: SearchSpace, trial: Trial, last_step: Floats) -> dict[str, Any]:
     """For each corner, which of a trial's problems lie in it."""
     found = {name: np.ravel(corner.holds(trial.constants)) for name, corner in _OF_CONSTANTS.items()}
     found[FIRST_STEP] = (last_step <= 1) & space.conditions.has_steps
@@ -80,7 +80,7 @@ class Asked:
             return self.value("k" if name == FIRST_STEP else "d", 1)
         parameter = next(each for each in self._claim.parameters if _at_an_end(each) == name)
         ends = (end for end in self._conditions.ranges[parameter] if not names(end))
-        return any(self.value(parameter, Rough(lambda _: None)(end).item()) for end in ends)
+        return any(self.value(parameter, FloatEvaluator(lambda _: None)(end).item()) for end in ends)
 
     def value(self, name: str, value: float) -> bool:
         """Whether the hypotheses on this name alone allow no other value, on a ladder round it or among those named."""
@@ -89,7 +89,7 @@ class Asked:
         if name not in self._claim.own:
             others = np.maximum(others.round(), 1) if name in ("k", "d", "batch") else np.maximum(others, 0)
         others = others[~np.isclose(others, value, rtol=1e-7, atol=0)]
-        table = Rough(lambda tree: spread(others) if tree.is_Symbol else None)
+        table = FloatEvaluator(lambda tree: spread(others) if tree.is_Symbol else None)
         return bool(atoms) and not np.logical_and.reduce([table.holds(atom) for atom in atoms]).any()
 
     def _leaves_only(self, corner: _Corner) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.search.corners import NO_STRONG_CONVEXITY, corners_of
 from boundcheck.search.families.family import start_offsets
-from boundcheck.search.space import Space, Trial
+from boundcheck.search.space import SearchSpace, Trial
 
 Ranges = dict[str, tuple[float, float]]
 
@@ -82,13 +82,13 @@ def _hull(one: Ranges, other: Ranges) -> Ranges:
     return both
 
 
-def traits_of(space: Space, trial: Trial, last_step: Floats) -> dict[str, Any]:
+def traits_of(space: SearchSpace, trial: Trial, last_step: Floats) -> dict[str, Any]:
     """For each variant and each corner, which of a trial's problems have it."""
     traits = space.variants_of(trial) | corners_of(space, trial, last_step)
     return {name: np.broadcast_to(rows, last_step.shape) for name, rows in traits.items()}
 
 
-def coverage_of(space: Space, trial: Trial, steps: list[int], tried: Any) -> Coverage:
+def coverage_of(space: SearchSpace, trial: Trial, steps: list[int], tried: Any) -> Coverage:
     """`tried` says, for each problem and step, whether it met the hypotheses and the claim was evaluated there."""
     rows = tried.any(axis=1)
     if not rows.any():

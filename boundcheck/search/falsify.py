@@ -16,13 +16,13 @@ from boundcheck.claims.files import load_claim
 from boundcheck.claims.scaling import scaling_faults
 from boundcheck.cluster import Workers, mapped
 from boundcheck.errors import BoundcheckError, Interrupted, suggestion
-from boundcheck.estimators.bench import Progress
+from boundcheck.estimators.cache import Progress
 from boundcheck.problems import values
 from boundcheck.problems.files import settings_of
 from boundcheck.problems.problem import Problem
 from boundcheck.search.coverage import Coverage
 from boundcheck.search.gaps import Gaps
-from boundcheck.search.hunt import Finding, Hunt
+from boundcheck.search.hunt import Finding, SearchRun
 from boundcheck.search.repair import Repair, repair
 from boundcheck.writing import Displayed
 
@@ -148,7 +148,7 @@ def _search(
     diagnose: bool,
     progress: Progress = lambda what, share: None,
 ) -> Search:
-    hunt, notes = Hunt(claim, seconds, seed, risk, rounds, progress), tuple(scaling_faults(claim))
+    hunt, notes = SearchRun(claim, seconds, seed, risk, rounds, progress), tuple(scaling_faults(claim))
     try:
         found = hunt.run() or hunt.tightest()
     except KeyboardInterrupt:
@@ -167,7 +167,7 @@ def _search(
         raise Interrupted(_judged(search)) from None
 
 
-def _outcome(hunt: Hunt, found: Finding | None, notes: tuple[str, ...]) -> Search:
+def _outcome(hunt: SearchRun, found: Finding | None, notes: tuple[str, ...]) -> Search:
     families = Counter[str]()
     for climber in hunt.climbers:
         families[climber.space.family.kind] += climber.tried
@@ -186,7 +186,7 @@ def dropping(claim: Claim, hypotheses: Sequence[str]) -> Claim:
     return claim.changed(assume=[text for text in stated if text not in dropped]) if dropped else claim
 
 
-def _why_nothing(hunt: Hunt) -> str:
+def _why_nothing(hunt: SearchRun) -> str:
     if not hunt.climbers:
         return "No problem of the sizes and kinds that are searched meets the hypotheses on size and kind."
     screened, met = sum(climber.screened for climber in hunt.climbers), Counter[str]()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import VARIANTS as ALL_VARIANTS
-from boundcheck.search.conditions import Conditions, why_steps_cannot_vary
+from boundcheck.search.construction import Conditions, why_steps_cannot_vary
 from boundcheck.search.corners import NO_STRONG_CONVEXITY, Asked
 from boundcheck.search.coverage import Coverage
 from boundcheck.search.variants import VARIANTS

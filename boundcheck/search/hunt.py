@@ -15,7 +15,7 @@ from boundcheck.checks.result import Result
 from boundcheck.checks.verify import verify
 from boundcheck.claims.claim import Claim
 from boundcheck.errors import BoundcheckError
-from boundcheck.estimators.bench import Progress
+from boundcheck.estimators.cache import Progress
 from boundcheck.problems.problem import Problem
 from boundcheck.search.climb import SUSPECT, Climber
 from boundcheck.search.coverage import Coverage
@@ -39,7 +39,7 @@ class Finding:
     result: Result
 
 
-class Hunt:
+class SearchRun:
     """`rounds` caps the climbs, which makes a search that has time enough repeatable.
 
     Without `tidy`, the problem that it ends on is not made simple.
@@ -90,7 +90,7 @@ class Hunt:
 
     def run(self) -> Finding | None:
         for climber in self._in_turn():
-            if climber.best.strain > self._bars[climber] and (found := self._pursue(climber)):
+            if climber.best.relative_excess > self._bars[climber] and (found := self._pursue(climber)):
                 return (self._tidy and self._in_a_smaller_space(climber)) or found
         return None
 
@@ -113,7 +113,7 @@ class Hunt:
                 climber = self.climbers[turn % len(self.climbers)]
                 climber.survey()
             elif turn % 2:  # press on where the claim is tightest, by a screen that has no noise to chase
-                ranked = sorted(live, key=lambda each: (not each.screen.by_moments, -each.best.strain))
+                ranked = sorted(live, key=lambda each: (not each.screen.by_moments, -each.best.relative_excess))
                 climber = ranked[min(random.geometric(0.4), len(live)) - 1]
                 climber.climb(2 * _GENERATIONS, lambda: self.past(0.88), afresh=False)
             else:
@@ -147,24 +147,27 @@ class Hunt:
             other = climber.space.family
             if climber.tried and other.n_data <= family.n_data and other.d <= family.d and not self.past(until):
                 climber.climb(_GENERATIONS, lambda: self.past(until), afresh=False)
-                if climber.best.strain > self._bars[climber] and (found := self._pursue(climber)):
+                if climber.best.relative_excess > self._bars[climber] and (found := self._pursue(climber)):
                     return found
         return None
 
     def _pursue(self, climber: Climber) -> Finding | None:
         """Widen the margin, shrink, and confirm. After a false lead, this space must do better to be heard again."""
         screen = climber.screen
-        if climber.best.strain < _PLAIN and not screen.is_slow:
+        if climber.best.relative_excess < _PLAIN and not screen.is_slow:
             climber.climb(_GENERATIONS, lambda: self.past(1), afresh=False)
         lead, last = climber.best, None
         if screen.is_slow:  # shrinking takes so many checks that the lead is confirmed first
             last = self._exact(climber, lead.genes, np.inf, budget=0.2)
-            strain, is_worth_shrinking = lead.strain, last is not None and last.result.verdict == "violated"
+            relative_excess, is_worth_shrinking = (
+                lead.relative_excess,
+                last is not None and last.result.verdict == "violated",
+            )
         else:
-            strain = screen(climber.space.trial(lead.genes), fine=True).strain.max()
-            is_worth_shrinking = strain > SUSPECT
+            relative_excess = screen(climber.space.trial(lead.genes), fine=True).relative_excess.max()
+            is_worth_shrinking = relative_excess > SUSPECT
         if is_worth_shrinking:
-            needed = min(lead.strain * (0.1 if screen.by_moments else 0.7), 2 * _PLAIN)
+            needed = min(lead.relative_excess * (0.1 if screen.by_moments else 0.7), 2 * _PLAIN)
             simpler = [simpler_genes(screen, lead, needed, lambda: self.past(1.2))] if self._tidy else []
             for genes in (*simpler, lead.genes):
                 last = self._exact(climber, genes, needed, budget=0.2)
@@ -172,9 +175,11 @@ class Hunt:
                     break
             if self.confirmed:
                 return self._tidied(climber, self.confirmed) if self._tidy else self.confirmed
-        if last and strain > _PLAIN and self._is_open(climber, last.result):
+        if last and relative_excess > _PLAIN and self._is_open(climber, last.result):
             self.open_lead = self.open_lead or last
-        self._bars[climber] = min(1.5 * lead.strain, 100 * self._bars[climber] + 0.02 * (not screen.by_moments))
+        self._bars[climber] = min(
+            1.5 * lead.relative_excess, 100 * self._bars[climber] + 0.02 * (not screen.by_moments)
+        )
         climber.forget()
         return None
 
@@ -186,17 +191,20 @@ class Hunt:
             return False
         if result.measured.value is None or result.bound.value is None:
             return climber.screen.by_moments
-        return self._strain(result.measured.value, result.bound.value) > _PLAIN
+        return self._relative_excess(result.measured.value, result.bound.value) > _PLAIN
 
     def _exact(self, climber: Climber, genes: Genes, needed: float, budget: float) -> Finding | None:
         """At the first step with the strain needed, or else the most. A problem on an edge may round across it."""
         found = None
         for margin in (0, 1e-5):
             trial = climber.space.trial(genes, margin)
-            strain = climber.screen(trial).strain[0]
-            if strain.max() == -np.inf:
+            relative_excess = climber.screen(trial).relative_excess[0]
+            if relative_excess.max() == -np.inf:
                 continue
-            k, conditions = climber.screen.steps[int(np.minimum(strain, needed).argmax())], climber.space.conditions
+            k, conditions = (
+                climber.screen.steps[int(np.minimum(relative_excess, needed).argmax())],
+                climber.space.conditions,
+            )
             varies = conditions.has_steps or conditions.varies or climber.space.variant
             try:
                 problem = climber.space.problem(trial, 0, k if varies else None)
@@ -237,7 +245,9 @@ class Hunt:
 
     def tightest(self) -> Finding | None:
         """Of the best problems screened, the one whose limits come nearest to the bound, or cross it."""
-        ranked = sorted((each for each in self.climbers if each.nearest.genes), key=lambda each: -each.nearest.strain)
+        ranked = sorted(
+            (each for each in self.climbers if each.nearest.genes), key=lambda each: -each.nearest.relative_excess
+        )
         precise = [climber for climber in ranked if climber.screen.by_moments]
         best: Finding | None = None
         winner = None
@@ -250,7 +260,9 @@ class Hunt:
         if best is None or winner is None or not self._tidy:
             return best
         if best.result.verdict != "violated" and not winner.screen.is_slow:
-            simple = simpler_genes(winner.screen, winner.nearest, winner.nearest.strain - 1e-6, lambda: self.past(1.1))
+            simple = simpler_genes(
+                winner.screen, winner.nearest, winner.nearest.relative_excess - 1e-6, lambda: self.past(1.1)
+            )
             found = self._exact(winner, simple, np.inf, budget=0.01)
             best = found if found and self._shown_strain(found) > self._shown_strain(best) - 2e-6 else best
         if best.result.verdict != "violated":
@@ -270,6 +282,6 @@ class Hunt:
             return -1e9
         return (limit - bound if upper else bound - limit) / (abs(bound) or 1)
 
-    def _strain(self, measured: float, bound: float) -> float:
+    def _relative_excess(self, measured: float, bound: float) -> float:
         excess = (measured - bound) / (abs(bound) or 1)
         return {"<": excess, ">": -excess, "=": abs(excess)}[self.claim.comparison.tree.rel_op[0]]

@@ -7,7 +7,7 @@ import numpy as np
 import sympy
 
 from boundcheck.arithmetic.intervals import Floats
-from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, SETTLED, SLOPE, SPREAD, STATE
+from boundcheck.estimators.observable import GAP, GRADIENT, MEAN, OFFSET, SECOND, STATE, V_MINUS_W, W_INF
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.evaluator import head
 from boundcheck.search.constants import VARIANCE
@@ -45,17 +45,17 @@ def along_paths(trial: Trial, needs: frozenset[str], steps: list[int], paths: in
         return np.stack(states, axis=1)
 
     law = {}
-    if SETTLED in needs:
+    if W_INF in needs:
         noisy = np.reshape(population.sample_noise.any(axis=(1, 2)), (-1, 1, 1, 1))
-        law[SETTLED] = run(0 * starts["w0"], burn_in)[:, -1:] * noisy
-    if needs - {SETTLED}:
+        law[W_INF] = run(0 * starts["w0"], burn_in)[:, -1:] * noisy
+    if needs - {W_INF}:
         first = run(starts["w0"], steps[-1])
         law[OFFSET] = first[:, steps]
         if MEAN in needs:
             law[MEAN] = running_mean(first)[:, steps]
-        if needs & {SECOND, SPREAD}:
+        if needs & {SECOND, V_MINUS_W}:
             law[SECOND] = run(starts["v0"], steps[-1])[:, steps]
-            law[SPREAD] = law[SECOND] - law[OFFSET]
+            law[V_MINUS_W] = law[SECOND] - law[OFFSET]
     return law
 
 
@@ -72,7 +72,7 @@ def degree(tree: sympy.Basic) -> float:
     if name == "Pow" and tree.exp == 2:
         return 2 * degree(tree.base.args[0] if head(tree.base) == "norm" else tree.base)
     parts = [degree(part) for part in tree.args]
-    rules = {"Add": max(parts), "Mul": sum(parts), "dot": sum(parts), SLOPE: parts[0], GAP: 2 * parts[0]}
+    rules = {"Add": max(parts), "Mul": sum(parts), "dot": sum(parts), GRADIENT: parts[0], GAP: 2 * parts[0]}
     rules[VARIANCE] = rules[GAP]
     return max(2, parts[0]) if name == "avg" else rules.get(name, np.inf)
 
@@ -82,9 +82,9 @@ def with_the_moments(trial: Trial, needs: frozenset[str], steps: list[int]) -> L
     population, family, eta = trial.constants.population, trial.constants.family, trial.given["eta"]
     assert isinstance(population, Affine)
     weights, starts, d = family.batches, start_offsets(trial.genes), family.d
-    settled = SETTLED in needs
+    settled = W_INF in needs
     blocks = {OFFSET: starts["w0"] * (not settled)}
-    blocks |= {SPREAD: starts["v0"] - starts["w0"]} if needs & {SECOND, SPREAD} else {}
+    blocks |= {V_MINUS_W: starts["v0"] - starts["w0"]} if needs & {SECOND, V_MINUS_W} else {}
     blocks |= {MEAN: 0 * starts["w0"]} if MEAN in needs else {}
     rows = {name: slice(place * d, (place + 1) * d) for place, name in enumerate(blocks)}
     start = np.concatenate([*blocks.values(), np.ones((len(eta), 1))], axis=1)
@@ -119,7 +119,7 @@ def with_the_moments(trial: Trial, needs: frozenset[str], steps: list[int]) -> L
     law = {name: points[..., rows[name]] for name in blocks}
     if MEAN in law:
         law[MEAN] = law[MEAN] / np.maximum(steps, 1).reshape(1, -1, 1, 1)
-    return {SETTLED: law[OFFSET]} if settled else law | {SECOND: law[OFFSET] + law.get(SPREAD, 0)}
+    return {W_INF: law[OFFSET]} if settled else law | {SECOND: law[OFFSET] + law.get(V_MINUS_W, 0)}
 
 
 def _matching(moments: Floats) -> Floats:

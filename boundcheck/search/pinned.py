@@ -7,13 +7,13 @@ import sympy
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.errors import Unknown
-from boundcheck.estimators.bench import Bench
+from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.scope import Scope
 from boundcheck.formula.algebra import mentions, rebuilt
 from boundcheck.formula.evaluator import head
 from boundcheck.formula.printing import plain
 from boundcheck.problems.problem import Problem
-from boundcheck.search.conditions import Conditions
+from boundcheck.search.construction import Conditions
 from boundcheck.search.digits import cut
 
 _KEYS = {"noise_scale": "noise"}
@@ -29,7 +29,7 @@ def pinned(conditions: Conditions, problem: Problem) -> Problem:
             # With a tiny step, constants that need a region are taken on one that every shorter step keeps too.
             basis = problem.replace(eta="1e-30") if name == "eta" else problem
             with suppress(Unknown):
-                value = _written(formulas[name], Scope(claim, Bench(basis), basis.parameters))
+                value = _written(formulas[name], Scope(claim, ProblemCache(basis), basis.parameters))
                 if name == "eta" and claim.schedule:  # it is only shown, since `verify` works the steps out itself
                     value = cut(value, 10)
                 if name in claim.parameters:

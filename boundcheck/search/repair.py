@@ -12,7 +12,7 @@ from boundcheck.claims.claim import Claim
 from boundcheck.formula.algebra import substitute
 from boundcheck.formula.printing import plain
 from boundcheck.search.climb import Climber
-from boundcheck.search.hunt import Finding, Hunt
+from boundcheck.search.hunt import Finding, SearchRun
 
 _HOPELESS = 1000
 _FACTORS = 3  # that are tried, each beyond what broke the last
@@ -37,7 +37,7 @@ class Repair:
         return " ".join(parts)
 
 
-def repair(hunt: Hunt, found: Finding, seconds: float) -> Repair:
+def repair(hunt: SearchRun, found: Finding, seconds: float) -> Repair:
     """`seconds` is for each search of a repaired claim."""
     claim = hunt.claim
     factor = _factor(hunt, found, seconds) if claim.comparison.tree.rel_op[0] == "<" else None
@@ -45,7 +45,7 @@ def repair(hunt: Hunt, found: Finding, seconds: float) -> Repair:
     return Repair(factor, _shift(hunt, found, seconds) if has_k else None)
 
 
-def _factor(first: Hunt, found: Finding, seconds: float) -> float | None:
+def _factor(first: SearchRun, found: Finding, seconds: float) -> float | None:
     hunt, tree, factor = first, first.claim.comparison.tree, 1.0
     for _ in range(_FACTORS):
         _press(hunt.climbers, seconds / 4)
@@ -69,12 +69,12 @@ def _press(climbers: list[Climber], seconds: float) -> None:
     for climber in climbers:
         if not climber.screened and time.monotonic() < began + seconds / 3:
             climber.survey()
-    for climber in sorted((each for each in climbers if each.tried), key=lambda each: -each.best.strain)[:3]:
+    for climber in sorted((each for each in climbers if each.tried), key=lambda each: -each.best.relative_excess)[:3]:
         if time.monotonic() < began + seconds and climber.largest_ratio < _HOPELESS:
             climber.climb(40, lambda: time.monotonic() > began + seconds, afresh=False)
 
 
-def _shift(hunt: Hunt, found: Finding, seconds: float) -> int | None:
+def _shift(hunt: SearchRun, found: Finding, seconds: float) -> int | None:
     both_broken = True
     for by in (-1, 1):
         again, broken = _searched(_shifted(hunt.claim, by), hunt, found, seconds)
@@ -94,12 +94,12 @@ def _shifted(claim: Claim, by: int) -> Claim:
     return claim.changed(claim=text, assume=assume, parameters=ranges, schedule=schedule, let={})
 
 
-def _searched(repaired: Claim, hunt: Hunt, found: Finding, seconds: float) -> tuple[Hunt, Finding | None]:
+def _searched(repaired: Claim, hunt: SearchRun, found: Finding, seconds: float) -> tuple[SearchRun, Finding | None]:
     """A whole search, which starts from what broke the claim, and its counterexample.
 
     If the old counterexample is not shown to be mended, the search does not pass, whatever else it finds.
     """
-    again = Hunt(repaired, seconds, hunt.seed + 1, 1e-6, _ROUNDS, lambda what, share: None, tidy=False)
+    again = SearchRun(repaired, seconds, hunt.seed + 1, 1e-6, _ROUNDS, lambda what, share: None, tidy=False)
     earlier = {(each.space.family, each.space.variant): each.best.genes for each in hunt.climbers}
     for climber in again.climbers:
         genes = earlier.get((climber.space.family, climber.space.variant), {})

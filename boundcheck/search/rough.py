@@ -90,7 +90,7 @@ def spread(values: Any) -> Floats:
     return array.reshape(*(array.shape[:1] or (1,)), 1, 1, -1)
 
 
-class Rough:
+class FloatEvaluator:
     """A lazy table of values. `leaves` gives those of names, and of any other part that it knows."""
 
     def __init__(self, leaves: Callable[[sympy.Basic], Any], operations: Mapping[str, Operation] = OPERATIONS) -> None:

@@ -12,13 +12,13 @@ from boundcheck.checks.verify import verify
 from boundcheck.claims.constancy import conjuncts
 from boundcheck.claims.vocabulary import MEASURED, MEASURES, OF_THE_STEP, ON_PATH
 from boundcheck.errors import BoundcheckError
-from boundcheck.estimators.observable import MEAN, SETTLED, STATE
+from boundcheck.estimators.observable import MEAN, STATE, W_INF
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.evaluator import head
 from boundcheck.search import laws
 from boundcheck.search.families.affine import Affine
-from boundcheck.search.rough import Rough, spread, where
-from boundcheck.search.space import Space, Trial
+from boundcheck.search.rough import FloatEvaluator, spread, where
+from boundcheck.search.space import SearchSpace, Trial
 
 _EARLY = [1, 2, 3, 4, 5, 6, 8, 12, 16, 24]
 _BY_VERIFY = 8  # steps, or all the early ones on a quadratic
@@ -31,14 +31,14 @@ class Sides:
 
     measured: Floats
     bound: Floats
-    strain: Floats  # the excess as a share of the bound: −∞ where a hypothesis fails, or a side has no value
+    relative_excess: Floats  # the excess as a share of the bound: −∞ where a hypothesis fails, or a side has no value
     met: dict[str, Any]
     tried: Any  # where the hypotheses were met and the claim was evaluated
     without_value: int  # problems that met them, on which a side never had a value
 
 
 class Screen:
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: SearchSpace) -> None:
         self.space, claim = space, space.claim
         self.tree = space.conditions.comparison
         self.is_slow = space.need_verify
@@ -62,10 +62,10 @@ class Screen:
     def _each_step(self, trial: Trial, values: Any) -> Any:
         return np.broadcast_to(values[:, :, 0], (len(trial.genes["step"]), len(self.steps), values.shape[-1]))
 
-    def _holds(self, trial: Trial, table: Rough, condition: sympy.Basic) -> Any:
+    def _holds(self, trial: Trial, table: FloatEvaluator, condition: sympy.Basic) -> Any:
         return np.broadcast_to(table.holds(condition), (len(trial.genes["step"]), len(self.steps)))
 
-    def _of_constants(self, trial: Trial, constants: Rough, atom: sympy.Basic) -> Any:
+    def _of_constants(self, trial: Trial, constants: FloatEvaluator, atom: sympy.Basic) -> Any:
         """A condition on a step size that varies must hold at every step from the first."""
         now = self._holds(trial, constants, atom)
         if not (self.space.conditions.varies and "eta" in mentions(atom)):
@@ -75,11 +75,11 @@ class Screen:
         varies = np.reshape(self.space.variants_of(trial)["varying-step"], (-1, 1))
         return np.where(varies, so_far[:, np.maximum(np.array(self.steps) - 1, 0)], now)
 
-    def _of_measured(self, trial: Trial, constants: Rough, table: Rough, atom: sympy.Basic) -> Any:
+    def _of_measured(self, trial: Trial, constants: FloatEvaluator, table: FloatEvaluator, atom: sympy.Basic) -> Any:
         """A condition on the iterates must hold at every step up to k, from step 0 if it has a meaning there."""
         if STATE.isdisjoint(mentions(atom)) and mentions(atom).isdisjoint(MEASURED):
             return self._of_constants(trial, constants, atom)
-        if STATE.isdisjoint(mentions(atom) - {SETTLED}):
+        if STATE.isdisjoint(mentions(atom) - {W_INF}):
             return self._holds(trial, table, atom)
         truth = self._holds(trial, table, atom).copy()
         truth[:, 0] |= _averages(atom)
@@ -88,7 +88,7 @@ class Screen:
                 truth[:, 0] |= ~np.isfinite(constants(part)[:, 0]).all(axis=(1, 2))
         return np.logical_and.accumulate(truth, axis=1)
 
-    def allowed(self, trial: Trial, constants: Rough | None = None) -> tuple[Any, dict[str, Any]]:
+    def allowed(self, trial: Trial, constants: FloatEvaluator | None = None) -> tuple[Any, dict[str, Any]]:
         """For each problem and step, whether the hypotheses on constants are met; and on which problems each one is."""
         constants, conditions = constants or trial.at(self.steps), self.space.conditions
         truths = {
@@ -98,7 +98,7 @@ class Screen:
         valid = np.logical_and.reduce([*truths.values(), self._is_a_problem(trial, constants)])
         return valid, {text: truth.any(axis=1) for text, truth in truths.items()}
 
-    def _is_a_problem(self, trial: Trial, constants: Rough) -> Any:
+    def _is_a_problem(self, trial: Trial, constants: FloatEvaluator) -> Any:
         """Whether its settings are ones that a problem can have, and its constants mean what they say."""
         eta = self._each_step(trial, constants(sympy.Symbol("eta")))[..., 0]
         usable = (eta > 1e-30) & (eta < 1e30)
@@ -114,7 +114,7 @@ class Screen:
         valid, met = self.allowed(trial, constants)
         if self.is_slow:
             return self._by_verify(trial, valid, met)
-        table = self._table(trial, constants, fine) if valid.any() else Rough(lambda _: spread(np.nan))
+        table = self._table(trial, constants, fine) if valid.any() else FloatEvaluator(lambda _: spread(np.nan))
         for text, tree in self._measured.items():
             truth = np.logical_and.reduce(
                 [self._of_measured(trial, constants, table, atom) for atom in conjuncts(tree)]
@@ -123,24 +123,24 @@ class Screen:
         measured, bound = (
             np.where(valid, self._each_step(trial, table(side))[..., 0], np.nan) for side in self.tree.args
         )
-        strain = self._strain(measured, bound)
-        tried = strain > -np.inf
-        return Sides(measured, bound, strain, met, tried, int((valid.any(axis=1) & ~tried.any(axis=1)).sum()))
+        relative_excess = self._relative_excess(measured, bound)
+        tried = relative_excess > -np.inf
+        return Sides(measured, bound, relative_excess, met, tried, int((valid.any(axis=1) & ~tried.any(axis=1)).sum()))
 
-    def _strain(self, measured: Floats, bound: Floats) -> Floats:
+    def _relative_excess(self, measured: Floats, bound: Floats) -> Floats:
         # Differences far below what either side was at any step, or of the problem's own scale, are rounding.
         noise = 1e-11 * np.nan_to_num(np.abs(measured[:, :2]), posinf=0).max(axis=1, keepdims=True) + 1e-18
         difference = {"<": measured - bound, ">": bound - measured, "=": np.abs(measured - bound)}[self.tree.rel_op[0]]
         size = np.where(bound == 0, np.abs(measured) + 1e-9, np.abs(bound))
         unseen = np.maximum(np.abs(measured), np.abs(bound)) < 1e4 * noise
-        strain = np.where(unseen, -1, (difference / size).clip(-1e30, 1e30))
-        return np.where(np.isnan(strain) | ~np.isfinite(bound), -np.inf, strain)
+        relative_excess = np.where(unseen, -1, (difference / size).clip(-1e30, 1e30))
+        return np.where(np.isnan(relative_excess) | ~np.isfinite(bound), -np.inf, relative_excess)
 
-    def _table(self, trial: Trial, constants: Rough, fine: bool) -> Rough:
+    def _table(self, trial: Trial, constants: FloatEvaluator, fine: bool) -> FloatEvaluator:
         operations = trial.constants.operations
 
         @cache
-        def inside(needs: frozenset[str], by_moments: bool) -> Rough:
+        def inside(needs: frozenset[str], by_moments: bool) -> FloatEvaluator:
             if by_moments:
                 law = laws.with_the_moments(trial, needs, self.steps)
             else:
@@ -157,7 +157,7 @@ class Screen:
                     else None
                 )
 
-            table = Rough(leaves, operations)
+            table = FloatEvaluator(leaves, operations)
             return table
 
         def terms(part: sympy.Basic) -> Any:
@@ -171,9 +171,9 @@ class Screen:
                 if len(samples) == 1
                 else _distance(samples[0], samples[1], int(head(part)[1]))
             )
-            return value * _can_be_shown(trial) if SETTLED in needs else value
+            return value * _can_be_shown(trial) if W_INF in needs else value
 
-        return Rough(terms, operations)
+        return FloatEvaluator(terms, operations)
 
     def _by_verify(self, trial: Trial, valid: Any, met: dict[str, Any]) -> Sides:
         """For what only `verify` can measure. A problem's worst values are put at its last step."""
@@ -207,7 +207,7 @@ class Screen:
                 tried[row, columns] = True
             elif result.verdict == "not-refuted":
                 without_value += 1
-        return Sides(sides[0], sides[1], np.maximum(self._strain(*sides), verdicts), met, tried, without_value)
+        return Sides(sides[0], sides[1], np.maximum(self._relative_excess(*sides), verdicts), met, tried, without_value)
 
 
 def _averages(tree: sympy.Basic) -> bool:

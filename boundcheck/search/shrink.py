@@ -58,7 +58,7 @@ def _with(genes: Genes, place: Place, value: float) -> Genes:
 
 def _strains(screen: Screen, options: list[Genes]) -> Any:
     together = {name: np.concatenate([genes[name] for genes in options]) for name in options[0]}
-    return screen(screen.space.trial(together)).strain.max(axis=1)
+    return screen(screen.space.trial(together)).relative_excess.max(axis=1)
 
 
 def simpler_settings(problem: Problem, key: str) -> Iterator[Problem]:

@@ -17,12 +17,12 @@ from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import SECOND_CHAIN
 from boundcheck.errors import Unknown
 from boundcheck.problems.problem import Problem
-from boundcheck.search.conditions import Conditions, is_strict, residual
 from boundcheck.search.constants import Constants, exact_row, significant, simplest
+from boundcheck.search.construction import Conditions, is_strict, residual
 from boundcheck.search.families import families
 from boundcheck.search.families.family import KNOBS, Family, Gene, Genes, start_offsets
 from boundcheck.search.pinned import pinned
-from boundcheck.search.rough import Rough, spread
+from boundcheck.search.rough import FloatEvaluator, spread
 from boundcheck.search.step import admissible_steps
 from boundcheck.search.variants import DECAY, VARIANTS, Variant, decay_formula, decayed
 
@@ -50,7 +50,7 @@ class Trial:
         sizes = self.schedule(np.arange(1.0, last + 1).reshape(1, -1, 1, 1)) if self.schedule else self.given["eta"]
         return np.broadcast_to(sizes, (len(self.genes["scale"]), last, 1, 1))
 
-    def at(self, steps: list[int]) -> Rough:
+    def at(self, steps: list[int]) -> FloatEvaluator:
         """The constants at these steps."""
         k, eta = np.array(steps, dtype=float).reshape(1, -1, 1, 1), self.given["eta"]
         sums = [k * eta, k * eta**2]
@@ -62,7 +62,7 @@ class Trial:
         return self.constants.table(**{"eta_sum": sums[0], "eta_square_sum": sums[1], **self.given, "eta": eta, "k": k})
 
 
-def spaces(claim: Claim) -> list[Space]:
+def spaces(claim: Claim) -> list[SearchSpace]:
     """One for each family whose shape the hypotheses allow, and a few for each variant, from the smallest up."""
     conditions = Conditions(claim)
     found = spaces_with(conditions, None)
@@ -73,7 +73,7 @@ def spaces(claim: Claim) -> list[Space]:
     return sorted(found, key=lambda space: space.family.size)
 
 
-def spaces_with(conditions: Conditions, variant: Variant | None) -> list[Space]:
+def spaces_with(conditions: Conditions, variant: Variant | None) -> list[SearchSpace]:
     """All that have this variant, or none."""
     shapes = families(conditions.asked_sizes)
     shapes = [shape for shape in dict.fromkeys(map(variant.shape, shapes)) if shape] if variant else shapes
@@ -82,11 +82,11 @@ def spaces_with(conditions: Conditions, variant: Variant | None) -> list[Space]:
         replace(shape, diagonal=True) if shape.kind == "quadratic" and not _fits(conditions, shape) else shape
         for shape in shapes
     ]
-    return [Space(conditions, shape, variant) for shape in shapes if _fits(conditions, shape)]
+    return [SearchSpace(conditions, shape, variant) for shape in shapes if _fits(conditions, shape)]
 
 
 def _fits(conditions: Conditions, family: Family) -> bool:
-    table = Rough(lambda tree: spread(family.shape_constants[tree.name]) if tree.is_Symbol else None)
+    table = FloatEvaluator(lambda tree: spread(family.shape_constants[tree.name]) if tree.is_Symbol else None)
     is_simple = family.d == 1 or (family.diagonal and family.n_data == family.d == 2)
     has_sets = family.kind == "well" or (
         family.kind == "quadratic" and family.convex and family.n_maps > 1 and is_simple
@@ -94,7 +94,7 @@ def _fits(conditions: Conditions, family: Family) -> bool:
     return (has_sets or not conditions.need_wells) and all(table.holds(atom).all() for atom in conditions.on_shape)
 
 
-class Space:
+class SearchSpace:
     def __init__(self, conditions: Conditions, family: Family, variant: Variant | None = None) -> None:
         self.conditions, self.claim, self.family, self.variant = conditions, conditions.claim, family, variant
         self.need_verify = conditions.need_verify(family.flags["quadratic"]) or variant is not None

@@ -7,10 +7,10 @@ import numpy as np
 import sympy
 
 from boundcheck.arithmetic.intervals import Floats
-from boundcheck.search.conditions import residual
-from boundcheck.search.rough import Rough
+from boundcheck.search.construction import residual
+from boundcheck.search.rough import FloatEvaluator
 
-TableAt = Callable[[Floats], Rough]  # for step sizes laid along the second axis
+TableAt = Callable[[Floats], FloatEvaluator]  # for step sizes laid along the second axis
 
 _GRID = np.unique(np.r_[np.geomspace(1e-6, 1, 16), np.linspace(0, 1, 33)[1:]]).reshape(1, -1, 1, 1)
 _FINE = np.linspace(0, 1, 33).reshape(1, -1, 1, 1)

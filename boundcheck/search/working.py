@@ -17,15 +17,15 @@ from boundcheck.checks.schedules import scheduled
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import MEASURES, OF_A_POINT
 from boundcheck.errors import Unknown
-from boundcheck.estimators.bench import Bench, Instant
+from boundcheck.estimators.cache import Instant, ProblemCache
 from boundcheck.estimators.mean import Mean
-from boundcheck.estimators.observable import OFFSET, SECOND, SPREAD
+from boundcheck.estimators.observable import OFFSET, SECOND, V_MINUS_W
 from boundcheck.estimators.scope import Scope
 from boundcheck.formula.algebra import rebuilt
 from boundcheck.formula.evaluator import head
 from boundcheck.formula.parser import opaque
 from boundcheck.formula.sorts import Shape
-from boundcheck.problems.absorbing import absorbing_sets
+from boundcheck.landscapes.absorbing import absorbing_sets
 from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.problem import Problem
 
@@ -42,7 +42,7 @@ class Step:
 
 def working(claim: Claim, problem: Problem, result: Result) -> list[Step]:
     part = absorbing_sets(problem)[result.at["set"] - 1] if "set" in result.at else scheduled(claim, problem)[0]
-    scope = Scope(claim, Bench(part), problem.parameters).at(Instant(result.at.get("k"), part.v0))
+    scope = Scope(claim, ProblemCache(part), problem.parameters).at(Instant(result.at.get("k"), part.v0))
     steps = [
         _maps(problem if claim.each else part),
         _constants(scope),
@@ -107,12 +107,12 @@ def _hypotheses(scope: Scope) -> Step:
 
 
 def _measured(scope: Scope, result: Result) -> Step:
-    claim, bench, rows = scope.claim, scope.bench, list[tuple[str, sympy.Basic | None]]()
+    claim, cache, rows = scope.claim, scope.cache, list[tuple[str, sympy.Basic | None]]()
     for term in sympy.preorder_traversal(claim.written_out(claim.comparison.tree, only_chance=True)):
         if head(term) in MEASURES:
             rows += _paths(scope, term)
-    if "w_inf" in claim.used and bench.covariance is not None and is_exact(bench.covariance):
-        covariance = sympy.Tuple(*(_shown(Vector(row)) for row in bench.covariance))
+    if "w_inf" in claim.used and cache.covariance is not None and is_exact(cache.covariance):
+        covariance = sympy.Tuple(*(_shown(Vector(row)) for row in cache.covariance))
         words = "The stationary law has mean w_star. Its covariance S is left unchanged by a step, and so"
         rows.append((words, _equal("S", covariance[0] if len(covariance) == 1 else covariance)))
     rows += [(note, None) for note in result.notes if note.startswith(("Exact", "Monte Carlo"))]
@@ -121,8 +121,8 @@ def _measured(scope: Scope, result: Result) -> Step:
 
 def _paths(scope: Scope, term: sympy.Basic) -> Iterator[tuple[str, sympy.Basic | None]]:
     """Each sequence of maps, where it ends, and what is averaged there."""
-    bench, (k, _), quantity = scope.bench, scope.instant, scope.quantities(term)[0]
-    problem, batches = bench.problem, bench.problem.batches or []
+    cache, (k, _), quantity = scope.cache, scope.instant, scope.quantities(term)[0]
+    problem, batches = cache.problem, cache.problem.batches or []
     if k is None or "w_inf" in scope.claim.uses(term) or not 0 < len(batches) ** min(k, 5) <= _MOST_PATHS or k > 64:
         return
     if problem.variants - {"replacement", "varying-step"}:
@@ -136,11 +136,13 @@ def _paths(scope: Scope, term: sympy.Basic) -> Iterator[tuple[str, sympy.Basic |
                     start -= slope * problem.method.eta.at(step)
                 ends[name] = start
         facts = [_equal(name, _shown(end)) for name, end in ends.items()]
-        state = {key: ends[name] - bench.reach.anchor for key, name in ((OFFSET, "w"), (SECOND, "v")) if name in ends}
-        state |= {SPREAD: ends["v"] - ends["w"]} if len(ends) == 2 else {}
+        state = {
+            key: ends[name] - cache.path_bounds.anchor for key, name in ((OFFSET, "w"), (SECOND, "v")) if name in ends
+        }
+        state |= {V_MINUS_W: ends["v"] - ends["w"]} if len(ends) == 2 else {}
         if isinstance(quantity, Mean) and quantity.observable.needs <= state.keys() and not scope.claim.is_vector(term):
             with suppress(Unknown):
-                facts.append(_equal(term.args[0], _shown(quantity.observable.on(state, bench.operations))))
+                facts.append(_equal(term.args[0], _shown(quantity.observable.on(state, cache.operations))))
         maps = f"{k} steps" if len(batches) == 1 and k > 1 else "map " + ", ".join(str(letter + 1) for letter in word)
         yield f"After {maps}:", opaque("Both", *facts)
 

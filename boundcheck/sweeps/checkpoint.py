@@ -14,8 +14,8 @@ from boundcheck.claims.catalogue import catalogue
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.files import load_claim
 from boundcheck.errors import Unknown
+from boundcheck.landscapes.absorbing import Landscape
 from boundcheck.problems import values
-from boundcheck.problems.absorbing import Landscape
 from boundcheck.problems.problem import Problem
 from boundcheck.sweeps.grid import Point, label, labels
 from boundcheck.sweeps.table import Line, Row, cells_of, read_table, write_table

@@ -13,7 +13,7 @@ from boundcheck.claims.claim import Claim
 from boundcheck.claims.files import load_claim
 from boundcheck.cluster import Workers, mapped
 from boundcheck.errors import BoundcheckError, Interrupted
-from boundcheck.estimators.bench import Progress
+from boundcheck.estimators.cache import Progress
 from boundcheck.problems.files import as_problem
 from boundcheck.problems.problem import Problem
 from boundcheck.sweeps.checkpoint import Checkpoint, name_of

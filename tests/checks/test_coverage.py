@@ -10,7 +10,7 @@ from known import CENTERS, EXAMPLES, HESSIANS, double_well, noncommuting, two_cu
 
 import boundcheck as bc
 from boundcheck.arithmetic.envelope import StepRange
-from boundcheck.estimators.bench import Bench, Instant
+from boundcheck.estimators.cache import Instant, ProblemCache
 from boundcheck.estimators.scope import Scope
 from boundcheck.report.latex import verdict_table
 from boundcheck.report.results import described
@@ -167,7 +167,7 @@ VARIANTS = [{}, {"momentum": 0.7}, {"eta": "1/(k + 3)"}, {"noise": 1}, {"eta": 0
 def test_every_envelope_holds_the_term_at_single_steps(term, variant, first, length):
     problem = plane(**{"steps": 1000} | variant)
     claim, instant = bc.Claim(f"{term} <= 0"), Instant(first, problem.second_starts(0)[0])
-    root = Scope(claim, Bench(problem))
+    root = Scope(claim, ProblemCache(problem))
     (over,) = root.at(instant, StepRange(first, first + length)).quantities(claim.comparison.tree)
     for k in {first, first + int(min(length, 3)), first + int(min(length, 900))}:
         single = root.at(Instant(k, instant.v0)).value(claim.comparison.tree.lhs)

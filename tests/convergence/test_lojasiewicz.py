@@ -8,11 +8,11 @@ import sympy
 from flint import fmpq_mpoly_ctx
 
 import boundcheck as bc
-from boundcheck.convergence import arcs
-from boundcheck.convergence.coefficients import Exact
-from boundcheck.convergence.expansion import expand
-from boundcheck.convergence.plane import in_the_plane
-from boundcheck.convergence.series import Ring
+from boundcheck.exponents import arcs
+from boundcheck.exponents.coefficients import Exact
+from boundcheck.exponents.expansion import expand
+from boundcheck.exponents.plane import in_the_plane
+from boundcheck.exponents.series import Ring
 from boundcheck.formula.algebra import by_cases
 from boundcheck.formula.parser import parse
 from boundcheck.formula.sorts import NUMBER, Vocabulary

@@ -6,7 +6,7 @@ import pytest
 import sympy
 from sympy import Abs, And, DiracDelta, E, Heaviside, Max, Min, Not, Or, Piecewise, Rational, pi
 
-from boundcheck.engine import catalogue
+from boundcheck.engine import dispatch
 from boundcheck.engine.chains import advance, batches, start
 from boundcheck.engine.families import formula
 from boundcheck.errors import BoundcheckError
@@ -142,12 +142,12 @@ def test_a_compiled_program_changes_no_bit(monkeypatch):
     def run():
         state = start([0.2, 0.5], 9, v0=[0.3, 0.1], lyapunov=True, spread=0.1)
         state = advance(gradients, state, 40, eta=0.001, batch=2)
-        return np.column_stack([state.w, state.v, state.lyapunov]), catalogue.kernel_for(
+        return np.column_stack([state.w, state.v, state.lyapunov]), dispatch.kernel_for(
             gradients, 9, tangent=True
         ).address
 
     interpreted, interpreter = run()
-    monkeypatch.setattr(catalogue, "WORTH_COMPILING", 0)
+    monkeypatch.setattr(dispatch, "WORTH_COMPILING", 0)
     compiled, address = run()
     assert address != interpreter and np.isfinite(compiled).all()
     np.testing.assert_array_equal(compiled, interpreted)

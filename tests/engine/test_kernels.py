@@ -11,8 +11,8 @@ import pytest
 import sympy
 from scipy.special import softmax
 
-from boundcheck.engine.catalogue import kernel_for
 from boundcheck.engine.chains import advance, batches, noises, start, step_cost
+from boundcheck.engine.dispatch import kernel_for
 from boundcheck.engine.state import first_tangent
 from boundcheck.errors import BoundcheckError
 from boundcheck.problems.gradients import (

@@ -23,7 +23,7 @@ def test_constants_agree_with_the_dual_solution():
     assert gap.middle == pytest.approx(np.mean(y**2) / 2 - float(problem.F_star))
     batch = problem.losses.gradient(Intervals.of(w[None]), [1, 3])[0]
     assert batch.middle == pytest.approx(x[1::2].T @ (x[1::2] @ w - y[1::2]) / 2 + L2 * w, abs=1e-12)
-    flattest, _ = problem.losses.telling_directions()
+    flattest, _ = problem.losses.extremal_directions()
     assert np.abs(x @ flattest).max() < 1e-6 * np.linalg.norm(flattest)
 
 

@@ -7,12 +7,12 @@ import pytest
 import sympy
 
 import boundcheck as bc
+from boundcheck.advice.advise import _as_floats
 from boundcheck.claims.vocabulary import METHOD_NAMES, NAMES
 from boundcheck.errors import Unknown
-from boundcheck.estimators.bench import Bench, Instant
+from boundcheck.estimators.cache import Instant, ProblemCache
 from boundcheck.estimators.scope import Scope
-from boundcheck.search.advise import _as_floats
-from boundcheck.search.conditions import ONLY_BY_VERIFY, Conditions
+from boundcheck.search.construction import ONLY_BY_VERIFY, Conditions
 from boundcheck.search.space import spaces_with
 from boundcheck.search.variants import VARIANTS
 
@@ -39,7 +39,7 @@ def compared(spaces, count):
         table = trial.at([2])
         for row in np.flatnonzero(np.isfinite(trial.given["eta"].ravel() + trial.constants.population.F_star)):
             problem = space.problem(trial, row, 2)
-            scope = Scope(CLAIM, Bench(problem)).at(Instant(2, problem.v0))
+            scope = Scope(CLAIM, ProblemCache(problem)).at(Instant(2, problem.v0))
             exact = {text: exact_value(scope, tree) for text, tree in TREES.items()}
             for text, tree in TREES.items():
                 rough = table(space.conditions.prepared(tree))

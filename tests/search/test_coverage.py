@@ -162,7 +162,7 @@ def test_a_measured_hypothesis_is_imposed_at_every_step(monkeypatch):
         parameters={"C": [0, 100]},
     )
     leads = []
-    monkeypatch.setattr(hunt.Hunt, "_pursue", lambda self, climber: leads.append(climber.best))
+    monkeypatch.setattr(hunt.SearchRun, "_pursue", lambda self, climber: leads.append(climber.best))
     found = attack(claim, rounds=2)
     assert (found.verdict, leads, found.coverage.ranges["k"]) == ("not-refuted", [], (1, 64))
     assert found.problems_tried > 1000 and found.coverage.not_strongly_convex > 0

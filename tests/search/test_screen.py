@@ -23,7 +23,7 @@ def screened_and_verified(claim, shape):
     space = next(s for s in spaces(claim) if (s.family.kind, s.family.n_data, s.family.width, s.family.batch) == shape)
     trial = space.trial(space.decoded(np.random.default_rng(3).uniform(0.25, 0.7, (12, space.width))))
     sides = Screen(space)(trial, fine=True)
-    rows = np.flatnonzero(np.isfinite(sides.strain[:, -1]))[:2]
+    rows = np.flatnonzero(np.isfinite(sides.relative_excess[:, -1]))[:2]
     assert len(rows)
     for row in rows:
         result = bc.verify(claim, space.problem(trial, row), budget=0.1)

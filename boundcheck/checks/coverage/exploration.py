@@ -13,7 +13,7 @@ from boundcheck.checks.coverage.long_run import Crossing, LongRun
 from boundcheck.checks.first_points import whole_box
 from boundcheck.checks.point import Point
 from boundcheck.checks.result import Coverage
-from boundcheck.estimators.bench import SecondStart
+from boundcheck.estimators.cache import SecondStart
 from boundcheck.problems.affine import AffineLosses
 
 Glances = dict[Point, float]  # points that chains should look at, each with the share of the work that it may take
@@ -99,7 +99,7 @@ class Exploration:
         case, domain, horizon = self.case, self.domain, self.horizon
         cells = [Cell(horizon and 1, horizon or 0, v0, whole_box(domain, self.grid)) for v0 in starts]
         self._cover = cover = Cover(case, self._probes)
-        share = min(1, max(0.1, case.bench.effort.budget))
+        share = min(1, max(0.1, case.cache.effort.budget))
         is_listed = len(self.grid.steps) == (horizon or 1) and not domain.open_ranges
         cover.show_early((cell for cell in cells if not is_listed or cell.v0 == "anywhere"), EARLY_WORK * share)
         if not horizon or self._ends_at(horizon):
@@ -187,9 +187,10 @@ def _find_first_failure(case: Case) -> None:
 
 def _rounded_down(k: int) -> int:
     """To two digits: where exactly the work ended means nothing."""
-    return k - k % 10 ** max(len(str(k)) - 2, 0)
+    digits = str(k)
+    return int(digits[:2].ljust(len(digits), "0"))
 
 
 def _open(probes: Iterable[Point]) -> list[Point]:
     """Those that exact limits leave room to fail."""
-    return [probe for probe in probes if probe.verdict == "not-refuted" and probe.most_strain > ROUNDING]
+    return [probe for probe in probes if probe.verdict == "not-refuted" and probe.largest_excess > ROUNDING]

@@ -5,11 +5,11 @@ from fractions import Fraction
 import sympy
 
 from boundcheck.claims.claim import Claim
-from boundcheck.estimators.observable import SECOND, SPREAD, centre, difference, is_start_distance
+from boundcheck.estimators.observable import SECOND, V_MINUS_W, centre, difference, is_start_distance
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.evaluator import head
 
-_SECOND_CHAIN = frozenset({SECOND, SPREAD, "v0"})
+_SECOND_CHAIN = frozenset({SECOND, V_MINUS_W, "v0"})
 _KEEP_THE_DEGREE = ("Add", "Abs", "norm", "E", "avg", "min", "max")
 
 
@@ -33,7 +33,7 @@ def _degree(tree: sympy.Basic) -> Fraction:
     name = head(tree)
     if mentions(tree).isdisjoint(_SECOND_CHAIN):
         return Fraction(0)
-    if tree == sympy.Symbol(SPREAD) or is_start_distance(tree):
+    if tree == sympy.Symbol(V_MINUS_W) or is_start_distance(tree):
         return Fraction(1)
     if name in ("W1", "W2"):  # by the cost of running both chains on the same batches
         return _degree(difference(*tree.args))

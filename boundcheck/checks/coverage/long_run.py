@@ -10,7 +10,7 @@ from boundcheck.checks.case import Case
 from boundcheck.checks.point import Point, judge
 from boundcheck.claims.vocabulary import MEASURED
 from boundcheck.errors import BoundcheckError, Unknown
-from boundcheck.estimators.bench import Instant
+from boundcheck.estimators.cache import Instant
 from boundcheck.estimators.scope import Scope
 from boundcheck.formula.evaluator import head
 
@@ -39,7 +39,7 @@ class LongRun:
         self._lanes = [
             (v0, choice, list[Point | None]()) for v0, choice in product(case.grid.starts, case.grid.choices)
         ]
-        self._varies = bool(case.bench.problem.method.varying)
+        self._varies = bool(case.cache.problem.method.varying)
         self.solved_until = horizon
 
     def follow(self, is_shown: bool) -> None:
@@ -54,8 +54,8 @@ class LongRun:
         """Where exact methods do not get past the horizon, the points for chains to look at."""
         if self.solved_until > self.horizon:
             return []
-        reach, used = self.case.bench.reach, self.case.claim.used
-        has_limit = reach.forgets_its_start and used.isdisjoint({"v", "avg("})  # stationary chains serve all
+        bounds, used = self.case.cache.path_bounds, self.case.claim.used
+        has_limit = bounds.forgets_its_start and used.isdisjoint({"v", "avg("})  # stationary chains serve all
         return self._sampled_until(math.inf if has_limit else self.horizon * STRIDE**_SAMPLED_STRIDES)
 
     def next_sampled(self) -> list[Point]:
@@ -102,7 +102,7 @@ class LongRun:
         if is_shown:
             return any(trend.rises[1] > trend.noise + 1e-6 for trend in trends)
         if self._varies:
-            work = _VARYING_WORK * self.case.bench.effort.budget / self.case.bench.problem.d**4
+            work = _VARYING_WORK * self.case.cache.effort.budget / self.case.cache.problem.d**4
             is_early = self.last * STRIDE <= self.horizon * max(STRIDE, work)
         else:
             is_early = self.last == self.horizon or not all(trend.is_settled for trend in trends)
@@ -188,7 +188,7 @@ class _Trend:
             return False
         given = {**scope.given, "k": _BEYOND, "v0": scope.instant.v0}
         try:
-            return self._fails(_BEYOND, Scope(scope.claim, scope.bench, given).value(self.point.tree.rhs, typical=True))
+            return self._fails(_BEYOND, Scope(scope.claim, scope.cache, given).value(self.point.tree.rhs, typical=True))
         except BoundcheckError:
             return False
 

@@ -21,8 +21,8 @@ def climb(case: Case) -> list[Point]:
     """Close in on a local worst, for as long as exact methods give the values. Returns the points that need chains."""
     before = -math.inf
     for _ in range(_MOST_MOVES):
-        worst = max(case.all_points, key=lambda point: point.strain if point.is_certain else -math.inf)
-        if worst.strain == -math.inf or case.is_violated:
+        worst = max(case.all_points, key=lambda point: point.relative_excess if point.is_certain else -math.inf)
+        if worst.relative_excess == -math.inf or case.is_violated:
             break
         instant = worst.scope.instant
         nearby = ranges.neighbours(worst.scope.parameters, case.choices_tried(instant), case.domain.open_ranges)
@@ -30,8 +30,8 @@ def climb(case: Case) -> list[Point]:
         case.require([probe for probe in (worst, *probes) if probe.is_certain])
         if unmeasured := [probe for probe in probes if None in probe.values]:
             return unmeasured
-        spread = max((abs(probe.strain - worst.strain) for probe in probes), default=math.inf)
-        if max(spread, worst.strain - before) < 1e-6 * abs(worst.strain) + ROUNDING:
+        spread = max((abs(probe.relative_excess - worst.relative_excess) for probe in probes), default=math.inf)
+        if max(spread, worst.relative_excess - before) < 1e-6 * abs(worst.relative_excess) + ROUNDING:
             break
-        before = worst.strain
+        before = worst.relative_excess
     return []

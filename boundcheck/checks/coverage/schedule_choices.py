@@ -17,7 +17,7 @@ from boundcheck.checks.schedules import OwnSchedule
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import MEASURED, ON_PATH, SECOND_CHAIN
 from boundcheck.errors import Unknown
-from boundcheck.estimators.bench import Bench, Instant
+from boundcheck.estimators.cache import Instant, ProblemCache
 
 _BISECTIONS = 24
 _MOST_EDGES = 12
@@ -32,7 +32,7 @@ class ScheduleChoices:
         unusable: for each other choice, why it gives none.
     """
 
-    def __init__(self, claim: Claim, whole: Bench) -> None:
+    def __init__(self, claim: Claim, whole: ProblemCache) -> None:
         self.claim, self._chosen = claim, whole.problem.parameters
         self._schedule = OwnSchedule(claim, whole.problem)
         self.ranges = self._schedule.ranges
@@ -56,7 +56,7 @@ class ScheduleChoices:
     def _status_at(self, choice: ranges.Choice) -> Status:
         """Of the hypotheses on the problem and on its first step."""
         try:
-            domain = Domain(self.claim, Bench(self._schedule.problem(choice)), self._chosen)
+            domain = Domain(self.claim, ProblemCache(self._schedule.problem(choice)), self._chosen)
         except Unknown as reason:
             return unavailable(self.claim, reason).status
         if domain.fixed_status != "true":
@@ -93,18 +93,18 @@ class ScheduleChoices:
         except Unknown as reason:
             self.unusable.append((choice, unavailable(self.claim, reason)))
             return None
-        self.cases.append(Case(self.claim, Bench(problem, self._effort), bool(self.ranges), self._chosen))
+        self.cases.append(Case(self.claim, ProblemCache(problem, self._effort), bool(self.ranges), self._chosen))
         return self.cases[-1]
 
     def choice_of(self, case: Case) -> ranges.Choice:
-        return {name: case.bench.problem.parameters[name] for name in self.ranges}
+        return {name: case.cache.problem.parameters[name] for name in self.ranges}
 
     def zoom(self) -> list[Case]:
         """New cases on either side of the worst choice. Empty once that has been done often enough."""
-        applying = [case for case in self.cases if case.applies and case.worst.strain > -math.inf]
+        applying = [case for case in self.cases if case.applies and case.worst.relative_excess > -math.inf]
         if self._zooms_left <= 0 or not applying:
             return []
-        worst = max(applying, key=lambda case: case.worst.strain)
+        worst = max(applying, key=lambda case: case.worst.relative_excess)
         nearby = list(ranges.neighbours(self.choice_of(worst), self._tried.values(), self.ranges))
         self._zooms_left -= len(nearby)
         return list(filter(None, map(self._add, nearby)))

@@ -32,8 +32,8 @@ def exponents(carry: Carry, state: State, count: int, steps: int, calls: int, se
         turned, triangle = np.linalg.qr(images)
         stretches = np.abs(np.diagonal(triangle, axis1=1, axis2=2))
         largest = np.abs(images).max(axis=(1, 2))[:, None]
-        strain = max(np.log(largest / stretches).max() / _WIDEST, np.abs(np.log(stretches)).max() / _STEEPEST)
-        if length > 1 and ((broken != lost).any() or not strain <= 1):
+        relative_excess = max(np.log(largest / stretches).max() / _WIDEST, np.abs(np.log(stretches)).max() / _STEEPEST)
+        if length > 1 and ((broken != lost).any() or not relative_excess <= 1):
             length = max(1, length // 4)
             continue
         if length == 1:
@@ -43,8 +43,8 @@ def exponents(carry: Carry, state: State, count: int, steps: int, calls: int, se
         logs.append(np.log(stretches))
         if sum(lengths) >= steps:
             break
-        if strain < 0.6:
-            length = max(1, min(int(length * 0.7 / max(strain, 0.1)), steps // 6))
+        if relative_excess < 0.6:
+            length = max(1, min(int(length * 0.7 / max(relative_excess, 0.1)), steps // 6))
     first = min(int(np.searchsorted(np.cumsum(lengths), sum(lengths) / 3)) + 1, len(lengths) - 1)
     return np.where(lost[:, None], np.nan, np.sum(logs[first:], axis=0) / sum(lengths[first:])), sum(lengths)
 

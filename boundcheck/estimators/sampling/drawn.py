@@ -6,7 +6,7 @@ import numpy as np
 
 from boundcheck.claims.claim import Estimator
 from boundcheck.errors import BoundcheckError
-from boundcheck.estimators.bench import Bench
+from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.estimators.sampling.experiment import Experiment, Snapshot
 
@@ -16,8 +16,8 @@ _OWN_COST = 200  # a guess, for one sample
 class Drawn(Experiment):
     name = "your estimator"
 
-    def __init__(self, bench: Bench, estimator: Estimator) -> None:
-        super().__init__(bench)
+    def __init__(self, cache: ProblemCache, estimator: Estimator) -> None:
+        super().__init__(cache)
         self.estimator = estimator
 
     def chain_cost(self, wanted: Collection[Quantity]) -> float:
@@ -34,7 +34,7 @@ class Drawn(Experiment):
                     f"an estimator must return one number for each of {count} chains, not {samples.shape}"
                 )
             state = {"samples": samples}
-            quantity.observe(Snapshot(self.bench, state, state))
+            quantity.observe(Snapshot(self.cache, state, state))
         self.spent += count * self.chain_cost(wanted)
-        self.bench.effort.progress(self.name, self.spent / self.budget)
+        self.cache.effort.progress(self.name, self.spent / self.budget)
         return wanted

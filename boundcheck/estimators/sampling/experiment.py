@@ -15,8 +15,8 @@ from boundcheck.arithmetic.intervals import Floats, Intervals
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.engine import chains
 from boundcheck.engine.simulate import begin, carry_on
-from boundcheck.estimators.bench import Bench
-from boundcheck.estimators.observable import GAP, SLOPE, Observable
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.observable import GAP, GRADIENT, Observable
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.estimators.sampling.remote import carry_on_with
 from boundcheck.formula.algebra import mentions
@@ -49,34 +49,40 @@ def _uninterrupted() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A block of chains at one time. `sure` encloses the states that are meant; `rough` allows for rounding only."""
+    """A block of chains at one time.
 
-    bench: Bench
-    sure: Mapping[str, Any]
-    rough: Mapping[str, Any]
+    `certified` encloses the states that are meant, bias included. `rounding_only` allows for rounding alone.
+    """
+
+    cache: ProblemCache
+    certified: Mapping[str, Any]
+    rounding_only: Mapping[str, Any]
     settled: bool = True  # the burn-in was long enough for an estimate
-    floor_only: bool = False  # `sure` is a chain from w_star, not a stationary one
+    floor_only: bool = False  # `certified` is a chain from w_star, not a stationary one
     averages: Mapping[Any, Sequence[Any]] = field(default_factory=dict)  # sure and rough, by the key of what avg holds
     seen: dict[Any, tuple[Any, Any]] = field(default_factory=dict)  # claims often ask for the same observable
 
     def values(self, observable: Observable) -> tuple[Any, Any]:
         def on(state: Mapping[str, Any], side: int) -> Any:
-            return observable.on_chains(state, self.bench.operations, lambda inner: self.averages[inner.key][side])
+            return observable.on_chains(state, self.cache.operations, lambda inner: self.averages[inner.key][side])
 
         if observable.key not in self.seen:
-            sure = on(self.sure, 0)
-            self.seen[observable.key] = sure, sure if self.rough is self.sure else on(self.rough, 1)
+            certified = on(self.certified, 0)
+            self.seen[observable.key] = (
+                certified,
+                certified if self.rounding_only is self.certified else on(self.rounding_only, 1),
+            )
         return self.seen[observable.key]
 
 
 class Experiment(ABC):
     name: str
 
-    def __init__(self, bench: Bench, share: float = 1.0) -> None:
-        self.bench, self.problem, self.reach = bench, bench.problem, bench.reach
-        self.budget, self.spent = WORK * bench.effort.budget * share, 0.0
+    def __init__(self, cache: ProblemCache, share: float = 1.0) -> None:
+        self.cache, self.problem, self.path_bounds = cache, cache.problem, cache.path_bounds
+        self.budget, self.spent = WORK * cache.effort.budget * share, 0.0
         self.seed = int(
-            np.random.SeedSequence([bench.effort.seed, crc32(self.name.encode())]).generate_state(1, np.uint64)[0]
+            np.random.SeedSequence([cache.effort.seed, crc32(self.name.encode())]).generate_state(1, np.uint64)[0]
         )
         self.step_cost = chains.step_cost(self.problem.losses.gradients, self.problem.largest_batch)
         self.members: dict[Quantity, tuple[int | None, Sequence[Observable]]] = {}
@@ -102,7 +108,7 @@ class Experiment(ABC):
 
     def affordable(self, wanted: Collection[Quantity]) -> float:
         return min(
-            (self.budget - self.spent) / self.chain_cost(wanted), _MOST_CHAINS * self.bench.effort.budget - self.chains
+            (self.budget - self.spent) / self.chain_cost(wanted), _MOST_CHAINS * self.cache.effort.budget - self.chains
         )
 
     def run_round(self, wanted: Collection[Quantity]) -> None:
@@ -115,7 +121,7 @@ class Experiment(ABC):
 
     def glance(self, wanted: Collection[Quantity], share: float) -> None:
         """One small round, on top of the budget, for as many of these as this share of a budget allows."""
-        work, chosen = share * WORK * self.bench.effort.budget, list[Quantity]()
+        work, chosen = share * WORK * self.cache.effort.budget, list[Quantity]()
         for quantity in sorted(wanted, key=lambda each: self.chain_cost([each])):
             if self.reaches(quantity) and FEWEST_CHAINS * self.chain_cost([*chosen, quantity]) <= work:
                 chosen.append(quantity)
@@ -143,7 +149,7 @@ class Experiment(ABC):
     def look_cost(self, observables: Sequence[Observable]) -> float:
         """Of evaluating these on one chain, once."""
         losses, names = self.problem.losses, [mentions(observable.tree) for observable in observables]
-        evaluations = sum(len(used & {"F(", f"{GAP}("}) + 10 * len(used & {"grad(", f"{SLOPE}("}) for used in names)
+        evaluations = sum(len(used & {"F(", f"{GAP}("}) + 10 * len(used & {"grad(", f"{GRADIENT}("}) for used in names)
         by_sample = sum(len(used & {"@variance(", "@log_stretch("}) for used in names) * losses.n_data
         return (
             by_sample * 40 * losses.sample_cost
@@ -155,7 +161,7 @@ class Experiment(ABC):
         return begin(self.problem, count, seed=self.seed, first=first, **tracked)
 
     def advance(self, state: chains.State, steps: int, gradients: Gradients | None = None) -> chains.State:
-        effort, cost = self.bench.effort, len(state.w) * self.step_cost * (1 + (state.v is not None))
+        effort, cost = self.cache.effort, len(state.w) * self.step_cost * (1 + (state.v is not None))
         gradients, stop = gradients or self.problem.losses.gradients, state.step + steps
         others = effort.executor if steps * cost > _WORTH_SENDING else None
         stretch = min(int(_REPORT_EVERY * (4 * others.count if others else 1) / cost) + 1, _LONGEST_STRETCH)
@@ -182,7 +188,7 @@ class Experiment(ABC):
         )
 
     def offsets(self, points: Floats, radius: float | Floats) -> Vector:
-        return self.bench.offsets(Intervals.around(points, radius))
+        return self.cache.offsets(Intervals.around(points, radius))
 
     def count_diverged(self, points: Floats) -> None:
         self.diverged += int((~(np.abs(points) < 1e100)).any(axis=1).sum())

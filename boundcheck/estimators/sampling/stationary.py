@@ -16,11 +16,11 @@ from boundcheck.arithmetic.intervals import Floats, Intervals
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.engine import chains
 from boundcheck.errors import Unknown
-from boundcheck.estimators.bench import Bench
-from boundcheck.estimators.observable import OFFSET, SETTLED
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.observable import OFFSET, W_INF
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.estimators.sampling.experiment import FEWEST_CHAINS, FIRST_ROUND, Experiment, Snapshot
-from boundcheck.problems.absorbing import AbsorbingSet
+from boundcheck.landscapes.absorbing import AbsorbingSet
 from boundcheck.problems.gradients import FormulaGradients, Gradients, PolynomialGradients
 
 _SHORTEST_BURN_IN = 64  # fewer steps would leave the law on few atoms, which has no dimension
@@ -31,9 +31,9 @@ _PILOT = 1 << 40  # a chain number that no round reaches
 class Stationary(Experiment):
     name = "stationary law"
 
-    def __init__(self, bench: Bench) -> None:
-        super().__init__(bench)
-        self.contracts = self.reach.settled_radius.is_bounded
+    def __init__(self, cache: ProblemCache) -> None:
+        super().__init__(cache)
+        self.contracts = self.path_bounds.settled_radius.is_bounded
         self.brackets = isinstance(self.problem, AbsorbingSet) and not self.contracts
         self.brackets &= isinstance(self.problem.losses.gradients, PolynomialGradients | FormulaGradients)
         self._longest = max(1, int(self.budget / (2 * (1 + self.brackets) * FEWEST_CHAINS * self.step_cost)))
@@ -42,7 +42,7 @@ class Stationary(Experiment):
     def relaxation(self) -> float:
         """The steps in which a chain forgets its start by a factor e."""
         if self.contracts:
-            return float(1 / (1 - self.reach.most_stretch))
+            return float(1 / (1 - self.path_bounds.most_stretch))
         if self.brackets:
             return self._steps_to_merge() / 14
         try:
@@ -61,7 +61,7 @@ class Stationary(Experiment):
             problem = self.problem
             width = noise * math.sqrt(float(problem.eta) / float(problem.L)) * float(problem.mu / problem.L)
             forgetting = math.log(
-                1e5 * math.sqrt(problem.d) * max(1, float(self.reach.settled_radius) / max(width, 1e-200))
+                1e5 * math.sqrt(problem.d) * max(1, float(self.path_bounds.settled_radius) / max(width, 1e-200))
             )
         if self._longest < 4 * self.relaxation:  # out of reach, so the budget is not spent on it
             return min(_SHORTEST_BURN_IN, self._longest)
@@ -90,33 +90,33 @@ class Stationary(Experiment):
 
     @cached_property
     def _rounding(self) -> float:
-        return self.reach.step_rounding(self.reach.stationary_distance.floats[1])
+        return self.path_bounds.step_rounding(self.path_bounds.stationary_distance.floats[1])
 
     def _bias(self, k: int) -> float:
         if not self.contracts:
             return math.inf
-        forgotten = self.reach.most_stretch**k * self.reach.settled_radius
-        misplaced = float(np.linalg.norm(Intervals.of(self.reach.anchor.array).radius))
-        return forgotten.floats[1] + 2 * misplaced + self._rounding * self.reach.amplification(k)
+        forgotten = self.path_bounds.most_stretch**k * self.path_bounds.settled_radius
+        misplaced = float(np.linalg.norm(Intervals.of(self.path_bounds.anchor.array).radius))
+        return forgotten.floats[1] + 2 * misplaced + self._rounding * self.path_bounds.amplification(k)
 
     @cached_property
     def merged_by(self) -> int | None:
         """From this step on, the chain from w0 is as near a stationary one as these draws are."""
-        if not self.contracts or self.reach.fixes_minimiser or self.burn_in >= self._longest:
+        if not self.contracts or self.path_bounds.fixes_minimiser or self.burn_in >= self._longest:
             return None
         excess = self._lag(self.burn_in) / self._bias(self.burn_in)
         return self.burn_in + math.ceil(self.relaxation * math.log(max(excess, 1))) if excess < math.inf else None
 
     def _lag(self, k: int) -> float:
         """On the same batches, w_k is within L^k·(|w0 − w_star| + the kept radius) of a stationary chain."""
-        reach = self.reach
-        start = reach.blurred(reach.start_distance(self.problem.w0))
-        return (reach.most_stretch**k * (start + reach.settled_radius)).floats[1]
+        bounds = self.path_bounds
+        start = bounds.blurred(bounds.start_distance(self.problem.w0))
+        return (bounds.most_stretch**k * (start + bounds.settled_radius)).floats[1]
 
     def _start(self, first: int, count: int) -> chains.State:
         if not self.contracts:
             return self.begin(first, count)
-        return chains.start(floats(self.reach.anchor.array), count, first=first)
+        return chains.start(floats(self.path_bounds.anchor.array), count, first=first)
 
     def draw(self, first: int, count: int) -> tuple[Floats, float]:
         """Independent points, each within the returned distance of a stationary draw."""
@@ -128,32 +128,36 @@ class Stationary(Experiment):
         for k in range(self.burn_in, self.burn_in + times * spacing, spacing):
             if self.brackets:
                 states = self._advance_corners(states, k)
-                sure = {SETTLED: self.bench.offsets(Intervals(states[0].w, states[1].w))}
+                certified = {W_INF: self.cache.offsets(Intervals(states[0].w, states[1].w))}
             else:
                 states = [self.advance(states[0], k - states[0].step)]
-                sure = {SETTLED: self.offsets(states[0].w, self._bias(k)) if self.contracts else self._floor(count)}
+                certified = {W_INF: self.offsets(states[0].w, self._bias(k)) if self.contracts else self._floor(count)}
             complete = (self.contracts or self.brackets) and self.is_settled and self.burn_in < self._longest
-            rough = sure if complete else {SETTLED: self.offsets(states[0].w, self.plain_rounding(states[0].w, 4))}
+            rounding_only = (
+                certified if complete else {W_INF: self.offsets(states[0].w, self.plain_rounding(states[0].w, 4))}
+            )
             if self.merged_by is not None:
                 late = self.offsets(states[0].w, self._bias(k) + self._lag(self.merged_by))
-                sure, rough = sure | {OFFSET: late}, rough | {OFFSET: rough[SETTLED]}
-            snapshot = Snapshot(self.bench, sure, rough, self.is_settled, not (self.contracts or self.brackets))
+                certified, rounding_only = certified | {OFFSET: late}, rounding_only | {OFFSET: rounding_only[W_INF]}
+            snapshot = Snapshot(
+                self.cache, certified, rounding_only, self.is_settled, not (self.contracts or self.brackets)
+            )
             self.show(snapshot, wanted, count)
         self.count_diverged(states[0].w)
         return wanted
 
     def _floor(self, count: int) -> Vector:
         """Chains from w_star, for as many steps as their rounding stays small. They can give a lower limit."""
-        reach, origin = self.reach, self.reach.start_distance(self.reach.anchor)
+        bounds, origin = self.path_bounds, self.path_bounds.start_distance(self.path_bounds.anchor)
 
         def error(k: int) -> float:
-            misplaced = float(np.linalg.norm(Intervals.of(reach.anchor.array).radius))
-            return (reach.step_rounding(reach.distance(origin, k).floats[1]) + misplaced) * reach.amplification(k)
+            misplaced = float(np.linalg.norm(Intervals.of(bounds.anchor.array).radius))
+            return (bounds.step_rounding(bounds.distance(origin, k).floats[1]) + misplaced) * bounds.amplification(k)
 
-        kick = float(self.problem.eta * self.problem.sigma) if reach.centred else 0
+        kick = float(self.problem.eta * self.problem.sigma) if bounds.centred else 0
         k = max((k for k in range(1, min(self.burn_in, 256)) if error(k) <= 1e-4 * kick), default=1)
         return self.offsets(
-            self.advance(chains.start(floats(reach.anchor.array), count, first=self.chains), k).w, error(k)
+            self.advance(chains.start(floats(bounds.anchor.array), count, first=self.chains), k).w, error(k)
         )
 
     def _corners(self, first: int, count: int) -> list[chains.State]:

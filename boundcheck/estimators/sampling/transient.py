@@ -9,8 +9,8 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import EPSILON, Intervals
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.engine import chains
-from boundcheck.estimators.bench import Bench, Instant, SecondStart
-from boundcheck.estimators.observable import MEAN, OFFSET, SECOND, SPREAD, Observable
+from boundcheck.estimators.cache import Instant, ProblemCache, SecondStart
+from boundcheck.estimators.observable import MEAN, OFFSET, SECOND, V_MINUS_W, Observable
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.estimators.sampling.experiment import FEWEST_CHAINS, Experiment, Snapshot
 from boundcheck.estimators.sampling.stationary import Stationary
@@ -21,10 +21,10 @@ _PAUSE = 2e3  # a chain's share of stopping the engine at every step
 class Transient(Experiment):
     name = "chains from the start"
 
-    def __init__(self, bench: Bench, v0: SecondStart) -> None:
-        super().__init__(bench, 1 / len(bench.second_starts) if isinstance(v0, Vector) else 1)
+    def __init__(self, cache: ProblemCache, v0: SecondStart) -> None:
+        super().__init__(cache, 1 / len(cache.second_starts) if isinstance(v0, Vector) else 1)
         self.v0 = v0
-        self.source = Stationary(bench) if v0 == "stationary" else None
+        self.source = Stationary(cache) if v0 == "stationary" else None
         self.cut_short = False
 
     def _schedule(self, wanted: Collection[Quantity]) -> tuple[dict[int, list[Quantity]], list[Observable], int]:
@@ -71,9 +71,9 @@ class Transient(Experiment):
         totals: dict[Any, list[Any]] = {}
         for k in sorted({*range(stops), *schedule}):
             state = self.advance(state, k - state.step)
-            sure, rough = self._states(state, bias)
+            certified, rounding_only = self._states(state, bias)
             means = {key: [total * (Enclosure.of(1) / k) for total in pair] for key, pair in totals.items()}
-            snapshot = Snapshot(self.bench, sure, rough, averages=means)
+            snapshot = Snapshot(self.cache, certified, rounding_only, averages=means)
             self.show(snapshot, schedule.get(k, []), count)
             for each in averaged * (k < stops):
                 now = snapshot.values(each)
@@ -85,24 +85,26 @@ class Transient(Experiment):
         return served
 
     def _states(self, state: chains.State, bias: float) -> tuple[dict[str, Vector], dict[str, Vector]]:
-        k, spans = state.step, self.bench.spans(Instant(state.step, self.v0), True)
+        k, spans = state.step, self.cache.spans(Instant(state.step, self.v0), True)
         farthest = max(spans[name].length.floats[1] for name in (OFFSET, SECOND) if name in spans)
-        error = self.reach.step_rounding(farthest) * self.reach.amplification(k)
+        error = self.path_bounds.step_rounding(farthest) * self.path_bounds.amplification(k)
         if bias:
-            error += (self.reach.most_stretch**k * bias).floats[1]
+            error += (self.path_bounds.most_stretch**k * bias).floats[1]
 
         def within(radius: float) -> dict[str, Vector]:
             found = {OFFSET: self.offsets(state.w, radius)}
             if state.v is not None:
                 found[SECOND] = self.offsets(state.v, radius)
-                found[SPREAD] = Vector(Intervals.around(state.v, 2 * radius) - state.w)
+                found[V_MINUS_W] = Vector(Intervals.around(state.v, 2 * radius) - state.w)
             if state.total is not None and k:
-                summing = (k + 2) * EPSILON * (self.reach.anchor_size + farthest)
+                summing = (k + 2) * EPSILON * (self.path_bounds.anchor_size + farthest)
                 found[MEAN] = self.offsets(state.total / k, radius + (summing if radius == error else 0))
             return found
 
-        sure = within(error)
-        return sure, sure if self.reach.most_stretch.high < 1 and not bias else within(self.plain_rounding(state.w, 4))
+        certified = within(error)
+        return certified, certified if self.path_bounds.most_stretch.high < 1 and not bias else within(
+            self.plain_rounding(state.w, 4)
+        )
 
     @property
     def notes(self) -> list[str]:

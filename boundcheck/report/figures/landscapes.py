@@ -7,17 +7,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from boundcheck.analysis.analyze import Analysis
+from boundcheck.analysis.landscape import WellSummary
 from boundcheck.arithmetic.intervals import Intervals
-from boundcheck.checks.absorbing import WellSummary
-from boundcheck.checks.analyze import Analysis
 from boundcheck.errors import BoundcheckError
-from boundcheck.estimators.basins import Basins
-from boundcheck.estimators.dynamics.comparison import Along, windows
 from boundcheck.estimators.dynamics.explore import Basin
 from boundcheck.estimators.dynamics.merging import MERGED
-from boundcheck.estimators.dynamics.pullback import Past
 from boundcheck.estimators.dynamics.starts import ends_from, shares_by_descent, shares_in_boxes
-from boundcheck.problems.absorbing import Landscape
+from boundcheck.landscapes.absorbing import Landscape
+from boundcheck.landscapes.basins import Basins
+from boundcheck.landscapes.diffusion_error import Along, windows
+from boundcheck.landscapes.pullback import Past
 from boundcheck.problems.problem import Problem
 from boundcheck.report.figures import terrain
 from boundcheck.report.figures.canvas import BLUE, GREY, RED, SKY, panels

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from boundcheck.arithmetic.enclosure import Enclosure
-from boundcheck.convergence.conditions import for_iterates, for_values
-from boundcheck.convergence.runs import Runs
-from boundcheck.convergence.schedule import Schedule
+from boundcheck.decaying_steps.conditions import for_iterates, for_values
+from boundcheck.decaying_steps.runs import Runs
+from boundcheck.decaying_steps.schedule import Schedule
 from boundcheck.report.figures.canvas import BLUE, GREY, RED, SKY, panels
 
 

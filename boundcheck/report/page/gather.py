@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from boundcheck.checks.curves import Traced, trace, with_step_sizes
 from boundcheck.claims.claim import Claim
-from boundcheck.estimators.bench import Progress
+from boundcheck.estimators.cache import Progress
 from boundcheck.problems.files import load_problem
 from boundcheck.problems.problem import Problem
 from boundcheck.report.page.contents import Finding, Report, Subject, arithmetic, of_search

@@ -12,7 +12,7 @@ from boundcheck.claims.catalogue import locate
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.files import load_claim
 from boundcheck.errors import BoundcheckError
-from boundcheck.estimators.bench import Progress
+from boundcheck.estimators.cache import Progress
 from boundcheck.problems import values
 from boundcheck.problems.files import input_files, load_problem
 from boundcheck.problems.problem import Problem

@@ -1,0 +1,1 @@
+"""Step sizes and batch sizes that reach a target error."""

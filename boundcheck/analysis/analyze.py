@@ -1,0 +1,98 @@
+"""What a problem is: its constants, its data, its absorbing sets, and how its chains move."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+from boundcheck.analysis.landscape import LandscapeSummary, SetSummary, summarise
+from boundcheck.checks.infinite import with_infinity_named
+from boundcheck.checks.result import Estimate, plain_value
+from boundcheck.checks.verify import ProblemLike
+from boundcheck.claims.vocabulary import NAMES
+from boundcheck.errors import Nonexistent, Unknown
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.names import CONSTANTS
+from boundcheck.formula.sorts import Shape
+from boundcheck.landscapes.absorbing import Landscape
+from boundcheck.landscapes.diffusion_error import Comparison, compare
+from boundcheck.problems import values
+from boundcheck.problems.design import DataProblem
+from boundcheck.problems.files import as_problem
+from boundcheck.problems.problem import Problem
+
+if TYPE_CHECKING:
+    from boundcheck.estimators.dynamics.explore import Dynamics
+
+_SLOW = ("inf_i", "delta_star")  # a minimisation for each batch
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A constant that cannot be established is None, and a note says why."""
+
+    kind: str
+    constants: dict[str, Any]
+    steps: int
+    region: list[list[float]] | None  # a box round the region that the constants are taken on, if not all of space
+    data: dict[str, int | None] | None
+    absorbing_sets: list[SetSummary]
+    landscape: LandscapeSummary | None  # the sets as a whole, also where they are too many to list
+    diffusion: Comparison | None
+    dynamics: Dynamics | None  # simulated, where there are no absorbing sets to go by
+    seed: int
+    notes: list[str]
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self, dict_factory=with_infinity_named)
+
+
+def analyze(problem: ProblemLike, *, seed: int = 0, simulate: bool = True) -> Analysis:
+    """Describe a problem.
+
+    Args:
+        seed: fixes the past that the pullback attractor comes from, and the simulated chains.
+        simulate: where no absorbing sets are found, estimate the basins, Lyapunov spectra and synchronization.
+
+    Example:
+        analyze("examples/iris.toml").constants["sigma"]
+    """
+    problem, seed = as_problem(problem), values.count(seed, "seed", least=0)
+    cache, constants, reasons = ProblemCache(problem), {}, dict[str, list[str]]()
+    for name in NAMES:
+        if name in CONSTANTS and name not in _SLOW and (name not in ("l2", "x_max") or name in problem.data_constants):
+            try:
+                constants[name] = plain_value(CONSTANTS[name](cache), NAMES[name].sort.shape is Shape.TRUTH)
+            except Unknown as reason:
+                constants[name] = None
+                reasons.setdefault(str(reason), []).append(name)
+    notes = [*problem.notes, *(f"No {', '.join(names)}: {reason}." for reason, names in reasons.items())]
+    if problem.batches is None:
+        notes.append("The batches are too many to list, so alpha_i and beta_i are one pair valid for all of them.")
+    summary, sets, diffusion = None, list[SetSummary](), None
+    if problem.losses.separable:
+        try:
+            summary, sets = summarise(landscape := Landscape(problem), seed, notes)
+            diffusion = compare(landscape, [[well.probability.value for well in row] for row in summary.wells])
+        except Unknown as reason:
+            what = "law for the diffusion approximation" if summary else "absorbing sets"
+            notes.append(f"No {what}{'' if isinstance(reason, Nonexistent) else ' could be established'}: {reason}.")
+    is_enclosed = summary is not None and all(well.lyapunov != Estimate() for row in summary.wells for well in row)
+    dynamics = _simulated(problem, seed, notes) if simulate and not is_enclosed else None
+    region = None if problem.box is None else [[float(low), float(high)] for low, high in problem.box]
+    data = None
+    if isinstance(problem, DataProblem):
+        data = {"rows": problem.n_data, "features": problem.design.features, "classes": problem.classes}
+    return Analysis(
+        problem.kind, constants, problem.steps, region, data, sets, summary, diffusion, dynamics, seed, notes
+    )
+
+
+def _simulated(problem: Problem, seed: int, notes: list[str]) -> Dynamics | None:
+    from boundcheck.estimators.dynamics.explore import explore  # Numba is slow to import
+
+    try:
+        return explore(problem, seed)
+    except Unknown as reason:
+        notes.append(f"No simulated dynamics: {reason}.")
+        return None

@@ -1,0 +1,153 @@
+"""An estimate of the stationary law's risk on held-out data, split into optimization and generalization error."""
+
+from dataclasses import asdict, dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from boundcheck.arithmetic.arrays import floats
+from boundcheck.arithmetic.intervals import Floats
+from boundcheck.calculator.calc import calc
+from boundcheck.checks.verify import ProblemLike, check_options
+from boundcheck.errors import BoundcheckError, Unknown
+from boundcheck.estimators.cache import Effort, ProblemCache, Progress
+from boundcheck.problems import values
+from boundcheck.problems.design import DataProblem
+from boundcheck.problems.files import as_problem, held_out_data
+from boundcheck.problems.losses import Losses
+
+_DRAWS = (128, 2048)
+_FOLDS = 32
+_LIPSCHITZ_DRAWS = 16
+
+
+@dataclass(frozen=True)
+class Average:
+    value: float
+    standard_error: float
+
+    @staticmethod
+    def of(samples: Floats, beside: float = 0) -> "Average":
+        """`beside` is the standard error from another, independent source."""
+        return Average(float(samples.mean()), float(np.hypot(samples.std(ddof=1) / np.sqrt(len(samples)), beside)))
+
+
+@dataclass(frozen=True)
+class Generalization:
+    """In the mean over the draws, risk ≤ least_risk + optimization_error + generalization_error."""
+
+    training_rows: int
+    held_out_rows: int
+    draws: int
+    risk: Average  # on the held-out rows
+    least_risk: float  # on the training rows
+    optimization_error: Average
+    generalization_error: Average
+    gap: float  # that a share of 1 − 2·zeta of the draws stay within
+    dimension: float
+    lipschitz: float
+    M: float
+    zeta: float
+    least_C: float
+    notes: tuple[str, ...]
+    evidence: str = "estimate"
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def generalization(
+    problem: ProblemLike,
+    holdout: Any = 0.2,
+    *,
+    M: Any = 1,
+    zeta: Any = 0.05,
+    seed: int = 0,
+    budget: float = 1.0,
+    progress: Progress = lambda what, share: None,
+) -> Generalization:
+    """Measure the generalization gap, and the least C with which `generalization-gap` allows it.
+
+    Args:
+        holdout: a share of the problem's rows to set aside at random, a data file, or a pair (X, y).
+
+    Example:
+        generalization("examples/iris.toml", 0.3).least_C
+    """
+    from boundcheck.estimators.sampling.stationary import Stationary
+    from boundcheck.stats.dimension import fit_dimension
+
+    check_options(seed=seed, budget=budget)
+    M, zeta = float(values.number(M, "M")), float(values.number(zeta, "zeta"))
+    if not (M >= 1 and 0 < zeta < 1 / 2):
+        raise BoundcheckError("M must be at least 1, and zeta must lie between 0 and 1/2")
+    training, unseen = _parted(as_problem(problem), holdout, seed)
+    try:
+        least, source = (
+            float(training.F_star),
+            Stationary(ProblemCache(training, Effort(seed, budget, progress=progress))),
+        )
+        cost = source.burn_in * source.step_cost + training.losses.loss_cost + unseen.loss_cost
+    except Unknown as reason:
+        raise BoundcheckError(f"the stationary risk cannot be measured, since {reason}") from None
+    if not source.is_settled:
+        raise BoundcheckError(f"the chain relaxes in about {source.relaxation:.3g} steps, which needs a larger budget")
+    points = source.draw(0, int(np.clip(source.budget / cost, *_DRAWS)))[0]
+    if not np.abs(points).max() < 1e50:
+        raise BoundcheckError("the chain diverges, so it has no stationary risk; try a smaller eta")
+
+    folds = np.array_split(np.random.default_rng(seed).permutation(unseen.n_data), min(_FOLDS, unseen.n_data))
+    by_fold = np.array([floats(unseen.restricted(fold.tolist()).loss(points)) for fold in folds])
+    risks, own = np.average(by_fold, 0, list(map(len, folds))), floats(training.losses.loss(points))
+    luck, gaps = Average.of(by_fold.mean(axis=1)).standard_error, np.abs(risks - own)
+    slopes = (
+        floats(each.squared_gradients(w)).max() for each in (training.losses, unseen) for w in points[:_LIPSCHITZ_DRAWS]
+    )
+    inputs = {
+        "dimension": fit_dimension(points, seed=seed),
+        "lipschitz": float(np.sqrt(max(slopes))),
+        "M": M,
+        "zeta": zeta,
+    }
+    gap, unit = (
+        float(np.quantile(gaps, 1 - 2 * zeta)),
+        calc("generalization-gap", C=1, n_data=training.n_data, **inputs).value,
+    )
+    notes = [*training.notes]
+    notes += ["The gap is within twice the held-out rows' own standard error, so it may be chance."] * bool(
+        gaps.mean() < 2 * luck
+    )
+    notes += ["A fitted dimension above about 3 reads low, so the least C reads high."] * (inputs["dimension"] > 3)
+    return Generalization(
+        training.n_data,
+        unseen.n_data,
+        len(points),
+        Average.of(risks, luck),
+        least,
+        Average.of(own - least),
+        Average.of(gaps, luck),
+        gap,
+        **inputs,
+        least_C=gap / unit if unit else 0.0,
+        notes=tuple(notes),
+    )
+
+
+def _parted(problem: Any, holdout: Any, seed: int) -> tuple[DataProblem, Losses]:
+    if not isinstance(problem, DataProblem):
+        raise BoundcheckError(f"held-out data needs a ridge or logistic problem, and this one is {problem.kind}")
+    if isinstance(holdout, tuple) and len(holdout) == 2:
+        rows = holdout
+    elif isinstance(holdout, str | PathLike):
+        rows = held_out_data(problem, holdout)
+    else:
+        count = round(float(values.number(holdout, "holdout")) * problem.n_data)
+        if not 2 <= count <= problem.n_data - 2:
+            raise BoundcheckError(f"holdout is a share of the {problem.n_data} rows, and must leave two on each side")
+        held, kept = np.split(np.random.default_rng(seed).permutation(problem.n_data), [count])
+        X, y = np.asarray(problem.settings["X"]), np.asarray(problem.settings["y"])
+        rows, problem = (X[held], y[held]), problem.replace(X=X[kept], y=y[kept])
+    if (unseen := problem.losses_on(*rows)).n_data < 2:
+        raise BoundcheckError("the held-out data need at least two rows")
+    return problem, unseen

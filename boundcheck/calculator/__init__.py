@@ -1,0 +1,1 @@
+"""A claim's bound as a calculator, forwards and backwards."""

@@ -1,0 +1,228 @@
+"""A claim's bound as a calculator: from numbers that the user gives, or from a problem's constants."""
+
+import re
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import sympy
+from flint import arb
+
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.endpoints import in_arb, precision
+from boundcheck.arithmetic.listing import Listing
+from boundcheck.arithmetic.vector import Vector
+from boundcheck.checks.hypotheses import decide, names_used, status, unavailable, unmet_implied
+from boundcheck.checks.result import Estimate, Reasoned
+from boundcheck.checks.schedules import scheduled
+from boundcheck.checks.verify import ClaimLike, ProblemLike
+from boundcheck.claims.bare import claim_or_formula
+from boundcheck.claims.claim import Claim
+from boundcheck.claims.vocabulary import BY_DEFINITION, MEASURED
+from boundcheck.errors import BoundcheckError, Unknown, suggestion
+from boundcheck.estimators.cache import Instant, ProblemCache
+from boundcheck.estimators.scope import NotGiven, Scope
+from boundcheck.formula.algebra import mentions
+from boundcheck.formula.parser import names_in
+from boundcheck.formula.sorts import Shape
+from boundcheck.landscapes.absorbing import MOST_SETS, AbsorbingSet
+from boundcheck.problems import values
+from boundcheck.problems.files import as_problem
+from boundcheck.problems.problem import Problem
+
+MOST_DIGITS = 1_000
+_SETTINGS = ("eta", "batch", "l2", "w0", "v0")  # other constants depend on these, so they change the problem itself
+
+
+@dataclass(frozen=True)
+class Calculation(Reasoned):
+    """The bound's value, or None if a hypothesis fails. `digits` is right to within one unit in its last place."""
+
+    claim: str
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    digits: str | None = None
+    exact: str | None = None
+    set: list[list[float]] | None = None
+    read_as: dict[str, str] = field(default_factory=dict)  # each pasted formula, as a plain one
+
+
+def calc(claim: ClaimLike, problem: ProblemLike | None = None, /, *, digits: int = 15, **given: Any) -> Calculation:
+    r"""Evaluate a claim's bound, or a formula. Of several absorbing sets, the one with the largest bound is taken.
+
+    Example:
+        calc("stationary-error", eta="1/4", alpha_i=[1, 3], beta_i=[1, 3], sigma="3/4").value
+        calc(r"\frac{\eta\sigma^2}{\mu(2 - \eta L)}", eta=0.1, sigma=1, mu=1, L=2).value
+    """
+    load = None if problem is None else lambda: as_problem(problem)
+    return calculate(claim, load, given, digits)
+
+
+def calculate(
+    claim: ClaimLike, problem: Callable[[], Problem] | None, given: dict[str, Any], digits: int
+) -> Calculation:
+    """As `calc`. The problem is loaded here, so that its irrational numbers get the precision that is asked for."""
+    (claim, given), digits = claim_or_formula(claim, given), values.count(digits, "digits")
+    if digits > MOST_DIGITS:
+        raise BoundcheckError(f"digits is {digits}, and the limit is {MOST_DIGITS}")
+    best: Calculation | None = None
+    for bits in (192 + 4 * digits, 2048 + 8 * digits, 16384):  # more, only where terms cancel
+        with precision(bits):
+            try:
+                scopes = scopes_for(claim, problem() if problem else None, given)
+            except Unknown as reason:
+                return Calculation(claim.id, hypotheses=(unavailable(claim, reason),), read_as=claim.readings)
+            found = _largest([calculation_in(scope, digits) for scope in scopes])
+        if isinstance(found, Unknown) and (problem or bits == 16384):
+            raise BoundcheckError(f"the bound of {claim.id} has no value here: {found}")
+        if isinstance(found, Calculation):
+            best = found
+            if problem or _is_final(found, digits):  # a problem's constants may be no better than floats
+                break
+    assert best is not None
+    if not (problem or best.unmet or best.digits) and best.high is None and best.low is not None and best.low <= 0:
+        raise BoundcheckError(f"the bound of {claim.id} has no value here: a number in it is too large to work with")
+    if best.unmet or _is_final(best, digits):
+        return best
+    cause = "some of the problem's constants are computed in floating point" if problem else "terms cancel"
+    return replace(best, notes=(*best.notes, f"Fewer than {digits} digits are certain, since {cause}."))
+
+
+def _is_final(found: Calculation, digits: int) -> bool:
+    if found.unmet:
+        return all(hypothesis.status == "false" for hypothesis in found.unmet)
+    return found.exact is not None or len(re.sub(r"e.*|\D", "", found.digits or "").lstrip("0")) >= digits
+
+
+def _largest(found: list[Calculation | Unknown]) -> Calculation | Unknown:
+    return max(found, key=lambda each: np.inf if isinstance(each, Unknown) or each.high is None else each.high)
+
+
+def scopes_for(claim: Claim, problem: Problem | None, given: dict[str, Any]) -> list[Scope]:
+    settings = {name: given[name] for name in _SETTINGS if name in given and name not in claim.let and problem}
+    whole = problem.replace(**settings) if problem and settings else problem
+    table = _read(claim, {name: value for name, value in given.items() if name not in settings}, whole)
+    instant = Instant(table["k"].integer if "k" in table else None)
+    if whole is None:
+        return [Scope(claim, None, table).at(instant)]
+    if (whole.method.varying or claim.schedule) and instant.k:  # ranges must cover the steps up to k
+        whole = whole.replace(steps=instant.k)
+    parts: list[Problem] = _sets_of(whole) if claim.each else scheduled(claim, whole, table)
+    return [
+        Scope(claim, ProblemCache(part), part.parameters | table).at(instant._replace(v0=part.v0)) for part in parts
+    ]
+
+
+def _sets_of(problem: Problem) -> list[Problem]:
+    """As `verify` takes them: all, or the likeliest of very many."""
+    whole = ProblemCache(problem)
+    return [*whole.landscape.sets] if whole.landscape.count <= MOST_SETS else [whole.likeliest_part.problem]
+
+
+def _read(claim: Claim, given: dict[str, Any], problem: Problem | None) -> dict[str, Any]:
+    sorts = {name: entry.sort for name, entry in claim.names.items()} | {n: f.sort for n, f in claim.let.items()}
+    sorts = {name: sort for name, sort in sorts.items() if not sort.random}
+    table: dict[str, Any] = {}
+    for name, value in given.items():
+        if name in claim.vocabulary.names and name not in sorts:
+            raise BoundcheckError(f"{name} is random, so it cannot be given a value; call your own number otherwise")
+        if name not in sorts:
+            raise BoundcheckError(f"{claim.id} has no name {name!r}.{suggestion(name, sorts)}")
+        many = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
+        if sorts[name].shape is Shape.TRUTH:
+            table[name] = Enclosure.of(int(values.switch(value, name)))
+        elif sorts[name].shape is Shape.VECTOR:
+            table[name] = Vector(values.array(many, name))
+        elif sorts[name].listed and many:
+            table[name] = Listing([values.constant(entry, name) for entry in many])
+        else:
+            table[name] = values.constant(value, name)
+    _check_definitions({name: value for name, value in table.items() if name not in {*claim.let, *claim.own}})
+    lengths = {len(value.array) for value in table.values() if isinstance(value, Vector)}
+    if len(lengths | ({problem.d} if problem else set())) > 1:
+        raise BoundcheckError(
+            "the vectors must all have one length" + (f", the problem's {problem.d}" if problem else "")
+        )
+    if "n_maps" not in table and {"n_data", "batch"} <= table.keys() - claim.let.keys():
+        table["n_maps"] = table["n_data"].binomial(table["batch"])
+    counts = {"batches": problem.map_count, "samples": Enclosure.of(problem.n_data)} if problem else {}
+    counts |= {over: table[name] for over, name in (("batches", "n_maps"), ("samples", "n_data")) if name in table}
+    for name, value in table.items():
+        if isinstance(value, Listing) and len(value.entries) == 1:  # it stands for all, however many they are
+            table[name] = Listing(value.entries, counts.get(sorts[name].listed))
+    return table
+
+
+def _check_definitions(table: dict[str, Any]) -> None:
+    rules = Claim(
+        "eta > 0", assume=[r for r in BY_DEFINITION if set(names_in(r)) <= table.keys()], each="absorbing-set"
+    )
+    for rule in rules.assumptions:
+        if status(rule, Scope(rules, None, table)) == "false":
+            raise BoundcheckError(
+                f"by what the names mean, {rule.text}, but {decide(rule, Scope(rules, None, table)).numbers}"
+            )
+
+
+def _missing(scope: Scope, tree: sympy.Basic) -> set[str]:
+    """The names that have to be given before the tree has a value."""
+    needed = {"w": "k", "v": "v0"} if scope.instant.k is None else {"v": "v0"} if scope.instant.v0 is None else {}
+    missing = {needed[name] for name in (mentions(tree) - scope.claim.let.keys()) & needed.keys() if scope.problem}
+    for name in mentions(tree) - scope.given.keys():
+        if name in scope.claim.let:
+            missing |= _missing(scope, scope.claim.let[name].tree)
+        elif name in scope.claim.names and not scope.claim.names[name].sort.random:
+            try:
+                scope.value(sympy.Symbol(name))
+            except NotGiven:
+                missing.add(name)
+            except Unknown:
+                pass
+    return missing
+
+
+def calculation_in(scope: Scope, digits: int) -> Calculation | Unknown:
+    claim, bound = scope.claim, scope.claim.comparison.tree.rhs
+    if missing := sorted(_missing(scope, bound)):
+        raise BoundcheckError(
+            f"{claim.id} needs {' and '.join(f'{name} ({claim.names[name].meaning})' for name in missing)}. "
+            f"Give {' '.join(f'{name}=...' for name in missing)}"
+            + ("" if claim.varying & {*missing} else ", or a problem")
+        )
+    hypotheses = (*unmet_implied(scope), *(decide(condition, scope) for condition in claim.assumptions))
+    part = scope.problem
+    ends = part.ends if isinstance(part, AbsorbingSet) else None
+    about = {"claim": claim.id, "hypotheses": hypotheses, "set": ends, "read_as": claim.readings}
+    if (unmet := Calculation(**about)).unmet:  # type: ignore[arg-type]
+        return unmet
+    try:
+        enclosure, typical = scope.value(bound), scope.value(bound, typical=True)
+    except NotGiven:
+        kind = "a measured term" if claim.uses(bound) & MEASURED else "F or its gradient"
+        raise BoundcheckError(f"the bound of {claim.id} contains {kind}, so it needs a problem") from None
+    except Unknown as reason:
+        return reason
+    exact = enclosure.exact
+    return Calculation(
+        **about,  # type: ignore[arg-type]
+        **asdict(Estimate.of(enclosure, typical.estimate)),
+        digits=_digits(typical, digits),
+        exact=str(exact) if exact is not None and exact.height_bits() <= 4 * digits + 64 else None,
+        names=names_used(scope, [bound]),
+        notes=_left_out(part),
+    )
+
+
+def _left_out(part: Problem | None) -> tuple[str, ...]:
+    if not isinstance(part, AbsorbingSet) or (count := part.landscape.count) <= MOST_SETS:
+        return ()
+    return (f"Of {count:,} absorbing sets only the likeliest was evaluated. Move w0 to evaluate another.",)
+
+
+def _digits(enclosure: Enclosure, count: int) -> str | None:
+    """Arb prints only the digits that its ball supports."""
+    with in_arb():
+        ball = arb(enclosure.low).union(arb(enclosure.high))
+        return str(ball.str(count, radius=False)) if ball.is_zero() or ball.rel_accuracy_bits() > 4 else None

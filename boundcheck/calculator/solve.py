@@ -1,0 +1,176 @@
+"""The calculator run backwards: which values of one name meet the hypotheses and bring the bound to a target."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from decimal import Context, Decimal
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.calculator.calc import Calculation, calculation_in, scopes_for
+from boundcheck.checks.verify import ClaimLike, ProblemLike
+from boundcheck.claims.bare import claim_or_formula
+from boundcheck.claims.claim import Claim
+from boundcheck.errors import BoundcheckError, Unknown, suggestion
+from boundcheck.formula.notation.translate import plain_name
+from boundcheck.formula.sorts import NUMBER
+from boundcheck.problems import values
+from boundcheck.problems.files import as_problem
+from boundcheck.problems.problem import Problem
+
+_WHOLE = ("k", "batch", "n_data", "n_maps", "d")
+_DIGITS = 10
+_LAST = Context(_DIGITS)
+
+Number = Decimal | int
+_OnASet = tuple[Calculation, Enclosure] | None
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`solution` is the largest value that does, or the least where there is no largest, as for k. None if none does.
+
+    `least` and `greatest` are the ends of the last run of such values. None means that it runs to 0 or without end.
+    """
+
+    name: str
+    solution: float | int | None
+    least: float | int | None
+    greatest: float | int | None
+    at: Calculation | None  # at the solution, or else where the bound was least
+
+    def as_dict(self) -> dict[str, Any]:
+        return {**(asdict(self.at) if self.at else {}), **{k: v for k, v in asdict(self).items() if k != "at"}}
+
+
+def solve(claim: ClaimLike, name: str, target: Any, problem: ProblemLike | None = None, /, **given: Any) -> Solution:
+    """Search the positive values of `name` for those at which the bound is shown to be at most `target`.
+
+    Example:
+        solve("stationary-error-convex", "eta", 0.01, alpha_i=[1, 3], beta_i=[1, 3], sigma=0.75).solution
+    """
+    claim, _ = claim_or_formula(claim, {name: 1, **given})
+    given = claim_or_formula(claim, given)[1]
+    name, goal = plain_name(name, claim.vocabulary), values.constant(target, "target")
+    numbers = [each for each in (*claim.names, *claim.let) if claim.sort_of(each) == NUMBER]
+    numbers = [
+        each
+        for each in numbers
+        if each in claim.used_with_let or (problem is not None and each in ("eta", "batch", "l2"))
+    ]
+    if name not in numbers or name in given:
+        why = "it is given" if name in given else f"it is no single number in {claim.id}"
+        raise BoundcheckError(f"cannot solve for {name!r}: {why}." + suggestion(name, numbers) * (name not in given))
+    loaded = None if problem is None else as_problem(problem, **{"eta": 1} if name == "eta" else {})
+    whole = name in _WHOLE and name not in claim.let
+    most = loaded.n_data if loaded and name == "batch" else 10**18
+    grid: list[Number] = (
+        sorted({round(x) for x in np.geomspace(1, most, 73).tolist()})
+        if whole
+        else [*map(_short, np.geomspace(1e-40, 1e40, 241))]
+    )
+
+    @cache
+    def at(value: Number) -> _Trial:
+        return _Trial(_calculations(claim, loaded, {**given, name: value}), goal)
+
+    def meets(value: Number) -> bool:
+        return at(value).meets
+
+    for _ in range(8):  # a narrow dip may lie between the grid's points, next to the lowest
+        if any(map(meets, reversed(grid))) or not at(grid[place := _lowest([*map(at, grid)])]).worst:
+            break
+        around = grid[max(place - 1, 0) : place + 2]
+        if _is_level([*map(at, around)], float(goal)):
+            break
+        near = np.linspace(float(around[0]), float(around[-1]), 9).tolist()
+        grid = sorted({*grid, *(round(x) if whole else _short(x) for x in near)})
+    if all(at(x).error for x in reversed(grid)):
+        raise at(grid[0]).error  # type: ignore[misc]
+    first = last = next((place for place in reversed(range(len(grid))) if meets(grid[place])), -1)
+    if last < 0:
+        return Solution(name, None, None, None, at(grid[_lowest([*map(at, grid)])]).worst)
+    while first and meets(grid[first - 1]):
+        first -= 1
+    least = _edge(at, grid[first], grid[first - 1]) if first else grid[0] if whole else None
+    greatest = _edge(at, grid[last], grid[last + 1]) if grid[last + 1 :] else most if most < 10**18 and whole else None
+    best = greatest or least or grid[last]
+    plain = [x if x is None or whole else float(x) for x in (best, least, greatest)]
+    return Solution(name, *plain, at(best).worst)  # type: ignore[arg-type, call-arg]
+
+
+def _calculations(claim: Claim, problem: Problem | None, given: dict[str, Any]) -> Iterator[_OnASet]:
+    for scope in scopes_for(claim, problem, given):
+        found = calculation_in(scope, _DIGITS)
+        if isinstance(found, Unknown) or found.unmet or found.high is None:
+            yield None
+        else:
+            yield found, scope.value(claim.comparison.tree.rhs)
+
+
+class _Trial:
+    """The bound at one value. Absorbing sets are costly, so each is worked out only once it could matter."""
+
+    def __init__(self, sets: Iterator[_OnASet], goal: Enclosure) -> None:
+        self._sets, self.goal = sets, goal
+        self.error: BoundcheckError | None = None  # such as a batch larger than the data
+        self.worst: Calculation | None = None  # of the sets so far; None if one of them has no bound
+        self.height, self.is_whole, self.meets = -np.inf, False, True
+        while self.meets and not self.is_whole:
+            self.take_a_set()
+
+    def take_a_set(self) -> None:
+        try:
+            found = next(self._sets)
+        except StopIteration:
+            self.is_whole = True
+            return
+        except BoundcheckError as error:
+            found, self.error = None, error
+        if found is None:
+            self.worst, self.height, self.is_whole, self.meets = None, np.inf, True, False
+            return
+        calculation, bound = found
+        self.meets &= bool(bound.high <= self.goal.low)
+        if bound.floats[1] > self.height:
+            self.worst, self.height = calculation, bound.floats[1]
+
+
+def _lowest(trials: list[_Trial]) -> int:
+    """The place of the least bound. A further set can only raise a height, so only the lowest needs them all."""
+    while not (best := min(trials, key=lambda trial: trial.height)).is_whole:
+        best.take_a_set()
+    return trials.index(best)
+
+
+def _is_level(trials: list[_Trial], goal: float) -> bool:
+    """Whether neighbours differ by less than the bound's own limits, and by far less than they miss the goal."""
+    heights = [trial.height for trial in trials]
+    best = trials[heights.index(min(heights))].worst
+    if best is None or best.low is None:
+        return False
+    return max(heights) - min(heights) <= min(min(heights) - best.low, (best.low - goal) / 100)
+
+
+def _short(number: float) -> Decimal:
+    return Decimal(f"{number:.{_DIGITS}g}")
+
+
+def _edge(at: Callable[[Number], _Trial], inside: Number, outside: Number) -> Number:
+    """Down to whole numbers or to the last digit: by secants while they do better than halving, and else by halving."""
+    latest, widths = [inside, outside], [np.inf] * 3
+    while True:
+        middle = (inside + outside) // 2 if isinstance(inside, int) else _short(float(inside + outside) / 2)
+        if middle in (inside, outside):
+            return inside
+        widths.append(abs(float(inside - outside)))
+        (a, b), (x, y) = map(float, latest[-2:]), (at(end).height - float(at(end).goal) for end in latest[-2:])
+        if not isinstance(inside, int) and x != y and math.isfinite(x - y) and widths[-1] <= widths[-4] / 4:
+            low, high = sorted((inside, outside))
+            if float(low) <= (guess := b - y * (b - a) / (y - x)) <= float(high):
+                middle = min(max(_short(guess), _LAST.next_plus(low)), _LAST.next_minus(high))
+        latest.append(middle)
+        inside, outside = (middle, outside) if at(middle).meets else (inside, middle)

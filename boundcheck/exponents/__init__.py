@@ -1,0 +1,1 @@
+"""Łojasiewicz exponents of a formula at a point."""

@@ -1,0 +1,49 @@
+"""The farthest that a coordinate can get in some steps. The maps are increasing, so the greediest word is the best."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import Floats, Intervals
+from boundcheck.errors import Unknown
+from boundcheck.landscapes.wells import Well
+
+_MOST_STEPS = 1 << 16
+_TABLE_ENTRIES = 1 << 18
+
+
+def trial_lengths() -> Iterator[int]:
+    yield from (_MOST_STEPS >> halvings for halvings in range(12, -1, -3))
+    raise Unknown(f"no word of up to {_MOST_STEPS:,} steps is shown to get that far")
+
+
+class Walk:
+    """Rightward, or leftward for a sign of −1. A table proposes paths that lag a little; intervals confirm one."""
+
+    def __init__(self, span: Well, eta: Enclosure, sign: int) -> None:
+        self._span, self._eta, self._sign = span, eta, sign
+        nodes = int(np.clip(_TABLE_ENTRIES / len(span.coordinate.curves), 1 << 8, 1 << 13))
+        points = np.linspace(*span.low.hull(span.high).floats, 2 * nodes + 1)
+        images = self._images(points)
+        error = np.pad(np.abs(images[:-2:2] + images[2::2] - 2 * images[1::2]), 1) + 1e-14 * np.abs(points).max()
+        self._nodes, self._table = points[::2], images[::2] - 2 * sign * np.maximum(error[1:], error[:-1])
+
+    def _images(self, points: Floats) -> Floats:
+        """Some map moves each point at least this far."""
+        exact = Intervals.of(points)
+        images = exact - self._span.coordinate.steepest(exact, -self._sign) * self._eta
+        return images.low if self._sign > 0 else images.high
+
+    def path(self, start: Floats | float, steps: int) -> Floats:
+        """A row for each step, from 0."""
+        path = np.full((steps + 1, *np.shape(start)), start)
+        for k in range(steps):
+            path[k + 1] = np.interp(path[k], self._nodes, self._table)
+        return path
+
+    def confirm(self, path: Floats) -> None:
+        parts = 1 + len(path) * len(self._span.coordinate.curves) // _TABLE_ENTRIES
+        images = np.concatenate([self._images(part) for part in np.array_split(path[:-1], parts)])
+        if (self._sign * (path[1:] - images) > 0).any():
+            raise Unknown("the maps change too fast for their farthest path to be confirmed")
