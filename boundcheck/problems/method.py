@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from flint import arb
 
+from boundcheck.algorithms.variants import Variant
 from boundcheck.arithmetic.arrays import Array, alike, floats, scalar
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.endpoints import rounded
@@ -62,16 +63,16 @@ class Method:
         return moments
 
     @cached_property
-    def variants(self) -> frozenset[str]:
+    def variants(self) -> frozenset[Variant]:
         """How it departs from SGD with a constant step and uniform batches of one size."""
         present = {
-            "varying-step": self.eta.varies,
-            "varying-batch": self.batch.varies,
-            "replacement": self.replacement,
-            "probabilities": self.probabilities is not None,
-            "noise": self.has_noise,
-            "random-start": self.w0_spread.high > 0,
-            "momentum": self.momentum.high > 0,
+            Variant.VARYING_STEP: self.eta.varies,
+            Variant.VARYING_BATCH: self.batch.varies,
+            Variant.REPLACEMENT: self.replacement,
+            Variant.PROBABILITIES: self.probabilities is not None,
+            Variant.NOISE: self.has_noise,
+            Variant.RANDOM_START: self.w0_spread.high > 0,
+            Variant.MOMENTUM: self.momentum.high > 0,
         }
         return frozenset(name for name, there in present.items() if there)
 

@@ -107,7 +107,7 @@ class Climber:
         def height(units: Floats) -> Floats:
             excess = self.look(self.space.decoded(units.T)).relative_excess
             worst: Floats = excess[:, int(self._from_share * excess.shape[1]) :].max(axis=1)
-            return -np.arcsinh(worst.clip(-1e9))
+            return np.asarray(-np.arcsinh(worst.clip(-1e9)))
 
         self._population = evolve(
             height,
