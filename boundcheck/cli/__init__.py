@@ -8,11 +8,13 @@ from typing import Any
 import click
 
 from boundcheck.cli import (
+    advice,
     calc,
     catalogue,
-    convergence,
+    decaying_steps,
     dimension,
     experiments,
+    exponents,
     generalization,
     landscape,
     regression,
@@ -47,10 +49,10 @@ class _Commands(click.Group):
         sweep.sweep,
         landscape.analyze,
         searches.falsify,
-        searches.advise,
+        advice.advise,
         regression.run_tests,
-        convergence.schedule,
-        convergence.lojasiewicz,
+        decaying_steps.schedule,
+        exponents.lojasiewicz,
         dimension.dimension,
         generalization.generalization,
         experiments.experiment,

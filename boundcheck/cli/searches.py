@@ -1,4 +1,4 @@
-"""The commands that search."""
+"""The command that searches for a counterexample."""
 
 import sys
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from boundcheck.cli.inputs import recorded
-from boundcheck.cli.options import FILE, Status, json_option, load, risk_option, seed_option, set_option
+from boundcheck.cli.options import FILE, Status, json_option, risk_option, seed_option
 from boundcheck.cli.workers import executor_for, workers_options
 from boundcheck.errors import Interrupted
 
@@ -67,26 +67,3 @@ def falsify(
         dropped = " once the same hypotheses are dropped" * bool(without)
         terminal.complain(f"Wrote {out}. Replay it{dropped} with: boundcheck verify {claim} --problem {out}")
     sys.exit(status or {"violated": Status.VIOLATED, "not-applicable": Status.NOTHING_CHECKED}.get(found.verdict, 0))
-
-
-@click.command
-@click.argument("problem", type=FILE)
-@click.option(
-    "--target", required=True, metavar="ERROR", help="For the mean of F - F*: a number, or a share such as 1%."
-)
-@click.option("--batch", type=int, help="Keep to this batch size.")
-@set_option
-@seed_option
-@json_option
-def advise(problem: Path, target: str, batch: int | None, changes: tuple[str, ...], seed: int, json: bool) -> None:
-    """Find a step size, batch size and number of steps that reach a target error.
-
-    Example: boundcheck advise examples/iris.toml --target 1%
-    """
-    from boundcheck.advice.advise import advise
-    from boundcheck.report import searches, terminal
-    from boundcheck.report.progress import progress_bar
-
-    with progress_bar() as progress:
-        found = advise(load(problem, changes, eta=1), target, batch=batch, seed=seed, progress=progress)
-    terminal.show_json(found.as_dict()) if json else terminal.show(searches.advice(found))

@@ -1,17 +1,15 @@
-"""Searches and advice, for people to read."""
+"""A search, for people to read."""
 
 from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from boundcheck.advice.advise import Advice
 from boundcheck.checks.result import Result
 from boundcheck.formula.printing import latex, plain
 from boundcheck.problems.files import problem_text
 from boundcheck.report.latex import escaped
-from boundcheck.report.numbers import short
 from boundcheck.report.results import STYLES, sides
-from boundcheck.report.terminal import indented, table, text
+from boundcheck.report.terminal import indented, text
 from boundcheck.search.falsify import Search
 from boundcheck.search.working import working
 
@@ -80,32 +78,3 @@ def search_in_latex(found: Search) -> str:
         ]
         lines += [r"\end{itemize}"]
     return "\n".join([*lines, escaped(covered), escaped(str(found.repair or ""))]).rstrip()
-
-
-def advice(found: Advice) -> Iterator[RenderableType]:
-    yield text(f"From an error of {short(found.start_error)} down to {short(found.target)}, in the mean.\n")
-    seen = found.simulated
-    rows = [
-        [f"guaranteed by {g.claim}", short(g.eta), f"{g.batch:,}", f"{g.steps:,}", f"{g.batch * g.steps:,}", g.iterate]
-        for g in found.guarantees
-    ]
-    if seen.steps:
-        rows.insert(
-            1,
-            [
-                "enough in simulation",
-                short(seen.eta),
-                f"{seen.batch:,}",
-                f"{seen.steps:,}",
-                f"{seen.batch * seen.steps:,}",
-                "last",
-            ],
-        )
-    numbers = ("eta", "batch", "steps", "gradients")
-    if rows:
-        yield from (table(["settings", *numbers, "iterate"], rows, numbers), "")
-    if seen.unstable_eta:
-        yield text(
-            f"With a batch of {seen.batch:,}, the error ends above its start from eta = {short(seen.unstable_eta)} on."
-        )
-    yield text("\n".join([*found.notes, "What simulation shows is an estimate, and carries no guarantee."]))

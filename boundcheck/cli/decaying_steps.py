@@ -1,11 +1,10 @@
-"""The commands on decaying steps."""
+"""The command on decaying steps."""
 
-import sys
 from pathlib import Path
 
 import click
 
-from boundcheck.cli.options import FILE, Status, assignments, json_option, load, plot_option, seed_option, set_option
+from boundcheck.cli.options import FILE, assignments, json_option, load, plot_option, seed_option, set_option
 from boundcheck.errors import BoundcheckError, suggestion
 from boundcheck.writing import check_picture
 
@@ -37,7 +36,7 @@ def schedule(
     Example: boundcheck schedule gamma=7/10 sigma=0 p=2
     """
     from boundcheck.decaying_steps.schedule import schedule
-    from boundcheck.report import convergence, terminal
+    from boundcheck.report import decaying_steps, terminal
 
     named = assignments(given)
     for name in named:
@@ -57,27 +56,4 @@ def schedule(
         from boundcheck.report.figures import canvas, schedules
 
         canvas.save(schedules.picture(found), plot)
-    terminal.show_json(found.as_dict()) if json else terminal.show(convergence.schedule(found))
-
-
-# A formula may start with a minus sign and hold an h, as -tanh(x) does.
-@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
-@click.argument("formula")
-@click.option("--at", default="0", metavar="X,Y,...", help="The point, with the variables in alphabetical order.")
-@click.option("--radius", default="1/2", metavar="R", help="The largest half-width of the cube for the constant.")
-@json_option
-def lojasiewicz(formula: str, at: str, radius: str, json: bool) -> None:
-    """Find a formula's Lojasiewicz exponent at a point.
-
-    Example: boundcheck lojasiewicz "(y - x^2)^2 + x^6" --at 0,0
-    """
-    if formula == "-h":
-        click.echo(click.get_current_context().get_help())
-        return
-    from boundcheck.exponents.lojasiewicz import lojasiewicz
-    from boundcheck.report import convergence, terminal
-
-    found = lojasiewicz(formula, **assignments([f"at={at}", f"radius={radius}"]))
-    terminal.show_json(found.as_dict()) if json else terminal.show(convergence.exponent(found))
-    if found.evidence == "unknown":
-        sys.exit(Status.NOTHING_CHECKED)
+    terminal.show_json(found.as_dict()) if json else terminal.show(decaying_steps.schedule(found))

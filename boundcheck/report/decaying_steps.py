@@ -1,10 +1,9 @@
-"""Schedules and Łojasiewicz exponents as text."""
+"""A schedule of decaying steps, as text."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import astuple
-from decimal import ROUND_FLOOR, Context
 from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from boundcheck.decaying_steps.conditions import Criterion
     from boundcheck.decaying_steps.runs import Runs
     from boundcheck.decaying_steps.schedule import Schedule
-    from boundcheck.exponents.lojasiewicz import Exponent
 
 _TITLES = {
     "robbins_monro": "The Robbins-Monro conditions",
@@ -69,28 +67,3 @@ def _runs(runs: Runs) -> Iterator[RenderableType]:
     for where, rate in (("iterate", runs.iterate_rate), ("averaged iterate", runs.averaged_rate)):
         if rate is not None:
             yield text(f"At the {where}, |grad F| goes like k^{-rate:.2f}.")
-
-
-def exponent(found: Exponent) -> Iterator[RenderableType]:
-    if found.theta is None or found.fraction is None:
-        answer = "theta: none" if found.theta is None else "theta: unknown"
-    else:
-        answer = f"theta {'=' if found.evidence == 'exact' else '>='} {found.fraction} ({found.evidence})"
-    yield text(answer, "bold")
-    lines = [f"For {found.formula} at {', '.join(f'{name} = {x}' for name, x in found.at.items())}.", found.reason]
-    if found.arc:
-        lines.append(f"The arc's offsets from the point are {', '.join(f'{n}: {x}' for n, x in found.arc.items())}.")
-    if found.evidence == "lower-limit":
-        lines.append("The exponent is below 1, and may exceed this limit on an arc that the search missed.")
-    if constant := found.constant:
-        value, radius = (_rounded_down(number) for number in (constant.value, constant.radius))
-        basis = "proved" if constant.evidence == "exact" else "an estimate from sampled points, which may be too large"
-        lines.append(f"|grad F| >= {value} * |F - F(point)|^({found.fraction}) within {radius} in every coordinate.")
-        lines.append(f"The constant is {basis}.")
-    elif found.fraction:
-        lines.append("No constant was found.")
-    yield indented(text("\n".join(lines)))
-
-
-def _rounded_down(number: float) -> str:
-    return short(float(Context(4, ROUND_FLOOR).create_decimal(repr(number))))

@@ -1,0 +1,30 @@
+"""The command that advises on settings."""
+
+from pathlib import Path
+
+import click
+
+from boundcheck.cli.options import FILE, json_option, load, seed_option, set_option
+
+
+@click.command
+@click.argument("problem", type=FILE)
+@click.option(
+    "--target", required=True, metavar="ERROR", help="For the mean of F - F*: a number, or a share such as 1%."
+)
+@click.option("--batch", type=int, help="Keep to this batch size.")
+@set_option
+@seed_option
+@json_option
+def advise(problem: Path, target: str, batch: int | None, changes: tuple[str, ...], seed: int, json: bool) -> None:
+    """Find a step size, batch size and number of steps that reach a target error.
+
+    Example: boundcheck advise examples/iris.toml --target 1%
+    """
+    from boundcheck.advice.advise import advise
+    from boundcheck.report import advice, terminal
+    from boundcheck.report.progress import progress_bar
+
+    with progress_bar() as progress:
+        found = advise(load(problem, changes, eta=1), target, batch=batch, seed=seed, progress=progress)
+    terminal.show_json(found.as_dict()) if json else terminal.show(advice.advice(found))
