@@ -37,7 +37,7 @@ def along(cache: ProblemCache, direction: Floats) -> list[Vector]:
 def far_and_near(cache: ProblemCache) -> list[Vector]:
     """Along the line to the minimiser, and along the directions of the usual starts."""
     w0, lines = cache.problem.w0, dict[tuple[float, ...], Floats]()
-    for target in (cache.path_bounds.anchor, *cache.second_starts):
+    for target in (cache.stability.anchor, *cache.second_starts):
         direction = floats((target - w0).array)
         if direction.any():
             lines.setdefault(tuple(np.round(direction / direction[np.abs(direction).argmax()], 2)), direction)

@@ -30,9 +30,10 @@ from boundcheck.landscapes.admissible import Margin, best_margin
 from boundcheck.landscapes.basins import Basins, likeliest
 from boundcheck.landscapes.splitting import splitting_length
 from boundcheck.problems.affine import AffineLosses
-from boundcheck.problems.path_bounds import PathBounds
+from boundcheck.problems.lipschitz import stability_of
 from boundcheck.problems.problem import Problem
 from boundcheck.problems.regularity import Regularity
+from boundcheck.problems.stability import Stability
 
 if TYPE_CHECKING:
     from boundcheck.cluster import Workers
@@ -62,7 +63,7 @@ class ProblemCache:
     def __init__(self, problem: Problem, effort: Effort | None = None) -> None:
         self.problem, self.effort = problem, effort or Effort()
         self.experiments: dict[object, Any] = {}
-        self.paths = cache(lambda start: Paths(self.path_bounds, start))
+        self.paths = cache(lambda start: Paths(self.stability, start))
         self.recursion = cache(partial(Recursion, problem))
         self.spans, self.moments, self.start_moments = cache(self._spans), cache(self._moments), cache(self._at_start)
         self.trajectory, self.mean_square_stretch = cache(self._trajectory), cache(self._mean_square_stretch)
@@ -82,8 +83,8 @@ class ProblemCache:
         return self._varied[key]
 
     @cached_property
-    def path_bounds(self) -> PathBounds:
-        return PathBounds(self.problem)
+    def stability(self) -> Stability:
+        return stability_of(self.problem)
 
     @cached_property
     def regularity(self) -> Regularity:
@@ -99,7 +100,7 @@ class ProblemCache:
 
     @cached_property
     def pointwise(self) -> Pointwise:
-        return Pointwise(self.path_bounds)
+        return Pointwise(self.stability)
 
     @cached_property
     def landscape(self) -> Landscape:
@@ -121,7 +122,7 @@ class ProblemCache:
     @property
     def _has_moments(self) -> bool:
         problem = self.problem
-        return isinstance(problem.losses, AffineLosses) and self.path_bounds.centred and not problem.method.varying
+        return isinstance(problem.losses, AffineLosses) and self.stability.centred and not problem.method.varying
 
     @cached_property
     def covariance(self) -> Array | None:
@@ -169,7 +170,7 @@ class ProblemCache:
 
     def _mean_square_stretch(self, k: int) -> Intervals:
         """The matrix S for which E|w_k − v_k|² = δᵀSδ, where δ = v0 − w0 and the maps are affine."""
-        if not self.path_bounds.centred:
+        if not self.stability.centred:
             raise Unknown("moment equations need a minimiser")
         recursion = self.recursion(("spread",))
         rows = recursion.rows("spread")
@@ -195,8 +196,8 @@ class ProblemCache:
         """Whether the chain is shown to settle to a stationary law."""
         if (
             isinstance(self.problem, AbsorbingSet)
-            or self.path_bounds.settles_at_minimiser
-            or self.path_bounds.contracts_on_average
+            or self.stability.settles_at_minimiser
+            or self.stability.contracts_on_average
         ):
             return True
         with suppress(Unknown):
@@ -214,7 +215,7 @@ class ProblemCache:
             return function(point.array) if len(point.array.shape) == 2 else function(point.array[None])[0]
 
         def gap(offset: Vector) -> Enclosure | Intervals:
-            value = number(at_rows(lambda offsets: losses.gap(offsets, self.path_bounds.anchor.array), offset))
+            value = number(at_rows(lambda offsets: losses.gap(offsets, self.stability.anchor.array), offset))
             if isinstance(self.problem, AbsorbingSet):
                 return value
             return value.at_least(0) if isinstance(value, Enclosure) else value.clip(0)
@@ -229,42 +230,42 @@ class ProblemCache:
         return {
             **OPERATIONS,
             **{name: of_a_point(name) for name in OF_A_POINT},
-            **{f"@{name}": lambda x, name=name: of_a_point(name)(x + self.path_bounds.anchor) for name in OF_A_POINT},
+            **{f"@{name}": lambda x, name=name: of_a_point(name)(x + self.stability.anchor) for name in OF_A_POINT},
             "lojasiewicz": lojasiewicz,
             "F": lambda point: number(at_rows(losses.loss, point)),
             "grad": lambda point: Vector(at_rows(losses.gradient, point)),
             GAP: gap,
-            GRADIENT: lambda offset: Vector(at_rows(losses.gradient, offset + self.path_bounds.anchor)),
+            GRADIENT: lambda offset: Vector(at_rows(losses.gradient, offset + self.stability.anchor)),
         }
 
     @cached_property
     def _span_operations(self) -> Mapping[str, Operation]:
-        return span_operations(self.path_bounds, self.pointwise)
+        return span_operations(self.stability, self.pointwise)
 
     def _spans(self, instant: Instant, until: bool = False) -> dict[str, Span]:
         """The range of the state at this instant, or over all steps until then."""
-        bounds, (k, v0) = self.path_bounds, instant
-        spans = {W_INF: Span(bounds.stationary_distance, inside=True)}
+        stability, (k, v0) = self.stability, instant
+        spans = {W_INF: Span(stability.stationary_distance, inside=True)}
         if k is None:
             return spans
 
         def moved(law: Callable[[Enclosure, int], Enclosure], start: Enclosure) -> Enclosure:
             return law(start, k).hull(start) if until else law(start, k)
 
-        start = bounds.blurred(bounds.start_distance(self.problem.w0))
-        spans[OFFSET] = Span(moved(bounds.distance, start), inside=True)
+        start = stability.blurred(stability.start_distance(self.problem.w0))
+        spans[OFFSET] = Span(moved(stability.distance, start), inside=True)
         spans[MEAN] = Span(spans[OFFSET].length.hull(start).hull(Enclosure.of(0)), inside=True)
         if v0 == "anywhere":
-            spans[V_MINUS_W] = Span(moved(bounds.separation, Enclosure.of(1)))
+            spans[V_MINUS_W] = Span(moved(stability.separation, Enclosure.of(1)))
         elif v0 is not None:
-            second = bounds.stationary_distance if v0 == "stationary" else bounds.start_distance(v0)
+            second = stability.stationary_distance if v0 == "stationary" else stability.start_distance(v0)
             apart = (
                 (Span(second) + Span(start)).norm()
                 if v0 == "stationary"
-                else bounds.blurred(bounds.apart(v0, self.problem.w0))
+                else stability.blurred(stability.apart(v0, self.problem.w0))
             )
-            spans[SECOND] = Span(moved(bounds.distance, second), inside=True)
-            spans[V_MINUS_W] = Span(moved(bounds.separation, apart))
+            spans[SECOND] = Span(moved(stability.distance, second), inside=True)
+            spans[V_MINUS_W] = Span(moved(stability.separation, apart))
         return spans
 
     def ranges(self, instant: Instant, until: bool = False) -> dict[str, Span]:
@@ -292,5 +293,5 @@ class ProblemCache:
             return ANY
 
     def offsets(self, points: Array) -> Vector:
-        points, anchor = alike(points, self.path_bounds.anchor.array)
+        points, anchor = alike(points, self.stability.anchor.array)
         return Vector(points - anchor)

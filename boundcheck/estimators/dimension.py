@@ -36,7 +36,7 @@ class Dimension(Quantity):
 
     def __init__(self, cache: ProblemCache) -> None:
         ambient = Enclosure.between(0, cache.problem.d)
-        super().__init__(cache, Enclosure.of(0) if cache.path_bounds.settles_at_minimiser else ambient, ambient)
+        super().__init__(cache, Enclosure.of(0) if cache.stability.settles_at_minimiser else ambient, ambient)
         self._points: Floats = np.zeros((0, cache.problem.d))
         self._usable = True
 

@@ -69,14 +69,14 @@ def _known_range(cache: ProblemCache, observable: Observable, steps: StepRange, 
 
 def _spans(cache: ProblemCache, steps: StepRange, v0: SecondStart) -> Spans:
     """Where the chains can be at any of these steps."""
-    bounds, at_first, spans = cache.path_bounds, cache.ranges(Instant(steps.first, v0)), {}
+    stability, at_first, spans = cache.stability, cache.ranges(Instant(steps.first, v0)), {}
     for name in at_first.keys() & {OFFSET, SECOND}:
-        length = bounds.confinement(at_first[name].length)
+        length = stability.confinement(at_first[name].length)
         if steps.last < math.inf:
             length = length.within(cache.ranges(Instant(int(steps.last), v0), True)[name].length)
         spans[name] = Span(length, at_first[name].inside)
     if V_MINUS_W in at_first:
-        spans[V_MINUS_W] = Span(at_first[V_MINUS_W].length * steps.powers(bounds.stretch_range))
+        spans[V_MINUS_W] = Span(at_first[V_MINUS_W].length * steps.powers(stability.factor_range))
     return spans
 
 
@@ -87,9 +87,12 @@ def _by_lipschitz_constants(
 
     So E|x_k|^p lies between (E l_i^p)^k·|x_0|^p and (E L_i^p)^k·|x_0|^p. If all maps fix w_star, that is a chain too.
     """
-    bounds, (name, p) = cache.path_bounds, observable.power_of_norm or ("", ANY)
-    if name == V_MINUS_W or (name == OFFSET and bounds.fixes_minimiser):
-        factors = (Listing.map(lambda factor: factor**p, each) for each in (bounds.least_stretches, bounds.stretches))
+    stability, (name, p) = cache.stability, observable.power_of_norm or ("", ANY)
+    if name == V_MINUS_W or (name == OFFSET and stability.fixes_minimiser):
+        factors = (
+            Listing.map(lambda factor: factor**p, each)
+            for each in (stability.least_factors, stability.lipschitz_constants)
+        )
         rate = Enclosure.between(*map(cache.problem.expected, factors))
         start = cache.ranges(Instant(0, v0))[name].length
         yield Envelope.geometric(steps, start**p * rate**steps.first, rate)

@@ -87,7 +87,7 @@ def _on_all_sets(cache: ProblemCache, observable: Observable) -> Enclosure:
         return grid.gap + height.at_least(0)
 
     total = Enclosure.of(0)
-    for chances, lowest in zip(cache.basins.of_wells, entries(cache.path_bounds.anchor.array), strict=True):
+    for chances, lowest in zip(cache.basins.of_wells, entries(cache.stability.anchor.array), strict=True):
         means = Listing([within(transfer(well, problem.eta), lowest) for well in chances])
         total += means.weighted_mean(Listing(list(chances.values())))
     return total

@@ -22,7 +22,7 @@ class Lyapunov(Quantity):
     """Enclosed by the maps' own rates, and on an absorbing set by the grid. Simulation only estimates it."""
 
     def __init__(self, cache: ProblemCache) -> None:
-        rates = (cache.path_bounds.least_stretches, cache.path_bounds.stretches)
+        rates = (cache.stability.least_factors, cache.stability.lipschitz_constants)
         super().__init__(
             cache, Enclosure.between(*(cache.problem.expected(Listing.map(Enclosure.log, each)) for each in rates))
         )

@@ -66,9 +66,8 @@ class Mean(SampledMean):
         if observable.is_just("norm", V_MINUS_W) and instant.k is not None:
             # Each step scales the distance by a factor within its map's own range, and the maps are independent.
             apart = cache.ranges(Instant(0, instant.v0))[V_MINUS_W].length
-            rates = Enclosure.between(
-                cache.problem.expected(cache.path_bounds.least_stretches), cache.path_bounds.mean_stretch
-            )
+            factors = cache.stability.least_factors, cache.stability.lipschitz_constants
+            rates = Enclosure.between(*map(cache.problem.expected, factors))
             self.narrow(rates**instant.k * apart, "the maps' Lipschitz constants")
 
     def _solve(self, entries: int) -> None:

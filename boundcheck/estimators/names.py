@@ -88,7 +88,7 @@ CONSTANTS: dict[str, Lookup] = {
     "separable": _is_separable,
     "logistic": lambda cache: Enclosure.of(int(cache.problem.kind == "logistic")),
     "ridge": lambda cache: Enclosure.of(int(cache.problem.kind == "ridge")),
-    W_STAR: attrgetter("path_bounds.anchor"),
+    W_STAR: attrgetter("stability.anchor"),
     F_STAR: attrgetter("problem.F_star"),
 }
 CONSTANTS |= {

@@ -12,7 +12,7 @@ from boundcheck.arithmetic.listing import Listing
 from boundcheck.landscapes.absorbing import AbsorbingSet, Landscape
 from boundcheck.landscapes.wells import Well
 from boundcheck.problems.losses import Samples
-from boundcheck.problems.path_bounds import PathBounds
+from boundcheck.problems.stability import Stability
 from boundcheck.problems.symbolic import FormulaLosses
 
 _MOST_MAPS = 64  # whose Jacobians are looked at one by one
@@ -21,8 +21,8 @@ _MOST_MAPS = 64  # whose Jacobians are looked at one by one
 class Pointwise:
     """Each function takes a point a row. Its `_range` takes a distance from the anchor, within the region or not."""
 
-    def __init__(self, bounds: PathBounds) -> None:
-        self.problem, self.path_bounds = bounds.problem, bounds
+    def __init__(self, stability: Stability) -> None:
+        self.problem, self.stability = stability.problem, stability
 
     @cached_property
     def _wells(self) -> list[list[Well]]:
@@ -50,7 +50,7 @@ class Pointwise:
     def variance_range(self, distance: Enclosure, inside: bool) -> Enclosure:
         """A sample's gradient less F's is as smooth as their curvatures are apart."""
         problem, samples = self.problem, self.problem.by_sample
-        if not (self.path_bounds.centred and (inside or problem.region is None)):
+        if not (self.stability.centred and (inside or problem.region is None)):
             return NON_NEGATIVE
         apart = (samples.alpha_i.max() - problem.mu).maximum(problem.L - samples.beta_i.min())
         return Enclosure.between(0, problem.variance_factor * (problem.sigma_sample + apart * distance) ** 2)
@@ -65,14 +65,16 @@ class Pointwise:
         return reduce(Intervals.__add__, map(Intervals.__mul__, logs, problem.p_i.entries))
 
     def log_stretch_range(self, distance: Enclosure, inside: bool) -> Enclosure:
-        problem, bounds = self.problem, self.path_bounds
+        problem, stability = self.problem, self.stability
         if not (inside or problem.region is None):
             return ANY
-        floors = bounds.least_stretches
+        floors = stability.least_factors
         batches: Sequence[Samples] = problem.batches or [None]
         found = (problem.losses.fixed_curvatures(problem.batch, batch) for batch in batches)
         attained = [
             reduce(Enclosure.maximum, (abs(1 - problem.eta * x) for x in each), Enclosure.of(0)) for each in found
         ]
         floors = Listing.map(Enclosure.maximum, floors, Listing(attained, floors.count))
-        return Enclosure.between(*(problem.expected(Listing.map(Enclosure.log, x)) for x in (floors, bounds.stretches)))
+        return Enclosure.between(
+            *(problem.expected(Listing.map(Enclosure.log, x)) for x in (floors, stability.lipschitz_constants))
+        )

@@ -253,7 +253,7 @@ class Scope:
 
     def _observable(self, tree: sympy.Basic) -> Observable:
         spelt_out = self.claim.written_out(tree, only_chance=True)
-        return Observable(centre(spelt_out, frozenset(self.claim.let), self.cache.path_bounds.centred), self.value)
+        return Observable(centre(spelt_out, frozenset(self.claim.let), self.cache.stability.centred), self.value)
 
 
 def _solved(quantity: Quantity) -> Enclosure:

@@ -38,7 +38,7 @@ def by_moments(cache: ProblemCache, observable: Observable, instant: Instant) ->
 
 def _on_forms(cache: ProblemCache) -> Mapping[str, Operation]:
     losses = cache.problem.losses
-    if not (isinstance(losses, AffineLosses) and cache.path_bounds.centred):
+    if not (isinstance(losses, AffineLosses) and cache.stability.centred):
         return OPERATIONS
 
     def slope(x: Form) -> Form:
@@ -127,8 +127,8 @@ def _forms_by_drift(cache: ProblemCache, needs: frozenset[str], instant: Instant
 
     def form(name: str) -> Form:
         pair, noise = ends.get(name, (problem.w0, problem.w_star)), problem.sigma * int(name != V_MINUS_W)
-        blur = drift.scatter(cache.path_bounds.apart(*pair), noise, k, averaged or name == MEAN)
-        start = cache.path_bounds.between(*pair)
+        blur = drift.scatter(cache.stability.apart(*pair), noise, k, averaged or name == MEAN)
+        start = cache.stability.between(*pair)
         last, mean = drift.path(start, k)
         if not averaged:
             return Form((mean if name == MEAN else last)[:, None], np.ones((1, 1)), blur)
@@ -176,7 +176,7 @@ def grows_to_stationary(cache: ProblemCache, observable: Observable) -> bool:
         convex
         and problem.is_unbiased
         and isinstance(problem.losses, AffineLosses)
-        and cache.path_bounds.centred
+        and cache.stability.centred
         and problem.mu.low > 0
     )
 

@@ -14,7 +14,7 @@ from boundcheck.estimators.observable import GAP, GRADIENT
 from boundcheck.estimators.pointwise import Pointwise
 from boundcheck.formula.evaluator import OPERATIONS, Operation
 from boundcheck.landscapes.absorbing import AbsorbingSet
-from boundcheck.problems.path_bounds import PathBounds
+from boundcheck.problems.stability import Stability
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ def _scaled(*factors: Any) -> Any:
     return OPERATIONS["Mul"](*(Span(f.norm()) if isinstance(f, Vector) else f for f in factors))
 
 
-def span_operations(bounds: PathBounds, pointwise: Pointwise) -> Mapping[str, Operation]:
-    problem = bounds.problem
+def span_operations(stability: Stability, pointwise: Pointwise) -> Mapping[str, Operation]:
+    problem = stability.problem
 
     def curvature(offset: Span) -> Enclosure | None:
         try:
@@ -60,7 +60,7 @@ def span_operations(bounds: PathBounds, pointwise: Pointwise) -> Mapping[str, Op
             return None
 
     def gap(offset: Span) -> Enclosure:
-        known = problem.losses.gap_ceiling(offset.length, Enclosure.of(bounds.anchor_size))
+        known = problem.losses.gap_ceiling(offset.length, Enclosure.of(stability.anchor_size))
         if isinstance(problem, AbsorbingSet):
             known = Enclosure.between(0, problem.largest_gap) if offset.inside else ANY
         bend = curvature(offset)

@@ -4,7 +4,7 @@ import numpy as np
 
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.vector import Vector
-from boundcheck.problems.path_bounds import PathBounds
+from boundcheck.problems.stability import Stability
 
 _MOST_MAPS = 256
 _MOST_STEPS = 512
@@ -14,8 +14,8 @@ _LISTABLE = {"replacement", "varying-step"}
 class Paths:
     """Row r at step k + 1 comes from row r mod (rows at step k), so paths from two starts pair up row by row."""
 
-    def __init__(self, bounds: PathBounds, start: Vector) -> None:
-        self._problem, self._stretch = bounds.problem, bounds.most_stretch.floats[1]
+    def __init__(self, stability: Stability, start: Vector) -> None:
+        self._problem, self._stretch = stability.problem, stability.largest_lipschitz.floats[1]
         self._points, self._radius = Intervals.of(start.array)[None], np.zeros((1, 1))
         self._history = [self._points]
 

@@ -12,7 +12,7 @@ from boundcheck.exact.enumeration import Paths
 from boundcheck.landscapes.absorbing import AbsorbingSet, Landscape
 from boundcheck.landscapes.transfer import Transfer, whole_operators
 from boundcheck.landscapes.wells import Well
-from boundcheck.problems.path_bounds import PathBounds
+from boundcheck.problems.lipschitz import stability_of
 from boundcheck.problems.problem import Problem
 
 _CHAINS = 1 << 16
@@ -51,7 +51,7 @@ class Basins:
     def _soon(self) -> list[dict[Well, Intervals]]:
         """From where each path is after a few steps. By then most are decided, which leaves little to guess."""
         problem = self.landscape.problem
-        paths = Paths(PathBounds(problem), problem.w0)
+        paths = Paths(stability_of(problem), problem.w0)
         points = paths.at(min(paths.depth(_PATH_ENTRIES), 16) * (problem.d > 1))
         return [self.along(c, points[:, c]) for c in range(problem.d)]
 

@@ -137,7 +137,7 @@ def _paths(scope: Scope, term: sympy.Basic) -> Iterator[tuple[str, sympy.Basic |
                 ends[name] = start
         facts = [_equal(name, _shown(end)) for name, end in ends.items()]
         state = {
-            key: ends[name] - cache.path_bounds.anchor for key, name in ((OFFSET, "w"), (SECOND, "v")) if name in ends
+            key: ends[name] - cache.stability.anchor for key, name in ((OFFSET, "w"), (SECOND, "v")) if name in ends
         }
         state |= {V_MINUS_W: ends["v"] - ends["w"]} if len(ends) == 2 else {}
         if isinstance(quantity, Mean) and quantity.observable.needs <= state.keys() and not scope.claim.is_vector(term):

@@ -11,7 +11,7 @@ from known import contains
 import boundcheck as bc
 from boundcheck.arithmetic.arrays import floats
 from boundcheck.arithmetic.intervals import Intervals
-from boundcheck.problems.path_bounds import PathBounds
+from boundcheck.problems.lipschitz import stability_of
 
 COLUMNS = {
     "seconds": lambda n: 1_700_000_000 + n,
@@ -65,7 +65,7 @@ def test_ridge(column, rows, standardize):
 
     engine = losses.gradients
     computed = engine.features * (engine.features @ w - engine.targets)[:, None] + w
-    reach = PathBounds(problem)
+    reach = stability_of(problem)
     assert 0.1 * abs(computed - gradients).sum(1).max() <= reach.step_rounding(2.1)
 
 
@@ -117,4 +117,4 @@ def test_a_step_allows_for_an_offset_that_cancels():
     far = "10^12*sqrt(2)"
     problem = bc.Quadratic([[[1, -1], [-1, 1]]], [[f"{far} + 1/3", far]], eta=0.1)
     error = abs(floats(problem.losses.offsets)[0, 0] - 1 / 3)
-    assert 1e-6 < 0.1 * error <= PathBounds(problem).step_rounding(1.0)
+    assert 1e-6 < 0.1 * error <= stability_of(problem).step_rounding(1.0)

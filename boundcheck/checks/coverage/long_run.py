@@ -54,8 +54,8 @@ class LongRun:
         """Where exact methods do not get past the horizon, the points for chains to look at."""
         if self.solved_until > self.horizon:
             return []
-        bounds, used = self.case.cache.path_bounds, self.case.claim.used
-        has_limit = bounds.forgets_its_start and used.isdisjoint({"v", "avg("})  # stationary chains serve all
+        stability, used = self.case.cache.stability, self.case.claim.used
+        has_limit = stability.forgets_its_start and used.isdisjoint({"v", "avg("})  # stationary chains serve all
         return self._sampled_until(math.inf if has_limit else self.horizon * STRIDE**_SAMPLED_STRIDES)
 
     def next_sampled(self) -> list[Point]:

@@ -26,7 +26,7 @@ def _stationary(cache: ProblemCache) -> Stationary:
 
 
 def _is_as_if_stationary(cache: ProblemCache, k: int, observable: Observable) -> bool:
-    if observable.needs != {OFFSET} or observable.averaged or not cache.path_bounds.forgets_its_start:
+    if observable.needs != {OFFSET} or observable.averaged or not cache.stability.forgets_its_start:
         return False
     merged_by = _stationary(cache).merged_by
     return merged_by is not None and k >= merged_by

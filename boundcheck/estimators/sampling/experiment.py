@@ -79,7 +79,7 @@ class Experiment(ABC):
     name: str
 
     def __init__(self, cache: ProblemCache, share: float = 1.0) -> None:
-        self.cache, self.problem, self.path_bounds = cache, cache.problem, cache.path_bounds
+        self.cache, self.problem, self.stability = cache, cache.problem, cache.stability
         self.budget, self.spent = WORK * cache.effort.budget * share, 0.0
         self.seed = int(
             np.random.SeedSequence([cache.effort.seed, crc32(self.name.encode())]).generate_state(1, np.uint64)[0]

@@ -33,7 +33,7 @@ class Stationary(Experiment):
 
     def __init__(self, cache: ProblemCache) -> None:
         super().__init__(cache)
-        self.contracts = self.path_bounds.settled_radius.is_bounded
+        self.contracts = self.stability.settled_radius.is_bounded
         self.brackets = isinstance(self.problem, AbsorbingSet) and not self.contracts
         self.brackets &= isinstance(self.problem.losses.gradients, PolynomialGradients | FormulaGradients)
         self._longest = max(1, int(self.budget / (2 * (1 + self.brackets) * FEWEST_CHAINS * self.step_cost)))
@@ -42,7 +42,7 @@ class Stationary(Experiment):
     def relaxation(self) -> float:
         """The steps in which a chain forgets its start by a factor e."""
         if self.contracts:
-            return float(1 / (1 - self.path_bounds.most_stretch))
+            return float(1 / (1 - self.stability.largest_lipschitz))
         if self.brackets:
             return self._steps_to_merge() / 14
         try:
@@ -61,7 +61,7 @@ class Stationary(Experiment):
             problem = self.problem
             width = noise * math.sqrt(float(problem.eta) / float(problem.L)) * float(problem.mu / problem.L)
             forgetting = math.log(
-                1e5 * math.sqrt(problem.d) * max(1, float(self.path_bounds.settled_radius) / max(width, 1e-200))
+                1e5 * math.sqrt(problem.d) * max(1, float(self.stability.settled_radius) / max(width, 1e-200))
             )
         if self._longest < 4 * self.relaxation:  # out of reach, so the budget is not spent on it
             return min(_SHORTEST_BURN_IN, self._longest)
@@ -90,33 +90,33 @@ class Stationary(Experiment):
 
     @cached_property
     def _rounding(self) -> float:
-        return self.path_bounds.step_rounding(self.path_bounds.stationary_distance.floats[1])
+        return self.stability.step_rounding(self.stability.stationary_distance.floats[1])
 
     def _bias(self, k: int) -> float:
         if not self.contracts:
             return math.inf
-        forgotten = self.path_bounds.most_stretch**k * self.path_bounds.settled_radius
-        misplaced = float(np.linalg.norm(Intervals.of(self.path_bounds.anchor.array).radius))
-        return forgotten.floats[1] + 2 * misplaced + self._rounding * self.path_bounds.amplification(k)
+        forgotten = self.stability.largest_lipschitz**k * self.stability.settled_radius
+        misplaced = float(np.linalg.norm(Intervals.of(self.stability.anchor.array).radius))
+        return forgotten.floats[1] + 2 * misplaced + self._rounding * self.stability.amplification(k)
 
     @cached_property
     def merged_by(self) -> int | None:
         """From this step on, the chain from w0 is as near a stationary one as these draws are."""
-        if not self.contracts or self.path_bounds.fixes_minimiser or self.burn_in >= self._longest:
+        if not self.contracts or self.stability.fixes_minimiser or self.burn_in >= self._longest:
             return None
         excess = self._lag(self.burn_in) / self._bias(self.burn_in)
         return self.burn_in + math.ceil(self.relaxation * math.log(max(excess, 1))) if excess < math.inf else None
 
     def _lag(self, k: int) -> float:
         """On the same batches, w_k is within L^k·(|w0 − w_star| + the kept radius) of a stationary chain."""
-        bounds = self.path_bounds
-        start = bounds.blurred(bounds.start_distance(self.problem.w0))
-        return (bounds.most_stretch**k * (start + bounds.settled_radius)).floats[1]
+        stability = self.stability
+        start = stability.blurred(stability.start_distance(self.problem.w0))
+        return (stability.largest_lipschitz**k * (start + stability.settled_radius)).floats[1]
 
     def _start(self, first: int, count: int) -> chains.State:
         if not self.contracts:
             return self.begin(first, count)
-        return chains.start(floats(self.path_bounds.anchor.array), count, first=first)
+        return chains.start(floats(self.stability.anchor.array), count, first=first)
 
     def draw(self, first: int, count: int) -> tuple[Floats, float]:
         """Independent points, each within the returned distance of a stationary draw."""
@@ -148,16 +148,18 @@ class Stationary(Experiment):
 
     def _floor(self, count: int) -> Vector:
         """Chains from w_star, for as many steps as their rounding stays small. They can give a lower limit."""
-        bounds, origin = self.path_bounds, self.path_bounds.start_distance(self.path_bounds.anchor)
+        stability, origin = self.stability, self.stability.start_distance(self.stability.anchor)
 
         def error(k: int) -> float:
-            misplaced = float(np.linalg.norm(Intervals.of(bounds.anchor.array).radius))
-            return (bounds.step_rounding(bounds.distance(origin, k).floats[1]) + misplaced) * bounds.amplification(k)
+            misplaced = float(np.linalg.norm(Intervals.of(stability.anchor.array).radius))
+            return (
+                stability.step_rounding(stability.distance(origin, k).floats[1]) + misplaced
+            ) * stability.amplification(k)
 
-        kick = float(self.problem.eta * self.problem.sigma) if bounds.centred else 0
+        kick = float(self.problem.eta * self.problem.sigma) if stability.centred else 0
         k = max((k for k in range(1, min(self.burn_in, 256)) if error(k) <= 1e-4 * kick), default=1)
         return self.offsets(
-            self.advance(chains.start(floats(bounds.anchor.array), count, first=self.chains), k).w, error(k)
+            self.advance(chains.start(floats(stability.anchor.array), count, first=self.chains), k).w, error(k)
         )
 
     def _corners(self, first: int, count: int) -> list[chains.State]:

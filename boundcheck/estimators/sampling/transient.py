@@ -87,9 +87,9 @@ class Transient(Experiment):
     def _states(self, state: chains.State, bias: float) -> tuple[dict[str, Vector], dict[str, Vector]]:
         k, spans = state.step, self.cache.spans(Instant(state.step, self.v0), True)
         farthest = max(spans[name].length.floats[1] for name in (OFFSET, SECOND) if name in spans)
-        error = self.path_bounds.step_rounding(farthest) * self.path_bounds.amplification(k)
+        error = self.stability.step_rounding(farthest) * self.stability.amplification(k)
         if bias:
-            error += (self.path_bounds.most_stretch**k * bias).floats[1]
+            error += (self.stability.largest_lipschitz**k * bias).floats[1]
 
         def within(radius: float) -> dict[str, Vector]:
             found = {OFFSET: self.offsets(state.w, radius)}
@@ -97,12 +97,12 @@ class Transient(Experiment):
                 found[SECOND] = self.offsets(state.v, radius)
                 found[V_MINUS_W] = Vector(Intervals.around(state.v, 2 * radius) - state.w)
             if state.total is not None and k:
-                summing = (k + 2) * EPSILON * (self.path_bounds.anchor_size + farthest)
+                summing = (k + 2) * EPSILON * (self.stability.anchor_size + farthest)
                 found[MEAN] = self.offsets(state.total / k, radius + (summing if radius == error else 0))
             return found
 
         certified = within(error)
-        return certified, certified if self.path_bounds.most_stretch.high < 1 and not bias else within(
+        return certified, certified if self.stability.largest_lipschitz.high < 1 and not bias else within(
             self.plain_rounding(state.w, 4)
         )
 
