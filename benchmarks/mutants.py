@@ -48,12 +48,12 @@ def is_weaker(mutant, claim):
     for old, new in zip(spaces(claim), spaces(mutant), strict=True):
         if new.variant:
             continue
-        trial = new.trial(new.decoded(np.random.default_rng(0).uniform(size=(64, new.width))))
+        candidates = new.candidates(new.decoded(np.random.default_rng(0).uniform(size=(64, new.width))))
         bounds = []
         for screen in (Climber(old, 0).screen, Climber(new, 0).screen):
             if screen.is_slow:
                 return False
-            bounds.append(screen(trial).bound)
+            bounds.append(screen(candidates).bound)
         if bounds[0].shape != bounds[1].shape or (~np.isnan(bounds[1]) & ~(bounds[1] >= bounds[0] * (1 - 1e-9))).any():
             return False
     return True

@@ -39,7 +39,7 @@ def problems(claim: ClaimLike | None = None, *, families: Collection[str] = FAMI
 
 
 def _is_inhabited(space: SearchSpace) -> bool:
-    probe = space.trial(space.decoded(np.random.default_rng(0).uniform(size=(16, space.width))))
+    probe = space.candidates(space.decoded(np.random.default_rng(0).uniform(size=(16, space.width))))
     return bool(Screen(space).allowed(probe)[0].any())
 
 
@@ -53,11 +53,11 @@ def _problems(draw: st.DrawFn, usable: list[SearchSpace]) -> Problem:
     screen = Screen(space)
     for margin in (0, 1e-5):
         with np.errstate(all="ignore"):
-            trial = space.trial(genes, margin)
-            allowed = screen.allowed(trial)[0][0]
+            candidates = space.candidates(genes, margin)
+            allowed = screen.allowed(candidates)[0][0]
         assume(allowed.any())
         steps = [k for k, met in zip(screen.steps, allowed, strict=True) if met]
-        problem = space.problem(trial, 0).replace(steps=max(steps[0], min(steps[-1], 12)))
+        problem = space.problem(candidates, 0).replace(steps=max(steps[0], min(steps[-1], 12)))
         if any(case.applies for check in checks_of(space.claim, ProblemCache(problem)) for case in check.cases):
             return problem
     return reject()

@@ -24,7 +24,7 @@ from boundcheck.estimators.scope import Scope
 from boundcheck.problems import values
 from boundcheck.problems.files import as_problem
 from boundcheck.problems.problem import Problem
-from boundcheck.search.rough import FloatEvaluator, spread
+from boundcheck.search.float_evaluator import FloatEvaluator, spread
 
 # What a theorem bounds: the iterate that it speaks of, and whether the error is L/2 times that.
 _BOUNDED = {

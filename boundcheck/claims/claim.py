@@ -12,6 +12,7 @@ from typing import Any
 
 import sympy
 
+from boundcheck.algorithms.variants import Variant
 from boundcheck.claims.vocabulary import (
     ADVICE,
     ALIASES,
@@ -160,10 +161,10 @@ class Claim(Displayed):
         ends = [end for pair in self.parameters.values() for end in pair]
         return {each.pasted: each.text for each in (*self._formulas, *self.let.values(), *ends) if each.pasted}
 
-    def takes(self, variant: str) -> bool:
+    def takes(self, variant: Variant) -> bool:
         """A bound that does not mention the step size needs no leave to be checked on one that varies."""
         silent = self.schedule is not None or "eta" not in self.uses(self.comparison.tree)
-        return variant in self.allows or (variant == "varying-step" and silent)
+        return variant in self.allows or (variant == Variant.VARYING_STEP and silent)
 
     @property
     def needs_settling(self) -> bool:

@@ -4,6 +4,7 @@ import math
 
 import sympy
 
+from boundcheck.algorithms.variants import Variant
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import MEASURED, OF_THE_STEP
 from boundcheck.errors import BoundcheckError
@@ -12,7 +13,7 @@ from boundcheck.formula.evaluator import head
 
 _SETTINGS = frozenset({"eta", "momentum", "noise_scale", "w0_spread"})
 _COUNTS = frozenset({"n_data", "n_maps", "d"})
-_VARIANT_THAT_VARIES = {"eta": "varying-step", "batch": "varying-batch", "noise_scale": "noise"}
+_VARIANT_THAT_VARIES = {"eta": Variant.VARYING_STEP, "batch": Variant.VARYING_BATCH, "noise_scale": Variant.NOISE}
 
 
 def conjuncts(tree: sympy.Basic) -> list[sympy.Basic]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from boundcheck.algorithms.variants import BUILT_IN, Variant
 from boundcheck.formula.sorts import NUMBER, TRUTH, VECTOR, Misuse, Rule, Shape, Sort, takes
 
 
@@ -159,7 +160,7 @@ def _of_an_exponent(name: str, arguments: Sequence[Sort]) -> Sort:
 SET_FUNCTIONS: Mapping[str, Rule] = {"lojasiewicz": _of_an_exponent}
 
 # How a problem may depart from plain SGD. A claim applies to those that it allows.
-VARIANTS = ("varying-step", "varying-batch", "replacement", "probabilities", "noise", "random-start", "momentum")
+VARIANTS = tuple(variant for variant in Variant if variant in BUILT_IN)
 
 MEASURED = frozenset({*(f"{name}(" for name in MEASURES), "lyapunov"})
 OF_THE_STEP = frozenset({"k", "eta_sum", "eta_square_sum"})

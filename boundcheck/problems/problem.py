@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from boundcheck.algorithms.variants import BUILT_IN, Variant, require
 from boundcheck.arithmetic.arrays import Array, entries, floats, is_exact, pack, scalar
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.listing import Listing
@@ -168,12 +169,12 @@ class Problem:
     @property
     def is_iterated(self) -> bool:
         """Whether each step applies one of a fixed set of maps to the last iterate, and does nothing else."""
-        return self.variants <= {"replacement", "probabilities", "random-start"}
+        return self.variants <= {Variant.REPLACEMENT, Variant.PROBABILITIES, Variant.RANDOM_START}
 
     @property
     def is_unbiased(self) -> bool:
         """Whether it is so, and the mean of those maps is a step of gradient descent on F."""
-        return self.is_iterated and self.method.probabilities is None
+        return self.variants <= {Variant.REPLACEMENT, Variant.RANDOM_START}
 
     @cached_property
     def steps(self) -> int:
@@ -282,6 +283,7 @@ class Problem:
     @property
     def variance_factor(self) -> Enclosure:
         """The variance of a batch's mean, as a share of one sample's."""
+        require(self.variants, BUILT_IN, "the variance of a batch")
         if self.method.probabilities is not None:
             raise Unknown("the samples are not equally likely")
         return self.method.variance_factor(Enclosure.of(self.batch))  # type: ignore[no-any-return]
@@ -307,7 +309,7 @@ class Problem:
         squares = self._squared_noise
         if self.batches is None:
             largest = Enclosure.of(squares.max() if is_exact(squares) else float(squares.high.max())).sqrt()
-            if self.variants & {"probabilities", "varying-batch"}:
+            if self.variants & {Variant.PROBABILITIES, Variant.VARYING_BATCH}:
                 return Listing([Enclosure.between(0, largest)], self.map_count)
             mean = Enclosure.between(self.sigma**2 / largest if largest.low > 0 else 0, self.sigma)
             return Listing([Enclosure.between(0, largest)], self.n_maps, mean)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from functools import reduce
 
+from boundcheck.algorithms.variants import Variant
 from boundcheck.arithmetic.arrays import entries
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.listing import Listing
@@ -11,6 +12,11 @@ from boundcheck.problems.coordinate import Coordinate
 from boundcheck.problems.losses import Region
 from boundcheck.problems.problem import Problem
 
+# Each step is then w − η·∇f_i(w), with η at most `longest_step`. Noise or momentum can carry a chain out of any region.
+_ACCEPTED = frozenset(
+    {Variant.VARYING_STEP, Variant.VARYING_BATCH, Variant.REPLACEMENT, Variant.PROBABILITIES, Variant.RANDOM_START}
+)
+
 
 def find_region(problem: Problem) -> Region | None:
     """A region with the starts and w_star in it. None if all of space will do, or if none is found."""
@@ -18,7 +24,7 @@ def find_region(problem: Problem) -> Region | None:
         least, greatest = problem.curvatures_on(None)
         if least.min().is_bounded and greatest.max().is_bounded:
             return None
-    if problem.variants & {"noise", "momentum"}:  # either can carry the chain out of any region
+    if not problem.variants <= _ACCEPTED:
         return None
     for attempt in (_box_of_critical_points, _ball_round_minimiser):
         with suppress(Unknown):

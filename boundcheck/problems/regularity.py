@@ -3,6 +3,7 @@
 from contextlib import suppress
 from functools import cached_property, reduce
 
+from boundcheck.algorithms.variants import BUILT_IN, require
 from boundcheck.arithmetic.arrays import Array, alike, is_exact, scalar
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.linalg import LARGEST_EXACT_SPECTRUM, exact_spectrum, greatest_ratio
@@ -66,6 +67,7 @@ class Regularity:
     @cached_property
     def delta_star(self) -> Enclosure:
         problem = self.problem
+        require(problem.variants, BUILT_IN, "a mean over the batches")
         if len(problem.batches or ()) <= _MOST_MINIMISATIONS or not problem.beta_i.min().low > 0:
             with suppress(Unknown):
                 return (problem.F_star - self.inf_i.mean()).at_least(0)

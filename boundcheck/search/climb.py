@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from boundcheck.arithmetic.intervals import Floats
-from boundcheck.search.coverage import Coverage, coverage_of, traits_of
+from boundcheck.search.coverage import SearchCoverage, coverage_of, traits_of
 from boundcheck.search.families.family import Genes
 from boundcheck.search.screen import Screen, Sides
 from boundcheck.search.space import SearchSpace
@@ -16,14 +16,14 @@ from boundcheck.search.space import SearchSpace
 
 @dataclass(frozen=True)
 class Candidate:
-    """One problem's genes, and its strain at its worst step."""
+    """One problem's genes, and its relative excess at its worst step."""
 
     genes: Genes
     relative_excess: float
 
 
 NOTHING = Candidate({}, -np.inf)
-SUSPECT = 1e-7  # strain beyond the screen's rounding
+SUSPECT = 1e-7  # relative excess beyond the screen's rounding
 _FILL = 128
 
 
@@ -33,28 +33,28 @@ class Climber:
         self._random = np.random.default_rng([seed, space.width, *space.family.size])
         self._size = 5 if self.screen.is_slow else 48
         self._population: Floats | None = None
-        self.best = self.nearest = NOTHING  # the most strain, and the most that breaks nothing
+        self.best = self.nearest = NOTHING  # the most relative excess, and the most that breaks nothing
         self.screened = self.tried = self._starts = 0
-        self.coverage = Coverage()
+        self.coverage = SearchCoverage()
         self.met: Counter[str] = Counter()
         self.largest_ratio = 0.0  # infinite once no factor on the bound would do
 
     def look(self, genes: Genes) -> Sides:
-        trial = self.space.trial(genes)
-        sides = self.screen(trial)
-        strains = sides.relative_excess.max(axis=1)
-        self.screened += len(strains)
-        self.tried += int((strains > -np.inf).sum())
-        self.coverage += coverage_of(self.space, trial, self.screen.steps, sides.tried)
-        self.coverage += Coverage(without_value=sides.without_value)
+        candidates = self.space.candidates(genes)
+        sides = self.screen(candidates)
+        excesses = sides.relative_excess.max(axis=1)
+        self.screened += len(excesses)
+        self.tried += int((excesses > -np.inf).sum())
+        self.coverage += coverage_of(self.space, candidates, self.screen.steps, sides.tried)
+        self.coverage += SearchCoverage(without_value=sides.without_value)
         self.met.update({text: int(rows.sum()) for text, rows in sides.met.items()})
 
         def strongest(among: Floats, so_far: Candidate) -> Candidate:
             row = int(among.argmax())
-            return Candidate(trial.rows([row]), among[row]) if among[row] > so_far.relative_excess else so_far
+            return Candidate(candidates.rows([row]), among[row]) if among[row] > so_far.relative_excess else so_far
 
-        self.best = strongest(strains, self.best)
-        self.nearest = strongest(np.where(strains <= SUSPECT, strains, -np.inf), self.nearest)
+        self.best = strongest(excesses, self.best)
+        self.nearest = strongest(np.where(excesses <= SUSPECT, excesses, -np.inf), self.nearest)
         over = np.where(sides.bound > 0, sides.measured / sides.bound, np.inf)
         self.largest_ratio = over.max(where=sides.relative_excess > SUSPECT, initial=self.largest_ratio)
         return sides
@@ -63,9 +63,9 @@ class Climber:
         """After a false lead."""
         self.best, self._population, self.largest_ratio = self.nearest, None, 0.0
 
-    def survey(self) -> None:
+    def sample_uniformly(self) -> None:
         """Small fractions and edge values, then uniform draws."""
-        count = self.space.variant.survey if self.space.variant else 2 if self.screen.is_slow else self._size
+        count = self.space.variant.first_look if self.space.variant else 2 if self.screen.is_slow else self._size
         self.look(self.space.simple(self._random, count // 2))
         self.look(self._uniform(count))
 
@@ -76,9 +76,11 @@ class Climber:
         """Look at problems that have the variant and lie in no corner, at most so many if slow. Returns how many."""
         simple, uniform = self.space.simple(self._random, _FILL), self._uniform(_FILL)
         order = self._random.permutation(2 * _FILL)
-        trial = self.space.trial({name: np.concatenate([simple[name], uniform[name]])[order] for name in simple})
-        last_step = (self.screen.allowed(trial)[0] * self.screen.steps).max(axis=1)
-        traits, wanted = traits_of(self.space, trial, last_step), last_step > 0
+        candidates = self.space.candidates(
+            {name: np.concatenate([simple[name], uniform[name]])[order] for name in simple}
+        )
+        last_step = (self.screen.allowed(candidates)[0] * self.screen.steps).max(axis=1)
+        traits, wanted = traits_of(self.space, candidates, last_step), last_step > 0
         if variant:
             wanted &= traits[variant]
         for name, rows in traits.items():
@@ -86,7 +88,7 @@ class Climber:
                 wanted &= ~rows
         chosen = np.flatnonzero(wanted)[: count if self.screen.is_slow else None]
         if len(chosen):
-            self.look(trial.rows(chosen))
+            self.look(candidates.rows(chosen))
         return len(chosen)
 
     def climb(self, generations: int, stop: Callable[[], bool], afresh: bool) -> None:

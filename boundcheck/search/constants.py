@@ -11,9 +11,9 @@ import sympy
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.estimators.observable import F_STAR, GAP, GRADIENT, W_STAR
 from boundcheck.formula.evaluator import Operation
-from boundcheck.search.families.affine import Affine
+from boundcheck.search.families.affine import AffinePopulation
 from boundcheck.search.families.family import Family, Genes, batch_weights, start_offsets
-from boundcheck.search.rough import OPERATIONS, FloatEvaluator, spread
+from boundcheck.search.float_evaluator import OPERATIONS, FloatEvaluator, spread
 from boundcheck.search.variants import tilted
 
 VARIANCE = "@variance"  # as `centre` rewrites variance(w)
@@ -38,7 +38,7 @@ def exact_row(genes: Genes, row: int) -> Genes:
     return {name: simplest(values[row : row + 1]) for name, values in genes.items()}
 
 
-class Constants:
+class FloatConstants:
     def __init__(self, family: Family, genes: Genes) -> None:
         self.family, self.genes, self.population = family, genes, family.population(genes)
         self.named, self._curvature = cache(self._named), cache(self._curvature_of)
@@ -139,7 +139,7 @@ class Constants:
 
     def _mu_pl(self) -> Floats:
         """For a quadratic with a minimum, its least curvature other than 0."""
-        if not isinstance(self.population, Affine):
+        if not isinstance(self.population, AffinePopulation):
             return self._positive_mu
         curvatures = np.linalg.eigvalsh(self.population.hessian)
         least = curvatures.min(axis=1, where=curvatures > 1e-13 * curvatures[:, -1:], initial=np.inf)
@@ -147,7 +147,7 @@ class Constants:
 
     def _against_hessian(self, power: int) -> Floats:
         """The greatest ratio of E(Hessian²) to this power of F's Hessian, if that is constant and definite."""
-        if not isinstance(self.population, Affine):
+        if not isinstance(self.population, AffinePopulation):
             return np.full(len(self.population.w_star), np.nan)
         hessians = np.einsum("ij,pjab->piab", self.family.batches, self.population.hessians)
         curvatures, frame = np.linalg.eigh(self.population.hessian)

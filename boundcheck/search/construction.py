@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import sympy
 
+from boundcheck.algorithms.variants import Variant, require
 from boundcheck.checks.hypotheses import unmet_implied
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.constancy import conjuncts
@@ -17,9 +18,10 @@ from boundcheck.estimators.scope import Scope
 from boundcheck.formula.algebra import mentions, rebuilt
 from boundcheck.formula.evaluator import head
 from boundcheck.problems.quadratic import Quadratic
-from boundcheck.search.rough import FloatEvaluator, spread
+from boundcheck.search.float_evaluator import FloatEvaluator, spread
 from boundcheck.search.variants import VARIANTS
 
+_SEARCHED = frozenset({Variant.VARYING_STEP, *map(Variant, VARIANTS)})
 SHAPE_NAMES = frozenset({"n_data", "n_maps", "batch", "d", "quadratic", "separable", "logistic", "ridge"})
 _LISTS = frozenset(name for name, entry in {**NAMES, **METHOD_NAMES}.items() if entry.sort.listed)
 # Too intricate to have a second form in floats.
@@ -47,6 +49,7 @@ def is_strict(relation: sympy.Basic) -> bool:
 
 class Conditions:
     def __init__(self, claim: Claim) -> None:
+        require(set(map(Variant, claim.allows)), _SEARCHED, "the search")
         self.claim = claim
         self._intricate = (claim.used - claim.parameters.keys()) & ONLY_BY_VERIFY
         self.need_wells = bool(claim.each or (claim.used - claim.own) & OF_LANDSCAPES)
@@ -128,7 +131,7 @@ class Conditions:
 
 def _may_vary(claim: Claim) -> bool:
     """Whether the claim speaks of a step that varies, and `verify` would check it on one."""
-    if "varying-step" not in claim.allows and not (claim.used - claim.own) & OF_THE_STEP - {"k"}:
+    if Variant.VARYING_STEP not in claim.allows and not (claim.used - claim.own) & OF_THE_STEP - {"k"}:
         hypotheses = (claim.written_out(condition.tree) for condition in claim.stated)
         equalities = _equalities([atom for tree in hypotheses for atom in conjuncts(tree)], {"eta"})
         if not any("k" in names(formula) for _, formula in equalities):

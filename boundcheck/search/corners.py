@@ -13,12 +13,12 @@ from boundcheck.claims.claim import Claim
 from boundcheck.claims.constancy import conjuncts
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.printing import plain
-from boundcheck.search.constants import Constants
+from boundcheck.search.constants import FloatConstants
 from boundcheck.search.construction import ONLY_BY_VERIFY, SHAPE_NAMES, Conditions, compared_numbers, names
 from boundcheck.search.families.family import start_offsets
-from boundcheck.search.rough import FloatEvaluator, spread
+from boundcheck.search.float_evaluator import FloatEvaluator, spread
 from boundcheck.search.screen import Screen
-from boundcheck.search.space import SearchSpace, Trial, spaces
+from boundcheck.search.space import Candidates, SearchSpace, spaces
 
 FIRST_STEP, ONE_DIMENSION = "k = 1", "d = 1"
 NO_STRONG_CONVEXITY = "mu <= 0"  # which is counted, and is no corner
@@ -30,7 +30,7 @@ _LADDER = np.geomspace(1e-8, 1e12, 401)
 @dataclass(frozen=True)
 class _Corner:
     names: set[str]  # a hypothesis that asks for it is made of these, and of the names of sizes and kinds
-    holds: Callable[[Constants], Any]
+    holds: Callable[[FloatConstants], Any]
 
 
 def _is_small(vectors: Floats) -> Any:
@@ -52,14 +52,14 @@ def _at_an_end(parameter: str) -> str:
     return f"{parameter} at an end of its range"
 
 
-def corners_of(space: SearchSpace, trial: Trial, last_step: Floats) -> dict[str, Any]:
-    """For each corner, which of a trial's problems lie in it."""
-    found = {name: np.ravel(corner.holds(trial.constants)) for name, corner in _OF_CONSTANTS.items()}
+def corners_of(space: SearchSpace, candidates: Candidates, last_step: Floats) -> dict[str, Any]:
+    """For each corner, which of the candidates lie in it."""
+    found = {name: np.ravel(corner.holds(candidates.constants)) for name, corner in _OF_CONSTANTS.items()}
     found[FIRST_STEP] = (last_step <= 1) & space.conditions.has_steps
     found[ONE_DIMENSION] = np.array([space.family.d == 1])
-    found[NO_STRONG_CONVEXITY] = trial.constants.named("mu").ravel() <= 0
+    found[NO_STRONG_CONVEXITY] = candidates.constants.named("mu").ravel() <= 0
     for name in space.claim.parameters.keys() - space.conditions.set_to.keys():
-        found[_at_an_end(name)] = np.abs(trial.genes[f"parameter {name}"] - 0.5) >= 0.5 - 1e-9
+        found[_at_an_end(name)] = np.abs(candidates.genes[f"parameter {name}"] - 0.5) >= 0.5 - 1e-9
     return found
 
 
@@ -99,8 +99,8 @@ class Asked:
         about = [plain(atom) for atom in atoms if _is_made_of(atom, (corner.names | SHAPE_NAMES) - claim.own)]
         inside = False
         for space in spaces(Claim("eta > 0", assume=about)) if about else ():
-            trial = space.trial(space.decoded(np.random.default_rng(0).uniform(size=(32, space.width))))
-            met, within = Screen(space).allowed(trial)[0].any(axis=1), np.ravel(corner.holds(trial.constants))
+            candidates = space.candidates(space.decoded(np.random.default_rng(0).uniform(size=(32, space.width))))
+            met, within = Screen(space).allowed(candidates)[0].any(axis=1), np.ravel(corner.holds(candidates.constants))
             if (met & ~within).any():
                 return False
             inside |= bool(met.any())

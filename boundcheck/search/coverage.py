@@ -11,7 +11,7 @@ import numpy as np
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.search.corners import NO_STRONG_CONVEXITY, corners_of
 from boundcheck.search.families.family import start_offsets
-from boundcheck.search.space import SearchSpace, Trial
+from boundcheck.search.space import Candidates, SearchSpace
 
 Ranges = dict[str, tuple[float, float]]
 
@@ -19,7 +19,7 @@ _WORDS = {"condition_number": "L/mu", "noise": "sigma", "dimension": "d", "start
 
 
 @dataclass(frozen=True)
-class Coverage:
+class SearchCoverage:
     """Least and greatest values, and counts. Two coverages add up to that of both searches."""
 
     ranges: Ranges = field(default_factory=dict)  # of k, dimension, condition_number, noise and so on
@@ -30,9 +30,9 @@ class Coverage:
     open_leads: int = 0  # problems that seemed to break the claim, on which `verify` could not tell
     without_value: int = 0  # further problems that met the hypotheses, on which a side of the claim had no value
 
-    def __add__(self, other: Coverage) -> Coverage:
+    def __add__(self, other: SearchCoverage) -> SearchCoverage:
         variants = {name: self.variants.get(name, 0) + count for name, count in other.variants.items()}
-        return Coverage(
+        return SearchCoverage(
             _hull(self.ranges, other.ranges),
             _hull(self.parameters, other.parameters),
             self.variants | variants,
@@ -82,38 +82,38 @@ def _hull(one: Ranges, other: Ranges) -> Ranges:
     return both
 
 
-def traits_of(space: SearchSpace, trial: Trial, last_step: Floats) -> dict[str, Any]:
-    """For each variant and each corner, which of a trial's problems have it."""
-    traits = space.variants_of(trial) | corners_of(space, trial, last_step)
+def traits_of(space: SearchSpace, candidates: Candidates, last_step: Floats) -> dict[str, Any]:
+    """For each variant and each corner, which of the candidates have it."""
+    traits = space.variants_of(candidates) | corners_of(space, candidates, last_step)
     return {name: np.broadcast_to(rows, last_step.shape) for name, rows in traits.items()}
 
 
-def coverage_of(space: SearchSpace, trial: Trial, steps: list[int], tried: Any) -> Coverage:
+def coverage_of(space: SearchSpace, candidates: Candidates, steps: list[int], tried: Any) -> SearchCoverage:
     """`tried` says, for each problem and step, whether it met the hypotheses and the claim was evaluated there."""
     rows = tried.any(axis=1)
     if not rows.any():
-        return Coverage()
+        return SearchCoverage()
 
     def ranges(named: dict[str, Any]) -> Ranges:
         chosen = {name: np.broadcast_to(np.ravel(values), rows.shape)[rows] for name, values in named.items()}
         finite = {name: values[np.isfinite(values)] for name, values in chosen.items()}
         return {name: (values.min().item(), values.max().item()) for name, values in finite.items() if len(values)}
 
-    constant, reached = trial.constants.named, np.array(steps)[tried.any(axis=0)]
+    constant, reached = candidates.constants.named, np.array(steps)[tried.any(axis=0)]
     values = {
         "dimension": space.family.d,
         "condition_number": constant("L") / np.where(constant("mu") > 0, constant("mu"), np.nan),
         "noise": constant("sigma"),
-        "start_distance": np.linalg.norm(start_offsets(trial.genes)["w0"], axis=1),
+        "start_distance": np.linalg.norm(start_offsets(candidates.genes)["w0"], axis=1),
         **{name: constant(name) for name in space.conditions.sizes_of_variants},
     }
     of_k: Ranges = {"k": (reached.min().item(), reached.max().item())} if space.conditions.has_steps else {}
-    traits = traits_of(space, trial, (tried * steps).max(axis=1))
+    traits = traits_of(space, candidates, (tried * steps).max(axis=1))
     patterns = Counter(zip(*(column[rows].tolist() for column in traits.values()), strict=True))
     kinds = {frozenset(name for name, has in zip(traits, each, strict=True) if has): n for each, n in patterns.items()}
-    return Coverage(
+    return SearchCoverage(
         of_k | ranges(values),
-        ranges({name: trial.given[name] for name in space.claim.parameters}),
+        ranges({name: candidates.given[name] for name in space.claim.parameters}),
         {name: int(traits[name][rows].sum()) for name in space.claim.allows if name in traits},
         Counter(kinds),
     )

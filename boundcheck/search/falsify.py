@@ -14,16 +14,18 @@ from boundcheck.claims.claim import Claim
 from boundcheck.claims.constancy import check_constancy
 from boundcheck.claims.files import load_claim
 from boundcheck.claims.scaling import scaling_faults
+from boundcheck.claims.verdicts import Verdict
 from boundcheck.cluster import Workers, mapped
-from boundcheck.errors import BoundcheckError, Interrupted, suggestion
+from boundcheck.errors import BoundcheckError, Interrupted, Unknown, suggestion
 from boundcheck.estimators.cache import Progress
 from boundcheck.problems import values
 from boundcheck.problems.files import settings_of
 from boundcheck.problems.problem import Problem
-from boundcheck.search.coverage import Coverage
+from boundcheck.search.construction import Conditions
+from boundcheck.search.coverage import SearchCoverage
 from boundcheck.search.gaps import Gaps
-from boundcheck.search.hunt import Finding, SearchRun
 from boundcheck.search.repair import Repair, repair
+from boundcheck.search.search_run import CheckedProblem, SearchRun
 from boundcheck.writing import Displayed
 
 
@@ -35,14 +37,14 @@ class Search(Displayed):
     """
 
     claim: Claim
-    verdict: str
+    verdict: Verdict
     problems_tried: int  # that met the hypotheses
     worst_problem: Problem | None = None
     result: Result | None = None  # of `verify` on that problem
     repair: Repair | None = None
     families: dict[str, int] = field(default_factory=dict)  # problems tried, by family
     notes: tuple[str, ...] = ()
-    coverage: Coverage = field(default_factory=Coverage)  # of the problems tried
+    coverage: SearchCoverage = field(default_factory=SearchCoverage)  # of the problems tried
 
     @property
     def counterexample(self) -> Problem | None:
@@ -102,6 +104,10 @@ def falsify(
     if claim.inputs:
         note = f"The claim leaves {', '.join(claim.inputs)} to be given, so there is nothing to search."
         return Search(claim, "not-applicable", 0, notes=(note,))
+    try:
+        Conditions(claim)
+    except Unknown as reason:
+        return Search(claim, "not-applicable", 0, notes=(f"Nothing was searched: {reason}.",))
     seed, risk = values.count(seed, "seed", least=0), check_risk(risk)
     if executor is None:
         return _judged(_search(claim, seconds, seed, risk, rounds, diagnose, progress))
@@ -120,14 +126,14 @@ def _merged(claim: Claim, searches: list[Search]) -> Search:
         return each.verdict == "violated", each.coverage.open_leads, each.problems_tried > 0, each.worst_ratio or 0
 
     families = sum((Counter(each.families) for each in searches), Counter[str]())
-    coverage = sum((each.coverage for each in searches), Coverage())
+    coverage = sum((each.coverage for each in searches), SearchCoverage())
     best = max(searches, key=rank)
     return replace(best, claim=claim, problems_tried=families.total(), families=dict(families), coverage=coverage)
 
 
 @np.errstate(all="ignore")
 def _judged(search: Search) -> Search:
-    """Finding nothing is a pass only if enough was covered. The tightest of too few problems would mislead."""
+    """CheckedProblem nothing is a pass only if enough was covered. The tightest of too few problems would mislead."""
     if not search.problems_tried:
         return replace(search, verdict="not-applicable")
     search = replace(search, notes=(*search.notes, str(search.coverage)))
@@ -148,32 +154,32 @@ def _search(
     diagnose: bool,
     progress: Progress = lambda what, share: None,
 ) -> Search:
-    hunt, notes = SearchRun(claim, seconds, seed, risk, rounds, progress), tuple(scaling_faults(claim))
+    run, notes = SearchRun(claim, seconds, seed, risk, rounds, progress), tuple(scaling_faults(claim))
     try:
-        found = hunt.run() or hunt.tightest()
+        found = run.counterexample() or run.tightest()
     except KeyboardInterrupt:
-        raise Interrupted(_judged(_outcome(hunt, hunt.confirmed, (*notes, "The search was interrupted.")))) from None
+        raise Interrupted(_judged(_outcome(run, run.confirmed, (*notes, "The search was interrupted.")))) from None
     if found is None or found.result.verdict != "violated":
-        found = hunt.open_lead or found
+        found = run.open_lead or found
     if found is None:
-        nothing = Coverage(variants=dict.fromkeys(claim.allows, 0))
-        return Search(claim, "not-applicable", 0, notes=(*notes, _why_nothing(hunt)), coverage=nothing)
-    search = _outcome(hunt, found, notes)
+        nothing = SearchCoverage(variants=dict.fromkeys(claim.allows, 0))
+        return Search(claim, "not-applicable", 0, notes=(*notes, _why_nothing(run)), coverage=nothing)
+    search = _outcome(run, found, notes)
     if not (search.counterexample and diagnose):
         return search
     try:
-        return replace(search, repair=repair(hunt, found, seconds / 2))
+        return replace(search, repair=repair(run, found, seconds / 2))
     except KeyboardInterrupt:
         raise Interrupted(_judged(search)) from None
 
 
-def _outcome(hunt: SearchRun, found: Finding | None, notes: tuple[str, ...]) -> Search:
+def _outcome(run: SearchRun, found: CheckedProblem | None, notes: tuple[str, ...]) -> Search:
     families = Counter[str]()
-    for climber in hunt.climbers:
+    for climber in run.climbers:
         families[climber.space.family.kind] += climber.tried
-    verdict = "violated" if found and found.result.verdict == "violated" else "not-refuted"
+    verdict: Verdict = "violated" if found and found.result.verdict == "violated" else "not-refuted"
     problem, result = (found.problem, found.result) if found else (None, None)
-    return Search(hunt.claim, verdict, families.total(), problem, result, None, dict(+families), notes, hunt.coverage)
+    return Search(run.claim, verdict, families.total(), problem, result, None, dict(+families), notes, run.coverage)
 
 
 def dropping(claim: Claim, hypotheses: Sequence[str]) -> Claim:
@@ -186,13 +192,13 @@ def dropping(claim: Claim, hypotheses: Sequence[str]) -> Claim:
     return claim.changed(assume=[text for text in stated if text not in dropped]) if dropped else claim
 
 
-def _why_nothing(hunt: SearchRun) -> str:
-    if not hunt.climbers:
+def _why_nothing(run: SearchRun) -> str:
+    if not run.climbers:
         return "No problem of the sizes and kinds that are searched meets the hypotheses on size and kind."
-    screened, met = sum(climber.screened for climber in hunt.climbers), Counter[str]()
-    for climber in hunt.climbers:
+    screened, met = sum(climber.screened for climber in run.climbers), Counter[str]()
+    for climber in run.climbers:
         met.update(climber.met)
-    if any(climber.tried for climber in hunt.climbers):
+    if any(climber.tried for climber in run.climbers):
         return "Some problems met the hypotheses in floating point, but none could be shown to meet them exactly."
     if never := [text for text, count in met.items() if not count]:
         return f"None of {screened:,} problems met: {'; '.join(never)}."

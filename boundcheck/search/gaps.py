@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from boundcheck.algorithms.variants import Variant
 from boundcheck.claims.claim import Claim
-from boundcheck.claims.vocabulary import VARIANTS as ALL_VARIANTS
 from boundcheck.search.construction import Conditions, why_steps_cannot_vary
 from boundcheck.search.corners import NO_STRONG_CONVEXITY, Asked
-from boundcheck.search.coverage import Coverage
+from boundcheck.search.coverage import SearchCoverage
 from boundcheck.search.variants import VARIANTS
 
 ENOUGH = 3  # problems clear of the corners; one or two may be a coincidence of small fractions
@@ -20,16 +20,16 @@ class Gaps:
         self._claim, self._conditions, self._asked = claim, Conditions(claim), Asked(claim)
 
     def is_unasked_corner(self, trait: str) -> bool:
-        return trait not in (*ALL_VARIANTS, NO_STRONG_CONVEXITY) and not self._asked.corner(trait)
+        return trait not in (*Variant, NO_STRONG_CONVEXITY) and not self._asked.corner(trait)
 
     def _is_ruled_out(self, variant: str) -> bool:
         """By the claim itself, as `momentum == 0` rules out momentum."""
-        if variant not in VARIANTS:
+        if variant == Variant.VARYING_STEP:
             return self._claim.schedule is not None and not self._conditions.varies
         absent = VARIANTS[variant].absent
         return absent is not None and self._asked.value(*absent)
 
-    def _corners(self, coverage: Coverage, variant: str | None) -> Counter[frozenset[str]]:
+    def _corners(self, coverage: SearchCoverage, variant: str | None) -> Counter[frozenset[str]]:
         """The problems with this variant, or all of them, by the corners that they lie in unasked."""
         found = Counter[frozenset[str]]()
         for kind, count in coverage.kinds.items():
@@ -37,12 +37,12 @@ class Gaps:
                 found[frozenset(filter(self.is_unasked_corner, kind))] += count
         return found
 
-    def lacking(self, coverage: Coverage) -> list[str | None]:
+    def lacking(self, coverage: SearchCoverage) -> list[str | None]:
         """The variants that have too few such problems. None stands for the problems as a whole."""
         wanted = [None, *(variant for variant in self._claim.allows if not self._is_ruled_out(variant))]
         return [variant for variant in wanted if self._corners(coverage, variant)[frozenset()] < ENOUGH]
 
-    def reasons(self, coverage: Coverage) -> Iterator[str]:
+    def reasons(self, coverage: SearchCoverage) -> Iterator[str]:
         """Why this is no pass."""
         if coverage.open_leads:
             yield "A problem seems to break the claim, and that could be neither confirmed nor ruled out."
@@ -50,7 +50,7 @@ class Gaps:
         for variant in lacking:
             corners = self._corners(coverage, variant)
             if variant and not corners:
-                why = why_steps_cannot_vary(self._claim) if variant == "varying-step" else ""
+                why = why_steps_cannot_vary(self._claim) if variant == Variant.VARYING_STEP else ""
                 yield f"The claim allows {variant}, but no problem with it was shown to meet the hypotheses" + (
                     f": {why}." if why else "."
                 )

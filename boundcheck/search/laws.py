@@ -11,9 +11,9 @@ from boundcheck.estimators.observable import GAP, GRADIENT, MEAN, OFFSET, SECOND
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.evaluator import head
 from boundcheck.search.constants import VARIANCE
-from boundcheck.search.families.affine import Affine
+from boundcheck.search.families.affine import AffinePopulation
 from boundcheck.search.families.family import start_offsets
-from boundcheck.search.space import Trial
+from boundcheck.search.space import Candidates
 
 Law = dict[str, Floats]
 
@@ -32,15 +32,15 @@ def _words(maps: int, paths: int, steps: int) -> Any:
     return words[:steps]
 
 
-def along_paths(trial: Trial, needs: frozenset[str], steps: list[int], paths: int, burn_in: int) -> Law:
+def along_paths(candidates: Candidates, needs: frozenset[str], steps: list[int], paths: int, burn_in: int) -> Law:
     """Exact for as many steps as the paths can list, and beyond that an even sample."""
-    population, family = trial.constants.population, trial.constants.family
-    weights, starts = family.batches, start_offsets(trial.genes)
+    population, family = candidates.constants.population, candidates.constants.family
+    weights, starts = family.batches, start_offsets(candidates.genes)
 
     def run(start: Floats, length: int) -> Floats:
         words = _words(len(weights), paths, max(length, 1))
         states = [np.repeat(start[:, None], len(words[0]), axis=1)]
-        for word, eta in zip(words[:length], trial.step_sizes(length).swapaxes(0, 1), strict=True):
+        for word, eta in zip(words[:length], candidates.step_sizes(length).swapaxes(0, 1), strict=True):
             states.append((states[-1] - eta * population.gradient(states[-1], weights[word])).clip(-_HUGE, _HUGE))
         return np.stack(states, axis=1)
 
@@ -77,11 +77,11 @@ def degree(tree: sympy.Basic) -> float:
     return max(2, parts[0]) if name == "avg" else rules.get(name, np.inf)
 
 
-def with_the_moments(trial: Trial, needs: frozenset[str], steps: list[int]) -> Law:
+def with_the_moments(candidates: Candidates, needs: frozenset[str], steps: list[int]) -> Law:
     """A few points with the chain's own mean and covariance, on which a polynomial of degree 2 has its true mean."""
-    population, family, eta = trial.constants.population, trial.constants.family, trial.given["eta"]
-    assert isinstance(population, Affine)
-    weights, starts, d = family.batches, start_offsets(trial.genes), family.d
+    population, family, eta = candidates.constants.population, candidates.constants.family, candidates.given["eta"]
+    assert isinstance(population, AffinePopulation)
+    weights, starts, d = family.batches, start_offsets(candidates.genes), family.d
     settled = W_INF in needs
     blocks = {OFFSET: starts["w0"] * (not settled)}
     blocks |= {V_MINUS_W: starts["v0"] - starts["w0"]} if needs & {SECOND, V_MINUS_W} else {}
@@ -103,7 +103,7 @@ def with_the_moments(trial: Trial, needs: frozenset[str], steps: list[int]) -> L
     powers = [np.einsum("piab,pice->pacbe", step(eta), step(eta)).reshape(count, size**2, size**2) / len(weights)]
     found = {0: (start[:, :, None] * start[:, None]).reshape(count, -1, 1)}
 
-    for k, each in enumerate(trial.step_sizes(steps[-1]).swapaxes(0, 1) if trial.schedule else ()):
+    for k, each in enumerate(candidates.step_sizes(steps[-1]).swapaxes(0, 1) if candidates.schedule else ()):
         maps, before = step(each[:, None]), found[k].reshape(count, 1, size, size)
         found[k + 1] = (maps @ before @ maps.mT).mean(axis=1).clip(-_HUGE, _HUGE).reshape(count, -1, 1)
 

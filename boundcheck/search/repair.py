@@ -12,7 +12,7 @@ from boundcheck.claims.claim import Claim
 from boundcheck.formula.algebra import substitute
 from boundcheck.formula.printing import plain
 from boundcheck.search.climb import Climber
-from boundcheck.search.hunt import Finding, SearchRun
+from boundcheck.search.search_run import CheckedProblem, SearchRun
 
 _HOPELESS = 1000
 _FACTORS = 3  # that are tried, each beyond what broke the last
@@ -37,26 +37,26 @@ class Repair:
         return " ".join(parts)
 
 
-def repair(hunt: SearchRun, found: Finding, seconds: float) -> Repair:
+def repair(run: SearchRun, found: CheckedProblem, seconds: float) -> Repair:
     """`seconds` is for each search of a repaired claim."""
-    claim = hunt.claim
-    factor = _factor(hunt, found, seconds) if claim.comparison.tree.rel_op[0] == "<" else None
+    claim = run.claim
+    factor = _factor(run, found, seconds) if claim.comparison.tree.rel_op[0] == "<" else None
     has_k = claim.written_out(claim.comparison.tree.rhs).has(sympy.Symbol("k"))
-    return Repair(factor, _shift(hunt, found, seconds) if has_k else None)
+    return Repair(factor, _shift(run, found, seconds) if has_k else None)
 
 
-def _factor(first: SearchRun, found: Finding, seconds: float) -> float | None:
-    hunt, tree, factor = first, first.claim.comparison.tree, 1.0
+def _factor(first: SearchRun, found: CheckedProblem, seconds: float) -> float | None:
+    run, tree, factor = first, first.claim.comparison.tree, 1.0
     for _ in range(_FACTORS):
-        _press(hunt.climbers, seconds / 4)
-        ratios = [climber.largest_ratio for climber in hunt.climbers if climber.screen.by_moments]
-        ratios = ratios if any(ratios) else [climber.largest_ratio for climber in hunt.climbers]
+        _press(run.climbers, seconds / 4)
+        ratios = [climber.largest_ratio for climber in run.climbers if climber.screen.by_moments]
+        ratios = ratios if any(ratios) else [climber.largest_ratio for climber in run.climbers]
         needed = factor * max(*ratios, found.result.ratio or math.inf) * (1 + 1e-6)
         factor = float(Context(4, ROUND_CEILING).create_decimal(min(needed, _HOPELESS)))
         scaled = first.claim.changed(claim=f"{plain(tree.lhs)} {tree.rel_op} {factor}*({plain(tree.rhs)})")
-        hunt, broken = _searched(scaled, hunt, found, seconds)
+        run, broken = _searched(scaled, run, found, seconds)
         if broken is None:
-            return factor if hunt.passes else None
+            return factor if run.passes else None
         if factor == _HOPELESS:
             return math.inf
         found = broken
@@ -64,20 +64,20 @@ def _factor(first: SearchRun, found: Finding, seconds: float) -> float | None:
 
 
 def _press(climbers: list[Climber], seconds: float) -> None:
-    """Survey the spaces not yet seen, then climb the most promising."""
+    """Sample the spaces not yet seen, then climb the most promising."""
     began = time.monotonic()
     for climber in climbers:
         if not climber.screened and time.monotonic() < began + seconds / 3:
-            climber.survey()
+            climber.sample_uniformly()
     for climber in sorted((each for each in climbers if each.tried), key=lambda each: -each.best.relative_excess)[:3]:
         if time.monotonic() < began + seconds and climber.largest_ratio < _HOPELESS:
             climber.climb(40, lambda: time.monotonic() > began + seconds, afresh=False)
 
 
-def _shift(hunt: SearchRun, found: Finding, seconds: float) -> int | None:
+def _shift(run: SearchRun, found: CheckedProblem, seconds: float) -> int | None:
     both_broken = True
     for by in (-1, 1):
-        again, broken = _searched(_shifted(hunt.claim, by), hunt, found, seconds)
+        again, broken = _searched(_shifted(run.claim, by), run, found, seconds)
         if broken is None and again.passes:
             return by
         both_broken &= broken is not None
@@ -94,21 +94,23 @@ def _shifted(claim: Claim, by: int) -> Claim:
     return claim.changed(claim=text, assume=assume, parameters=ranges, schedule=schedule, let={})
 
 
-def _searched(repaired: Claim, hunt: SearchRun, found: Finding, seconds: float) -> tuple[SearchRun, Finding | None]:
+def _searched(
+    repaired: Claim, run: SearchRun, found: CheckedProblem, seconds: float
+) -> tuple[SearchRun, CheckedProblem | None]:
     """A whole search, which starts from what broke the claim, and its counterexample.
 
     If the old counterexample is not shown to be mended, the search does not pass, whatever else it finds.
     """
-    again = SearchRun(repaired, seconds, hunt.seed + 1, 1e-6, _ROUNDS, lambda what, share: None, tidy=False)
-    earlier = {(each.space.family, each.space.variant): each.best.genes for each in hunt.climbers}
+    again = SearchRun(repaired, seconds, run.seed + 1, 1e-6, _ROUNDS, lambda what, share: None, tidy=False)
+    earlier = {(each.space.family, each.space.variant): each.best.genes for each in run.climbers}
     for climber in again.climbers:
         genes = earlier.get((climber.space.family, climber.space.variant), {})
         if genes.keys() == climber.space.genes.keys():
             climber.look(genes)
-    old = Finding(found.problem, verify(repaired, found.problem, budget=0.2))
+    old = CheckedProblem(found.problem, verify(repaired, found.problem, budget=0.2))
     if old.result.verdict == "violated":
         return again, old
     if old.result.verdict == "not-applicable" or None in (old.result.measured.value, old.result.bound.value):
         again.open_lead = None if old.result.verdict == "holds" else old
-    last = again.run() or again.tightest()
+    last = again.counterexample() or again.tightest()
     return again, last if last and last.result.verdict == "violated" else None

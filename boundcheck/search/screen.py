@@ -16,9 +16,9 @@ from boundcheck.estimators.observable import MEAN, STATE, W_INF
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.evaluator import head
 from boundcheck.search import laws
-from boundcheck.search.families.affine import Affine
-from boundcheck.search.rough import FloatEvaluator, spread, where
-from boundcheck.search.space import SearchSpace, Trial
+from boundcheck.search.families.affine import AffinePopulation
+from boundcheck.search.float_evaluator import FloatEvaluator, spread, where
+from boundcheck.search.space import Candidates, SearchSpace
 
 _EARLY = [1, 2, 3, 4, 5, 6, 8, 12, 16, 24]
 _BY_VERIFY = 8  # steps, or all the early ones on a quadratic
@@ -59,69 +59,71 @@ class Screen:
     def _has_moments(self, term: sympy.Basic) -> bool:
         return self.space.family.flags["quadratic"] and head(term) == "E" and laws.degree(term.args[0]) <= 2
 
-    def _each_step(self, trial: Trial, values: Any) -> Any:
-        return np.broadcast_to(values[:, :, 0], (len(trial.genes["step"]), len(self.steps), values.shape[-1]))
+    def _each_step(self, candidates: Candidates, values: Any) -> Any:
+        return np.broadcast_to(values[:, :, 0], (len(candidates.genes["step"]), len(self.steps), values.shape[-1]))
 
-    def _holds(self, trial: Trial, table: FloatEvaluator, condition: sympy.Basic) -> Any:
-        return np.broadcast_to(table.holds(condition), (len(trial.genes["step"]), len(self.steps)))
+    def _holds(self, candidates: Candidates, table: FloatEvaluator, condition: sympy.Basic) -> Any:
+        return np.broadcast_to(table.holds(condition), (len(candidates.genes["step"]), len(self.steps)))
 
-    def _of_constants(self, trial: Trial, constants: FloatEvaluator, atom: sympy.Basic) -> Any:
+    def _of_constants(self, candidates: Candidates, constants: FloatEvaluator, atom: sympy.Basic) -> Any:
         """A condition on a step size that varies must hold at every step from the first."""
-        now = self._holds(trial, constants, atom)
+        now = self._holds(candidates, constants, atom)
         if not (self.space.conditions.varies and "eta" in mentions(atom)):
             return now
-        every = trial.at(list(range(1, self.steps[-1] + 1))).holds(atom)
+        every = candidates.at(list(range(1, self.steps[-1] + 1))).holds(atom)
         so_far = np.logical_and.accumulate(np.broadcast_to(every, (len(now), self.steps[-1])), axis=1)
-        varies = np.reshape(self.space.variants_of(trial)["varying-step"], (-1, 1))
+        varies = np.reshape(self.space.variants_of(candidates)["varying-step"], (-1, 1))
         return np.where(varies, so_far[:, np.maximum(np.array(self.steps) - 1, 0)], now)
 
-    def _of_measured(self, trial: Trial, constants: FloatEvaluator, table: FloatEvaluator, atom: sympy.Basic) -> Any:
+    def _of_measured(
+        self, candidates: Candidates, constants: FloatEvaluator, table: FloatEvaluator, atom: sympy.Basic
+    ) -> Any:
         """A condition on the iterates must hold at every step up to k, from step 0 if it has a meaning there."""
         if STATE.isdisjoint(mentions(atom)) and mentions(atom).isdisjoint(MEASURED):
-            return self._of_constants(trial, constants, atom)
+            return self._of_constants(candidates, constants, atom)
         if STATE.isdisjoint(mentions(atom) - {W_INF}):
-            return self._holds(trial, table, atom)
-        truth = self._holds(trial, table, atom).copy()
+            return self._holds(candidates, table, atom)
+        truth = self._holds(candidates, table, atom).copy()
         truth[:, 0] |= _averages(atom)
         for part in sympy.preorder_traversal(atom):
             if mentions(part) & OF_THE_STEP and STATE.isdisjoint(mentions(part)):  # such as 1/k
                 truth[:, 0] |= ~np.isfinite(constants(part)[:, 0]).all(axis=(1, 2))
         return np.logical_and.accumulate(truth, axis=1)
 
-    def allowed(self, trial: Trial, constants: FloatEvaluator | None = None) -> tuple[Any, dict[str, Any]]:
+    def allowed(self, candidates: Candidates, constants: FloatEvaluator | None = None) -> tuple[Any, dict[str, Any]]:
         """For each problem and step, whether the hypotheses on constants are met; and on which problems each one is."""
-        constants, conditions = constants or trial.at(self.steps), self.space.conditions
+        constants, conditions = constants or candidates.at(self.steps), self.space.conditions
         truths = {
-            text: np.logical_and.reduce([self._of_constants(trial, constants, atom) for atom in conjuncts(tree)])
+            text: np.logical_and.reduce([self._of_constants(candidates, constants, atom) for atom in conjuncts(tree)])
             for text, tree in conditions.screened.items()
         }
-        valid = np.logical_and.reduce([*truths.values(), self._is_a_problem(trial, constants)])
+        valid = np.logical_and.reduce([*truths.values(), self._is_a_problem(candidates, constants)])
         return valid, {text: truth.any(axis=1) for text, truth in truths.items()}
 
-    def _is_a_problem(self, trial: Trial, constants: FloatEvaluator) -> Any:
+    def _is_a_problem(self, candidates: Candidates, constants: FloatEvaluator) -> Any:
         """Whether its settings are ones that a problem can have, and its constants mean what they say."""
-        eta = self._each_step(trial, constants(sympy.Symbol("eta")))[..., 0]
+        eta = self._each_step(candidates, constants(sympy.Symbol("eta")))[..., 0]
         usable = (eta > 1e-30) & (eta < 1e30)
-        if self.space.family.kind == "well" and trial.schedule:  # a longer step may leave the box of its constants
-            usable &= eta * trial.constants.named("alpha_i").max(axis=3)[:, 0] <= 1 + 1e-9
-        numbers = [trial.constants.population.F_star, *trial.given.values(), *trial.genes.values()]
+        if self.space.family.kind == "well" and candidates.schedule:  # a longer step may leave the box of its constants
+            usable &= eta * candidates.constants.named("alpha_i").max(axis=3)[:, 0] <= 1 + 1e-9
+        numbers = [candidates.constants.population.F_star, *candidates.given.values(), *candidates.genes.values()]
         for values in numbers:
             usable &= np.isfinite(values).reshape(len(values), -1).all(axis=1, keepdims=True)
         return np.logical_and.accumulate(usable, axis=1) & (np.array(self.steps) > 0)
 
-    def __call__(self, trial: Trial, fine: bool = False) -> Sides:
-        constants = trial.at(self.steps)
-        valid, met = self.allowed(trial, constants)
+    def __call__(self, candidates: Candidates, fine: bool = False) -> Sides:
+        constants = candidates.at(self.steps)
+        valid, met = self.allowed(candidates, constants)
         if self.is_slow:
-            return self._by_verify(trial, valid, met)
-        table = self._table(trial, constants, fine) if valid.any() else FloatEvaluator(lambda _: spread(np.nan))
+            return self._by_verify(candidates, valid, met)
+        table = self._table(candidates, constants, fine) if valid.any() else FloatEvaluator(lambda _: spread(np.nan))
         for text, tree in self._measured.items():
             truth = np.logical_and.reduce(
-                [self._of_measured(trial, constants, table, atom) for atom in conjuncts(tree)]
+                [self._of_measured(candidates, constants, table, atom) for atom in conjuncts(tree)]
             )
             valid, met[text] = valid & truth, (valid & truth).any(axis=1)
         measured, bound = (
-            np.where(valid, self._each_step(trial, table(side))[..., 0], np.nan) for side in self.tree.args
+            np.where(valid, self._each_step(candidates, table(side))[..., 0], np.nan) for side in self.tree.args
         )
         relative_excess = self._relative_excess(measured, bound)
         tried = relative_excess > -np.inf
@@ -136,15 +138,15 @@ class Screen:
         relative_excess = np.where(unseen, -1, (difference / size).clip(-1e30, 1e30))
         return np.where(np.isnan(relative_excess) | ~np.isfinite(bound), -np.inf, relative_excess)
 
-    def _table(self, trial: Trial, constants: FloatEvaluator, fine: bool) -> FloatEvaluator:
-        operations = trial.constants.operations
+    def _table(self, candidates: Candidates, constants: FloatEvaluator, fine: bool) -> FloatEvaluator:
+        operations = candidates.constants.operations
 
         @cache
         def inside(needs: frozenset[str], by_moments: bool) -> FloatEvaluator:
             if by_moments:
-                law = laws.with_the_moments(trial, needs, self.steps)
+                law = laws.with_the_moments(candidates, needs, self.steps)
             else:
-                law = laws.along_paths(trial, needs, self.steps, *((4096, 200) if fine else (64, 24)))
+                law = laws.along_paths(candidates, needs, self.steps, *((4096, 200) if fine else (64, 24)))
 
             def leaves(part: sympy.Basic) -> Any:
                 if STATE.isdisjoint(mentions(part)):
@@ -171,11 +173,11 @@ class Screen:
                 if len(samples) == 1
                 else _distance(samples[0], samples[1], int(head(part)[1]))
             )
-            return value * _can_be_shown(trial) if W_INF in needs else value
+            return value * _can_be_shown(candidates) if W_INF in needs else value
 
         return FloatEvaluator(terms, operations)
 
-    def _by_verify(self, trial: Trial, valid: Any, met: dict[str, Any]) -> Sides:
+    def _by_verify(self, candidates: Candidates, valid: Any, met: dict[str, Any]) -> Sides:
         """For what only `verify` can measure. A problem's worst values are put at its last step."""
         sides, verdicts = np.full((2, *valid.shape), np.nan), np.full(valid.shape, -np.inf)
         tried, steps, without_value = np.zeros_like(valid), np.array(self.steps), 0
@@ -189,7 +191,7 @@ class Screen:
                 claim = claim.changed(assume=[*(each.text for each in claim.stated), f"k == {steps[columns[0]]}"])
             last = columns[-1]
             try:
-                problem = self.space.problem(trial, row, self.steps[last])
+                problem = self.space.problem(candidates, row, self.steps[last])
                 result = verify(claim, problem, budget=0.002, method="exact" if fitted else "auto")
             except BoundcheckError:
                 if claim.estimators:  # the user's own function is at fault, and must hear of it
@@ -214,11 +216,13 @@ def _averages(tree: sympy.Basic) -> bool:
     return not mentions(tree).isdisjoint({"avg(", MEAN})
 
 
-def _can_be_shown(trial: Trial) -> Any:
+def _can_be_shown(candidates: Candidates) -> Any:
     """NaN where `verify` would get no limits on the stationary law."""
-    if isinstance(trial.constants.population, Affine):
+    if isinstance(candidates.constants.population, AffinePopulation):
         return 1
-    stretches = (np.abs(1 - trial.given["eta"] * trial.constants.named(name)) for name in ("alpha_i", "beta_i"))
+    stretches = (
+        np.abs(1 - candidates.given["eta"] * candidates.constants.named(name)) for name in ("alpha_i", "beta_i")
+    )
     return np.where(np.maximum(*stretches).max(axis=3, keepdims=True) < 0.999, 1, np.nan)
 
 

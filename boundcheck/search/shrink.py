@@ -18,12 +18,12 @@ Place = tuple[str, tuple[int, ...]]
 
 
 def simpler_genes(screen: Screen, start: Candidate, needed: float, stop: Callable[[], bool]) -> Genes:
-    """Round one number at a time, coarsely before finely, while the strain stays above what is needed."""
+    """Round one number at a time, coarsely before finely, while the relative excess stays above what is needed."""
     genes = start.genes
     for _ in range(2):  # what could not be rounded far at first often can once the rest has been
         for unit in (name for name in ("noise", "start") if genes[name][0] > 0):  # most claims ignore a change of units
             rescaled = genes | {name: genes[name] / genes[unit] for name in ("start", "noise")}
-            genes = rescaled if _strains(screen, [rescaled])[0] >= needed else genes
+            genes = rescaled if _worst_excesses(screen, [rescaled])[0] >= needed else genes
         genes = _rounded(screen, genes, needed, stop)
     return genes
 
@@ -34,7 +34,7 @@ def _rounded(screen: Screen, genes: Genes, needed: float, stop: Callable[[], boo
         while not stop():
             moves = [(place, value) for place in loose for value in _roundings(screen, genes, place, denominator)]
             options = [_with(genes, place, value) for place, value in moves]
-            passing = np.flatnonzero(_strains(screen, options) >= needed if moves else [])
+            passing = np.flatnonzero(_worst_excesses(screen, options) >= needed if moves else [])
             if not len(passing):
                 break
             genes = options[passing[0]]
@@ -56,9 +56,9 @@ def _with(genes: Genes, place: Place, value: float) -> Genes:
     return genes | {place[0]: changed}
 
 
-def _strains(screen: Screen, options: list[Genes]) -> Any:
+def _worst_excesses(screen: Screen, options: list[Genes]) -> Any:
     together = {name: np.concatenate([genes[name] for genes in options]) for name in options[0]}
-    return screen(screen.space.trial(together)).relative_excess.max(axis=1)
+    return screen(screen.space.candidates(together)).relative_excess.max(axis=1)
 
 
 def simpler_settings(problem: Problem, key: str) -> Iterator[Problem]:

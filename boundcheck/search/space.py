@@ -17,12 +17,12 @@ from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import SECOND_CHAIN
 from boundcheck.errors import Unknown
 from boundcheck.problems.problem import Problem
-from boundcheck.search.constants import Constants, exact_row, significant, simplest
+from boundcheck.search.constants import FloatConstants, exact_row, significant, simplest
 from boundcheck.search.construction import Conditions, is_strict, residual
 from boundcheck.search.families import families
 from boundcheck.search.families.family import KNOBS, Family, Gene, Genes, start_offsets
+from boundcheck.search.float_evaluator import FloatEvaluator, spread
 from boundcheck.search.pinned import pinned
-from boundcheck.search.rough import FloatEvaluator, spread
 from boundcheck.search.step import admissible_steps
 from boundcheck.search.variants import DECAY, VARIANTS, Variant, decay_formula, decayed
 
@@ -31,10 +31,10 @@ _LEAST, _MOST = {"scale": 1e-9, "floor": -1e3}, 1e9  # for the knobs
 
 
 @dataclass(frozen=True)
-class Trial:
+class Candidates:
     """A population with its first step sizes and the values of the claim's parameters."""
 
-    constants: Constants
+    constants: FloatConstants
     given: dict[str, Floats]
     schedule: Callable[[Floats], Floats] | None = None  # the step size at steps laid along the second axis
 
@@ -113,10 +113,12 @@ class SearchSpace:
         self.genes |= {f"parameter {name}": Gene.share() for name in self.claim.parameters}
         self.width = sum(gene.size for gene in self.genes.values())
 
-    def variants_of(self, trial: Trial) -> dict[str, Any]:
-        """Which of a trial's problems have each variant."""
-        found = {"varying-step": trial.genes["decay"] > 0 if self.conditions.decays else self.conditions.varies}
-        return found | ({self.variant.name: trial.genes[f"variant {self.variant.name}"] > 1e-9} if self.variant else {})
+    def variants_of(self, candidates: Candidates) -> dict[str, Any]:
+        """Which of the candidates have each variant."""
+        found = {"varying-step": candidates.genes["decay"] > 0 if self.conditions.decays else self.conditions.varies}
+        return found | (
+            {self.variant.name: candidates.genes[f"variant {self.variant.name}"] > 1e-9} if self.variant else {}
+        )
 
     def pin_to_extremes(self, units: Floats) -> None:
         """Give every Hessian both the least and the greatest curvature, as worst cases mostly do.
@@ -146,7 +148,7 @@ class SearchSpace:
         return {name: random.choice(gene.simple_values, (count, *gene.shape)) for name, gene in self.genes.items()}
 
     def _residual(self, relation: sympy.Basic, genes: Genes) -> Floats:
-        values = residual(relation, Constants(self.family, genes).table())[:, 0, 0]
+        values = residual(relation, FloatConstants(self.family, genes).table())[:, 0, 0]
         worst = np.abs(values).argmax(axis=1) if relation.rel_op == "==" else values.argmax(axis=1)
         return np.take_along_axis(values, worst[:, None], 1)[:, 0] + 0 * genes["scale"]  # type: ignore[no-any-return]
 
@@ -205,14 +207,14 @@ class SearchSpace:
         solved[rows] = np.clip(value, _LEAST.get(knob, 0), _MOST)
         return genes | {knob: solved}
 
-    def trial(self, genes: Genes, margin: float = 0) -> Trial:
+    def candidates(self, genes: Genes, margin: float = 0) -> Candidates:
         """`margin` keeps clear of edges, for when rounding to fractions would cross one."""
         coupled = {"scale", "floor"} <= {knob for _, knob in self._knobs}
         for relation, knob in [
             pair for pair in self._knobs if pair[1] in ("scale", "floor")
         ] * 2 * coupled + self._knobs:
             genes = self._solved(relation, knob, genes, margin)
-        constants, given = Constants(self.family, genes), dict[str, Floats]()
+        constants, given = FloatConstants(self.family, genes), dict[str, Floats]()
 
         def choose(names: Set[str]) -> None:
             """The parameters' values, and those that an equality gives."""
@@ -226,25 +228,25 @@ class SearchSpace:
                     given[name] = value
                 elif self.variant and name == self.variant.size:
                     genes = genes | {f"variant {self.variant.name}": value.ravel()}
-                    constants = Constants(self.family, genes)
+                    constants = FloatConstants(self.family, genes)
 
         choose({*self.claim.parameters, *self.conditions.sizes_of_variants} - self.conditions.after_step)
         if (tree := self.conditions.schedule) is not None:
             given["eta"] = constants.table(k=spread(1.0), **given)(tree) + 0 * spread(genes["scale"])
             choose(self.conditions.after_step)
-            return Trial(constants, given, lambda k: constants.table(k=k, **given)(tree))
+            return Candidates(constants, given, lambda k: constants.table(k=k, **given)(tree))
         usual = self.family.longest_step / constants.named("alpha_i").max(axis=3, keepdims=True)
         low, high = admissible_steps(self.conditions.on_step, lambda eta: constants.table(eta=eta, **given), usual)
         high = np.minimum(high, usual) if self.family.longest_step == 1 else high
         given["eta"] = low + (high - low) * spread(genes["step"]).clip(0, self.genes["step"].high - margin)
         choose(self.conditions.after_step)
-        return Trial(constants, given, partial(decayed, given["eta"], genes) if "decay" in genes else None)
+        return Candidates(constants, given, partial(decayed, given["eta"], genes) if "decay" in genes else None)
 
-    def problem(self, trial: Trial, row: int, steps: int | None = None) -> Problem:
-        """One of a trial's problems, in fractions. It leaves `verify` no start or parameter to choose."""
-        genes = exact_row(trial.genes, row)
+    def problem(self, candidates: Candidates, row: int, steps: int | None = None) -> Problem:
+        """One of the candidates, in fractions. It leaves `verify` no start or parameter to choose."""
+        genes = exact_row(candidates.genes, row)
         problem = self.family.problem(genes)
-        centre: Any = simplest(trial.constants.population.w_star[row], 1e-9)
+        centre: Any = simplest(candidates.constants.population.w_star[row], 1e-9)
         try:
             if self.family.flags["quadratic"] and is_exact(problem.w_star.array):
                 centre = np.array([Fraction(str(x)) for x in problem.w_star.array])
@@ -252,8 +254,8 @@ class SearchSpace:
             pass
         starts = {name: (centre + offset[0]).tolist() for name, offset in start_offsets(genes).items()}
         given = {
-            name: simplest(np.broadcast_to(x.ravel(), len(trial.genes["step"]))[row]).item()
-            for name, x in trial.given.items()
+            name: simplest(np.broadcast_to(x.ravel(), len(candidates.genes["step"]))[row]).item()
+            for name, x in candidates.given.items()
         }
         eta = given.pop("eta")
         eta = decay_formula(eta, genes) if "decay" in genes else eta

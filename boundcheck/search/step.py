@@ -8,7 +8,7 @@ import sympy
 
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.search.construction import residual
-from boundcheck.search.rough import FloatEvaluator
+from boundcheck.search.float_evaluator import FloatEvaluator
 
 TableAt = Callable[[Floats], FloatEvaluator]  # for step sizes laid along the second axis
 

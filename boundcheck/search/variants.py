@@ -9,7 +9,7 @@ import numpy as np
 
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.search.families.family import Family, Gene, Genes
-from boundcheck.search.rough import spread
+from boundcheck.search.float_evaluator import spread
 
 # A step size of eta·((1 + delay)/(k + delay))^decay, or now and then one that grows instead. The screen follows it.
 DECAY = {
@@ -46,7 +46,7 @@ class Variant:
     absent: tuple[str, int] | None  # a name of the claim, and the value of it at which there is no such variant
     shape: Callable[[Family], Family | None] = lambda family: family  # None if the family does not suit it
     families: int = 3  # that are always searched
-    survey: int = 16  # problems in the first look at each
+    first_look: int = 16  # problems in the first look at each
 
     @property
     def size(self) -> str | None:

@@ -35,18 +35,23 @@ def compared(spaces, count):
     """Fails on a difference, and counts the singular problems."""
     seen = Counter()
     for space in spaces:
-        trial = space.trial(space.simple(np.random.default_rng(space.width), count))
-        table = trial.at([2])
-        for row in np.flatnonzero(np.isfinite(trial.given["eta"].ravel() + trial.constants.population.F_star)):
-            problem = space.problem(trial, row, 2)
+        candidates = space.candidates(space.simple(np.random.default_rng(space.width), count))
+        table = candidates.at([2])
+        for row in np.flatnonzero(
+            np.isfinite(candidates.given["eta"].ravel() + candidates.constants.population.F_star)
+        ):
+            problem = space.problem(candidates, row, 2)
             scope = Scope(CLAIM, ProblemCache(problem)).at(Instant(2, problem.v0))
             exact = {text: exact_value(scope, tree) for text, tree in TREES.items()}
             for text, tree in TREES.items():
-                rough = table(space.conditions.prepared(tree))
-                rough = rough[min(row, len(rough) - 1)].ravel()
+                in_floats = table(space.conditions.prepared(tree))
+                in_floats = in_floats[min(row, len(in_floats) - 1)].ravel()
                 if text == "growth_B" and exact["sigma"] < 1e-5 and problem.sigma.exact is None:
                     continue  # `verify` takes a larger one, since it cannot show that the noise is 0
-                assert rough == pytest.approx(exact[text], rel=1e-5, abs=1e-5, nan_ok=True), (text, problem.settings)
+                assert in_floats == pytest.approx(exact[text], rel=1e-5, abs=1e-5, nan_ok=True), (
+                    text,
+                    problem.settings,
+                )
             seen.update(problems=1, singular=bool(exact["mu"] == 0 < exact["mu_pl"]))
     return seen
 

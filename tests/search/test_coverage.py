@@ -11,7 +11,7 @@ import boundcheck as bc
 from boundcheck.problems.files import problem_text
 from boundcheck.report import searches
 from boundcheck.search import falsify as module
-from boundcheck.search import hunt
+from boundcheck.search import search_run
 
 TRUE = "E(norm(w - w_star)^2) >= -1"
 SMALL = ["quadratic", "not ridge", "n_data == 2", "d <= 2"]
@@ -162,7 +162,7 @@ def test_a_measured_hypothesis_is_imposed_at_every_step(monkeypatch):
         parameters={"C": [0, 100]},
     )
     leads = []
-    monkeypatch.setattr(hunt.SearchRun, "_pursue", lambda self, climber: leads.append(climber.best))
+    monkeypatch.setattr(search_run.SearchRun, "_pursue", lambda self, climber: leads.append(climber.best))
     found = attack(claim, rounds=2)
     assert (found.verdict, leads, found.coverage.ranges["k"]) == ("not-refuted", [], (1, 64))
     assert found.problems_tried > 1000 and found.coverage.not_strongly_convex > 0
@@ -179,7 +179,7 @@ def test_a_counterexample_shows_the_steps_of_the_schedule(schedule, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["handbook-averaged", "bottou-decaying"])
 def test_the_tightest_problem_is_short_and_has_the_ratio_reported(name, monkeypatch):
-    monkeypatch.setattr(hunt, "simpler_genes", lambda screen, start, *_: start.genes)  # as when time has run out
+    monkeypatch.setattr(search_run, "simpler_genes", lambda screen, start, *_: start.genes)  # as when time has run out
     found = attack(name, rounds=1)
     assert not re.search(r"\d{13}", problem_text(found.worst_problem))
     assert bc.verify(name, found.worst_problem).ratio == pytest.approx(found.worst_ratio, rel=1e-9)
@@ -193,7 +193,7 @@ def test_every_problem_checked_leaves_nothing_open(monkeypatch):
         problems.append(problem)
         return bc.verify(claim, problem, **options)
 
-    for name in ("hunt", "screen", "repair"):
+    for name in ("search_run", "screen", "repair"):
         monkeypatch.setattr(f"boundcheck.search.{name}.verify", recorded)
     claim = small("k <= 2", claim="E(norm(w - v)^2) <= t*k", parameters={"t": [1, 2]}, allows=["noise"])
     assert attack(claim, diagnose=True, seconds=2).verdict == "violated"

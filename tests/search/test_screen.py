@@ -21,12 +21,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 def screened_and_verified(claim, shape):
     space = next(s for s in spaces(claim) if (s.family.kind, s.family.n_data, s.family.width, s.family.batch) == shape)
-    trial = space.trial(space.decoded(np.random.default_rng(3).uniform(0.25, 0.7, (12, space.width))))
-    sides = Screen(space)(trial, fine=True)
+    candidates = space.candidates(space.decoded(np.random.default_rng(3).uniform(0.25, 0.7, (12, space.width))))
+    sides = Screen(space)(candidates, fine=True)
     rows = np.flatnonzero(np.isfinite(sides.relative_excess[:, -1]))[:2]
     assert len(rows)
     for row in rows:
-        result = bc.verify(claim, space.problem(trial, row), budget=0.1)
+        result = bc.verify(claim, space.problem(candidates, row), budget=0.1)
         yield (sides.measured[row, -1], sides.bound[row, -1]), (result.measured.value, result.bound.value)
 
 

@@ -20,7 +20,7 @@ from boundcheck.search.families.family import (
 )
 
 
-class Affine(Population):
+class AffinePopulation(Population):
     """Gradients hessians[j] @ w − offsets[j]."""
 
     def __init__(self, family: Family, genes: Genes, hessians: Floats, offsets: Floats, at_origin: Floats) -> None:
@@ -98,10 +98,10 @@ class Quadratics(Family):
             axes[..., a], axes[..., b] = cos * first + sin * second, cos * second - sin * first
         return (axes * spectra[..., None, :]) @ axes.mT, genes["centers"] * lifted(genes["noise"], 2)
 
-    def population(self, genes: Genes) -> Affine:
+    def population(self, genes: Genes) -> AffinePopulation:
         hessians, centers = self._arrays(genes)
         offsets = np.einsum("pjab,pjb->pja", hessians, centers)
-        return Affine(self, genes, hessians, offsets, (offsets * centers).sum(axis=2).mean(axis=1) / 2)
+        return AffinePopulation(self, genes, hessians, offsets, (offsets * centers).sum(axis=2).mean(axis=1) / 2)
 
     def problem(self, genes: Genes) -> Quadratic:
         hessians, centers = (array[0].ravel() if self.d == 1 else array[0] for array in self._arrays(genes))
@@ -118,7 +118,7 @@ class Ridges(Family):
     def own_genes(self) -> dict[str, Gene]:
         return {"rows": Gene.signed(self.n_data, self.d), "targets": Gene.signed(self.n_data)}
 
-    def population(self, genes: Genes) -> Affine:
+    def population(self, genes: Genes) -> AffinePopulation:
         (x, l2), y = features_and_penalty(genes), genes["targets"] * lifted(genes["noise"], 1)
         hessians = x[..., None] * x[..., None, :] + lifted(l2, 3) * np.eye(self.d)
         return _Regressions(self, genes, hessians, x * y[..., None], (y * y).mean(axis=1) / 2)
@@ -139,5 +139,5 @@ class OfData(Population):
         return {"l2": l2, "x_max": np.linalg.norm(x, axis=2).max(axis=1)}
 
 
-class _Regressions(OfData, Affine):
+class _Regressions(OfData, AffinePopulation):
     pass

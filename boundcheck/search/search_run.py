@@ -18,7 +18,7 @@ from boundcheck.errors import BoundcheckError
 from boundcheck.estimators.cache import Progress
 from boundcheck.problems.problem import Problem
 from boundcheck.search.climb import SUSPECT, Climber
-from boundcheck.search.coverage import Coverage
+from boundcheck.search.coverage import SearchCoverage
 from boundcheck.search.digits import is_long, shorter_problems
 from boundcheck.search.families.family import Genes
 from boundcheck.search.gaps import ENOUGH, Gaps
@@ -27,14 +27,14 @@ from boundcheck.search.shrink import simpler_genes, simpler_settings
 from boundcheck.search.space import spaces, spaces_with
 from boundcheck.search.variants import VARIANTS
 
-_PLAIN = 0.05  # strain that sampling confirms at once
+_PLAIN = 0.05  # relative excess that sampling confirms at once
 _GENERATIONS = 30
 _MOST_TO_FILL = 36  # checks by `verify`, for each gap in the coverage
-_AS_TIGHT = 5e-4  # strain that a problem may lose by being written in short numbers
+_AS_TIGHT = 5e-4  # relative excess that a problem may lose by being written in short numbers
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckedProblem:
     problem: Problem
     result: Result
 
@@ -62,12 +62,12 @@ class SearchRun:
         self.gaps = Gaps(claim)
         self._bars = defaultdict[Climber, float](lambda: SUSPECT)
         self._checks = count(1)
-        self.confirmed: Finding | None = None  # the latest counterexample
-        self.open_lead: Finding | None = None  # the first problem that seemed one, where `verify` could not tell
+        self.confirmed: CheckedProblem | None = None  # the latest counterexample
+        self.open_lead: CheckedProblem | None = None  # the first problem that seemed one, where `verify` could not tell
 
     @property
-    def coverage(self) -> Coverage:
-        start = Coverage(variants=dict.fromkeys(self.claim.allows, 0), open_leads=int(self.open_lead is not None))
+    def coverage(self) -> SearchCoverage:
+        start = SearchCoverage(variants=dict.fromkeys(self.claim.allows, 0), open_leads=int(self.open_lead is not None))
         return sum((climber.coverage for climber in self.climbers), start)
 
     @property
@@ -80,15 +80,15 @@ class SearchRun:
         self._progress("searching", spent)
         return spent >= share
 
-    def check(self, problem: Problem, budget: float = 0.05) -> Finding:
+    def check(self, problem: Problem, budget: float = 0.05) -> CheckedProblem:
         """The j-th check gets risk/(j·(j + 1)), which sums to the risk, and random numbers of its own."""
         j = next(self._checks)
         result = verify(self.claim, problem, seed=self.seed + 1009 * j, risk=self._risk / (j * (j + 1)), budget=budget)
         if result.verdict == "violated":
-            self.confirmed = Finding(problem, result)
-        return Finding(problem, result)
+            self.confirmed = CheckedProblem(problem, result)
+        return CheckedProblem(problem, result)
 
-    def run(self) -> Finding | None:
+    def counterexample(self) -> CheckedProblem | None:
         for climber in self._in_turn():
             if climber.best.relative_excess > self._bars[climber] and (found := self._pursue(climber)):
                 return (self._tidy and self._in_a_smaller_space(climber)) or found
@@ -101,7 +101,7 @@ class SearchRun:
         for climber in self.climbers:
             if self.past(0.6) and any(each.tried for each in self.climbers):
                 break
-            climber.survey()
+            climber.sample_uniformly()
             yield climber
         yield from self._filling()
         random = np.random.default_rng(self.seed)
@@ -111,7 +111,7 @@ class SearchRun:
             live = sorted((each for each in self.climbers if each.tried), key=lambda each: each.space.family.promise)
             if not live:
                 climber = self.climbers[turn % len(self.climbers)]
-                climber.survey()
+                climber.sample_uniformly()
             elif turn % 2:  # press on where the claim is tightest, by a screen that has no noise to chase
                 ranked = sorted(live, key=lambda each: (not each.screen.by_moments, -each.best.relative_excess))
                 climber = ranked[min(random.geometric(0.4), len(live)) - 1]
@@ -140,7 +140,7 @@ class SearchRun:
                     checks += looked if climber.screen.is_slow else 0
                     yield climber
 
-    def _in_a_smaller_space(self, winner: Climber) -> Finding | None:
+    def _in_a_smaller_space(self, winner: Climber) -> CheckedProblem | None:
         family = winner.space.family
         until = (time.monotonic() - self._began) / self._seconds + 0.15
         for climber in self.climbers[: self.climbers.index(winner)]:
@@ -151,7 +151,7 @@ class SearchRun:
                     return found
         return None
 
-    def _pursue(self, climber: Climber) -> Finding | None:
+    def _pursue(self, climber: Climber) -> CheckedProblem | None:
         """Widen the margin, shrink, and confirm. After a false lead, this space must do better to be heard again."""
         screen = climber.screen
         if climber.best.relative_excess < _PLAIN and not screen.is_slow:
@@ -164,7 +164,7 @@ class SearchRun:
                 last is not None and last.result.verdict == "violated",
             )
         else:
-            relative_excess = screen(climber.space.trial(lead.genes), fine=True).relative_excess.max()
+            relative_excess = screen(climber.space.candidates(lead.genes), fine=True).relative_excess.max()
             is_worth_shrinking = relative_excess > SUSPECT
         if is_worth_shrinking:
             needed = min(lead.relative_excess * (0.1 if screen.by_moments else 0.7), 2 * _PLAIN)
@@ -193,12 +193,12 @@ class SearchRun:
             return climber.screen.by_moments
         return self._relative_excess(result.measured.value, result.bound.value) > _PLAIN
 
-    def _exact(self, climber: Climber, genes: Genes, needed: float, budget: float) -> Finding | None:
-        """At the first step with the strain needed, or else the most. A problem on an edge may round across it."""
+    def _exact(self, climber: Climber, genes: Genes, needed: float, budget: float) -> CheckedProblem | None:
+        """At the first step with the excess needed, or else the most. A problem on an edge may round across it."""
         found = None
         for margin in (0, 1e-5):
-            trial = climber.space.trial(genes, margin)
-            relative_excess = climber.screen(trial).relative_excess[0]
+            candidates = climber.space.candidates(genes, margin)
+            relative_excess = climber.screen(candidates).relative_excess[0]
             if relative_excess.max() == -np.inf:
                 continue
             k, conditions = (
@@ -207,7 +207,7 @@ class SearchRun:
             )
             varies = conditions.has_steps or conditions.varies or climber.space.variant
             try:
-                problem = climber.space.problem(trial, 0, k if varies else None)
+                problem = climber.space.problem(candidates, 0, k if varies else None)
             except BoundcheckError:  # beyond the limits on a problem's numbers
                 continue
             found = self.check(problem, budget)
@@ -215,10 +215,10 @@ class SearchRun:
                 break
         return found
 
-    def _tidied(self, climber: Climber, found: Finding) -> Finding:
+    def _tidied(self, climber: Climber, found: CheckedProblem) -> CheckedProblem:
         """Each try costs a check, so only an exact counterexample gets more than its long numbers cut."""
         if "k" in found.result.at:
-            found = Finding(found.problem.replace(steps=found.result.at["k"]), found.result)
+            found = CheckedProblem(found.problem.replace(steps=found.result.at["k"]), found.result)
         found = self._shortened(climber, found, lambda other: other.result.verdict == "violated", budget=0.2)
         conditions = climber.space.conditions
         keys = ("eta", "w0", "v0") if conditions.schedule is None else ("w0", "v0")
@@ -227,15 +227,15 @@ class SearchRun:
                 with suppress(BoundcheckError):
                     problem = pinned(conditions, simpler)
                     if (result := verify(self.claim, problem, method="exact")).verdict == "violated":
-                        found = Finding(problem, result)
+                        found = CheckedProblem(problem, result)
                         break
                 if self.past(1.3):
                     break
         return found
 
     def _shortened(
-        self, climber: Climber, found: Finding, will_do: Callable[[Finding], bool], budget: float
-    ) -> Finding:
+        self, climber: Climber, found: CheckedProblem, will_do: Callable[[CheckedProblem], bool], budget: float
+    ) -> CheckedProblem:
         """A problem near this one whose numbers can be read. It is checked afresh, so its result is its own."""
         for problem in shorter_problems(found.problem) if is_long(found.problem) else ():
             with suppress(BoundcheckError):
@@ -243,19 +243,19 @@ class SearchRun:
                     return other
         return found
 
-    def tightest(self) -> Finding | None:
+    def tightest(self) -> CheckedProblem | None:
         """Of the best problems screened, the one whose limits come nearest to the bound, or cross it."""
         ranked = sorted(
             (each for each in self.climbers if each.nearest.genes), key=lambda each: -each.nearest.relative_excess
         )
         precise = [climber for climber in ranked if climber.screen.by_moments]
-        best: Finding | None = None
+        best: CheckedProblem | None = None
         winner = None
         for climber in dict.fromkeys(precise[:2] + ranked[:2] + ranked):
             if best and ((best.result.ratio and climber not in precise[:2] + ranked[:2]) or self.past(1.05)):
                 break
             found = self._exact(climber, climber.nearest.genes, np.inf, budget=0.01)
-            if found and self._shown_strain(found) > (self._shown_strain(best) if best else -np.inf):
+            if found and self._shown_excess(found) > (self._shown_excess(best) if best else -np.inf):
                 best, winner = found, climber
         if best is None or winner is None or not self._tidy:
             return best
@@ -264,13 +264,13 @@ class SearchRun:
                 winner.screen, winner.nearest, winner.nearest.relative_excess - 1e-6, lambda: self.past(1.1)
             )
             found = self._exact(winner, simple, np.inf, budget=0.01)
-            best = found if found and self._shown_strain(found) > self._shown_strain(best) - 2e-6 else best
+            best = found if found and self._shown_excess(found) > self._shown_excess(best) - 2e-6 else best
         if best.result.verdict != "violated":
-            least = self._shown_strain(best) - (_AS_TIGHT if best.result.evidence == "exact" else _PLAIN)
-            best = self._shortened(winner, best, lambda other: self._shown_strain(other) >= least, budget=0.01)
+            least = self._shown_excess(best) - (_AS_TIGHT if best.result.evidence == "exact" else _PLAIN)
+            best = self._shortened(winner, best, lambda other: self._shown_excess(other) >= least, budget=0.01)
         return self._tidied(winner, best) if best.result.verdict == "violated" else best
 
-    def _shown_strain(self, found: Finding) -> float:
+    def _shown_excess(self, found: CheckedProblem) -> float:
         """From the limit that faces the bound, so that noise in an estimate does not win."""
         result, upper = found.result, self.claim.comparison.tree.rel_op[0] != ">"
         if result.verdict in ("violated", "not-applicable"):

@@ -1,0 +1,35 @@
+"""What is known for the built-in rules is not said of another rule."""
+
+import pytest
+
+import boundcheck as bc
+from boundcheck.algorithms.variants import Variant
+from boundcheck.errors import Unknown
+from boundcheck.problems.regularity import Regularity
+
+
+def with_another_rule(problem):
+    problem.variants = frozenset({Variant.OTHER_RULE})
+    return problem
+
+
+def test_no_region_is_invariant():
+    settings = {"variables": ["x"], "losses": ["x^4/4 + x/5", "x^4/4 - x/5"], "eta": "1/4"}
+    assert bc.Symbolic(**settings).region is not None
+    other = with_another_rule(bc.Symbolic(**settings))
+    assert other.region is None and not other.is_iterated and not other.is_unbiased
+
+
+@pytest.mark.parametrize("name", ["L_expected", "delta_star", "growth_A", "growth_B"])
+def test_no_mean_over_its_batches_is_known(name):
+    with pytest.raises(Unknown, match="other-rule"):
+        getattr(Regularity(with_another_rule(bc.Quadratic([1, 3], [0, 1], eta="1/4"))), name)
+
+
+def test_a_claim_cannot_allow_it_and_the_search_declines_it():
+    with pytest.raises(bc.BoundcheckError, match="allows cannot be 'other-rule'"):
+        bc.Claim("E(norm(w)) >= 0", allows=["other-rule"])
+    claim = bc.Claim("E(norm(w)) >= 0")
+    claim.allows = [Variant.OTHER_RULE]
+    found = bc.falsify(claim)
+    assert found.verdict == "not-applicable" and "other-rule" in found.notes[-1]
