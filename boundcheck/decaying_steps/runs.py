@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from boundcheck.arithmetic.arrays import floats
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.checks.result import finite
-from boundcheck.engine.chains import State, step_cost
+from boundcheck.engine.chains import ChainState, step_cost
 from boundcheck.engine.simulate import begin, carry_on
 from boundcheck.errors import BoundcheckError
 from boundcheck.estimators.dynamics.minima import kind_of_point
@@ -56,7 +56,7 @@ def run_chains(problem: Problem, chains: int, seed: int) -> Runs:
     steps, losses, method = _length(problem, chains), problem.losses, problem.method
     state, checkpoints = begin(problem, chains, seed=seed, average=True), []
 
-    def advanced(old: State, k: int) -> State:
+    def advanced(old: ChainState, k: int) -> ChainState:
         return carry_on(problem, old, k - old.step, seed=seed)
 
     stops = sorted({steps >> halvings for halvings in range(_CHECKPOINTS)} - {0})
@@ -94,11 +94,11 @@ def _length(problem: Problem, chains: int) -> int:
     return problem.steps
 
 
-def _alive(state: State) -> NDArray[np.bool_]:
+def _alive(state: ChainState) -> NDArray[np.bool_]:
     return np.asarray((np.abs(state.w) < 1e100).all(axis=1))
 
 
-def _checkpoint(losses: Losses, earlier: State, state: State) -> Checkpoint:
+def _checkpoint(losses: Losses, earlier: ChainState, state: ChainState) -> Checkpoint:
     assert state.total is not None
     if not (alive := _alive(state)).any():
         return Checkpoint(state.step, None, None, None, None)

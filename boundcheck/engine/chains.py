@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.dispatch import kernel_for, sizes, step_cost
 from boundcheck.engine.draws import batch_sizes, batches, draws_for, sampling_of
-from boundcheck.engine.driver import FIELDS, RUN, VELOCITY, Fields, Plan
+from boundcheck.engine.driver import FIELDS, RUN, VELOCITY, Fields, Segment
 from boundcheck.engine.noise import moment_count, noises, perturbation
 from boundcheck.engine.routines import Routine
 from boundcheck.engine.simd import Integers
-from boundcheck.engine.state import State, start
+from boundcheck.engine.state import ChainState, start
 from boundcheck.engine.streams import sources
-from boundcheck.engine.tasks import LONGEST_STRETCH, run
+from boundcheck.engine.tasks import LONGEST_SEGMENT, run
 from boundcheck.errors import BoundcheckError
 from boundcheck.executor import available_workers
-from boundcheck.problems.gradients import Floats, Gradients
+from boundcheck.problems.gradients import Gradients
 
-__all__ = ["State", "advance", "batches", "noises", "start", "step_cost"]
+__all__ = ["ChainState", "advance", "batches", "noises", "start", "step_cost"]
 
 Schedule = Callable[[Integers], ArrayLike]  # from the numbers of some steps to a value for each
 
@@ -30,7 +31,7 @@ _NOISE_COST = 3  # nanoseconds for one coordinate
 
 def advance(
     gradients: Gradients,
-    state: State,
+    state: ChainState,
     steps: int,
     *,
     eta: float | Schedule,
@@ -42,7 +43,7 @@ def advance(
     noise: float | Schedule = 0.0,
     noise_moments: float | None = None,
     workers: int | None = None,
-) -> State:
+) -> ChainState:
     """The state after `steps` more steps; the old one is left intact.
 
     w_k = w_(k−1) − eta(k) · (mean gradient of batch k at w_(k−1) + noise(k) · ξ_k) + momentum · (w_(k−1) − w_(k−2)),
@@ -69,18 +70,20 @@ def advance(
         cost = step_cost(gradients, largest) + noisy * _NOISE_COST * d
         kernel = kernel_for(gradients, len(state.w), largest, state.tangent is not None, cost * length)
         tile, separable = kernel.tile(largest), kernel.separable
-        length = min(length, int(LONGEST_STRETCH / (cost * len(state.w))) + 1)
+        length = min(length, int(LONGEST_SEGMENT / (cost * len(state.w))) + 1)
         etas = _values(eta, taken, length)
         scales = _values(noise, taken, length) if noisy else etas
-        plan = Plan(taken, etas, counts, scales, draws_for(sampling, counts), kernel.descend, separable, *settings)
-        run(plan, length, fields, tile, cost / largest, workers)
+        segment = Segment(
+            taken, etas, counts, scales, draws_for(sampling, counts), kernel.descend, separable, *settings
+        )
+        run(segment, length, fields, tile, cost / largest, workers)
         taken += length
     slots = zip(FIELDS, fields.slots.tolist(), strict=True)
     arrays: dict[str, Any] = {name: fields.values[slot] for name, slot in slots if slot >= 0}
     return replace(state, step=stop, separable=separable, **arrays)
 
 
-def _fields(state: State, d: int, heavy: bool) -> Fields:
+def _fields(state: ChainState, d: int, heavy: bool) -> Fields:
     """A copy of the state's arrays, as the driver takes them. It checks no index, so their shapes are checked here."""
     arrays = [getattr(state, name) for name in FIELDS]
     for moving in range(VELOCITY):
@@ -95,7 +98,7 @@ def _fields(state: State, d: int, heavy: bool) -> Fields:
 
 
 def _values(schedule: float | Schedule, taken: int, length: int) -> Floats:
-    """For the next steps, as a `Plan` holds them."""
+    """For the next steps, as a `Segment` holds them."""
     if not callable(schedule):
         return np.full(RUN, schedule, np.float64)
     values = np.empty(length + RUN)

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.alias import alias_table
 from boundcheck.engine.compiler import entry_point, inlined
 from boundcheck.engine.routines import address_of, call, pack, unpack
-from boundcheck.engine.simd import LANES, Integers, Vector, Words, gather_two, item, items, load, splat, store, where
+from boundcheck.engine.simd import LANES, Integers, Simd, Words, gather_two, item, items, load, splat, store, where
 from boundcheck.engine.streams import BATCH_CHAINS, BATCH_STEPS, DIGIT_STEPS, mix, sources, word
 from boundcheck.errors import BoundcheckError
-from boundcheck.problems.gradients import Floats
 
 MAX_SAMPLES = 2**32 - 1
 MAX_REPEATING_BATCH = 2**16  # or n_data, if that is more
@@ -109,7 +109,7 @@ def _draw_once() -> Callable[..., None]:
 
 
 @inlined
-def _below(bits: Vector, bound: int) -> Vector:
+def _below(bits: Simd, bound: int) -> Simd:
     """⌊bits · bound / 2^64⌋, which is uniform to a relative bound / 2^64."""
     half, low = np.uint64(32), np.uint64(0xFFFFFFFF)
     factor = np.uint64(bound) & low

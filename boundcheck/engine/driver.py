@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.compiler import entry_point, inlined
 from boundcheck.engine.draws import Batches, Draws, draw, key_chains
 from boundcheck.engine.elementary import as_float
@@ -12,7 +13,6 @@ from boundcheck.engine.kernel import Tile, aligned_zeros, round_up
 from boundcheck.engine.noise import key_entries
 from boundcheck.engine.routines import Routine, call
 from boundcheck.engine.simd import LANES, Integers, Words, fma, item, load, part, reinterpret, splat, store, where
-from boundcheck.problems.gradients import Floats
 
 # The arrays of a state. The first three move by SGD steps, and the next three are their velocities.
 FIELDS = ("w", "v", "tangent", "velocity", "v_velocity", "tangent_velocity", "total", "doublings")
@@ -23,8 +23,8 @@ RUN = 32  # the most steps between two rescalings of the tangent
 _PICKS = 4096  # drawn ahead, unless one step needs more
 
 
-class Plan(NamedTuple):
-    """A stretch of steps. Each array of values for them ends with RUN equal ones, which hold from there on."""
+class Segment(NamedTuple):
+    """A segment of steps. Each array of values for them ends with RUN equal ones, which hold from there on."""
 
     taken: int  # the steps before it
     etas: Floats
@@ -59,60 +59,65 @@ class Workspace(NamedTuple):
     taken: Words
 
 
-def workspace(tile: Tile, plan: Plan) -> Workspace:
+def workspace(tile: Tile, segment: Segment) -> Workspace:
     lanes = round_up(tile.lanes)
     return Workspace(
         fields=aligned_zeros((_SPARE + VELOCITY) * tile.size),
         scratch=aligned_zeros(tile.scratch),
         indices=np.zeros(tile.indices, np.int64),
-        picks=aligned_zeros(max(_PICKS, lanes * int(plan.sizes.max())), dtype=np.uint64),
+        picks=aligned_zeros(max(_PICKS, lanes * int(segment.sizes.max())), dtype=np.uint64),
         keys=np.zeros(lanes, np.uint64),
         noise_keys=np.zeros(tile.size, np.uint64),
-        taken=np.zeros(plan.n_data // 64 + 1, np.uint64),
+        taken=np.zeros(segment.n_data // 64 + 1, np.uint64),
     )
 
 
-def _drive(plan: Plan, begin: int, end: int, state: Fields, low: int, high: int, tile: Tile, work: Workspace) -> None:
-    """Take the chains from `low` to `high` through the steps of `plan` from `begin` to `end`, in place."""
+def _drive(
+    segment: Segment, begin: int, end: int, state: Fields, low: int, high: int, tile: Tile, work: Workspace
+) -> None:
+    """Take the chains from `low` to `high` through the steps of `segment` from `begin` to `end`, in place."""
     slots, fields, size, lanes = state.slots, work.fields, tile.size, len(work.keys)
     w, v = part(fields, W * size, size), part(fields, V * size, size * (slots[V] >= 0))
     tangent = part(fields, TANGENT * size, size * (slots[TANGENT] >= 0))
-    heavy, average, noisy = slots[VELOCITY] >= 0, slots[TOTAL] >= 0, plan.perturb.address != 0
+    heavy, average, noisy = slots[VELOCITY] >= 0, slots[TOTAL] >= 0, segment.perturb.address != 0
     for chain in range(low, high, tile.lanes):
         chains = min(tile.lanes, high - chain)
         _transfer(state, chain, chains, tile, fields, True)
-        key_chains(work.keys, plan.source, plan.first + chain)
+        key_chains(work.keys, segment.source, segment.first + chain)
         if noisy:
-            key_entries(work.noise_keys, plan.source, plan.first + chain, chains, tile)
+            key_entries(work.noise_keys, segment.source, segment.first + chain, chains, tile)
         done = begin
         while done < end:
-            batch = item(plan.sizes, _place(plan.sizes, done))
-            steps = _run_length(plan, done, end, len(work.picks) // lanes)
+            batch = item(segment.sizes, _place(segment.sizes, done))
+            steps = _run_length(segment, done, end, len(work.picks) // lanes)
             drawn = Batches(work.picks, steps, batch, lanes, chains)
-            draw(plan.draws, drawn, work.keys, plan.taken + done + 1, work.taken)
+            draw(segment.draws, drawn, work.keys, segment.taken + done + 1, work.taken)
             stride = 1 if heavy or average or noisy else steps
             for step in range(0, steps, stride):
                 picks = part(work.picks, step * batch * lanes, stride * batch * lanes)
                 batches, etas = (
                     Batches(picks, stride, batch, lanes, chains),
-                    part(plan.etas, _place(plan.etas, done), stride),
+                    part(segment.etas, _place(segment.etas, done), stride),
                 )
                 if average:
                     _accumulate(part(fields, TOTAL * size, size), w)
                 if heavy:
-                    _remember(slots, fields, size)
+                    _save_positions(slots, fields, size)
                 for field in range(2 if len(v) else 1):  # W, with the tangent, and then V
                     moving, along = part(fields, field * size, size), part(tangent, 0, len(tangent) * (field == W))
-                    arguments = plan.descend.packed, batches, etas, moving, along, work.scratch, work.indices
-                    call(plan.descend.address, arguments)
+                    arguments = segment.descend.packed, batches, etas, moving, along, work.scratch, work.indices
+                    call(segment.descend.address, arguments)
                 if noisy:
-                    number, scale = plan.taken + done + 1, -etas[0] * item(plan.noises, _place(plan.noises, done))
-                    call(plan.perturb.address, (plan.perturb.packed, work.noise_keys, number, scale, w, v))
+                    number, scale = (
+                        segment.taken + done + 1,
+                        -etas[0] * item(segment.noises, _place(segment.noises, done)),
+                    )
+                    call(segment.perturb.address, (segment.perturb.packed, work.noise_keys, number, scale, w, v))
                 if heavy:
-                    _coast(slots, fields, size, plan.momentum)
+                    _add_momentum(slots, fields, size, segment.momentum)
                 done += stride
-            if len(tangent) and (plan.taken + done) % RUN == 0:
-                _rescale(fields, tile, chains, plan.separable)
+            if len(tangent) and (segment.taken + done) % RUN == 0:
+                _rescale(fields, tile, chains, segment.separable)
         _transfer(state, chain, chains, tile, fields, False)
 
 
@@ -128,11 +133,11 @@ def _place(values: Any, done: int) -> int:
 
 
 @inlined
-def _run_length(plan: Plan, done: int, end: int, room: int) -> int:
+def _run_length(segment: Segment, done: int, end: int, room: int) -> int:
     """How many steps can be drawn at once: they share a batch size, and end at the next rescaling."""
-    sizes = part(plan.sizes, _place(plan.sizes, done), RUN)
-    limit: int = min(RUN - (plan.taken + done) % RUN, end - done, room // sizes[0])
-    steps = 1 if len(plan.sizes) > RUN else limit
+    sizes = part(segment.sizes, _place(segment.sizes, done), RUN)
+    limit: int = min(RUN - (segment.taken + done) % RUN, end - done, room // sizes[0])
+    steps = 1 if len(segment.sizes) > RUN else limit
     while steps < limit and item(sizes, steps) == sizes[0]:
         steps += 1
     return steps
@@ -165,7 +170,7 @@ def _accumulate(total: Floats, w: Floats) -> None:
 
 
 @inlined
-def _remember(slots: Integers, fields: Floats, size: int) -> None:
+def _save_positions(slots: Integers, fields: Floats, size: int) -> None:
     for field in range(VELOCITY):
         if item(slots, field) >= 0:
             for at in range(field * size, (field + 1) * size, LANES):
@@ -173,7 +178,7 @@ def _remember(slots: Integers, fields: Floats, size: int) -> None:
 
 
 @inlined
-def _coast(slots: Integers, fields: Floats, size: int, momentum: float) -> None:
+def _add_momentum(slots: Integers, fields: Floats, size: int, momentum: float) -> None:
     """Turn the plain step just taken into a heavy-ball step, by adding a share of the move before it."""
     for field in range(VELOCITY):
         if item(slots, field) >= 0:

@@ -3,7 +3,7 @@
 from math import factorial, pi
 
 from boundcheck.engine.compiler import inlined
-from boundcheck.engine.simd import Vector, fma, native, reinterpret, where
+from boundcheck.engine.simd import Simd, fma, native, reinterpret, where
 
 # Series have their highest power first.
 # (e^r − 1 − r) / r² for |r| ≤ ln(2) / 2, by Chebyshev interpolation. The error is 1e-16.
@@ -29,7 +29,7 @@ _ONE, _ROOT_OF_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD  # as bits
 
 
 @inlined
-def _horner(series: tuple[float, ...], x: Vector) -> Vector:
+def _horner(series: tuple[float, ...], x: Simd) -> Simd:
     """For an even number of terms. The odd and the even powers go separately, which halves the wait."""
     square = x * x
     odd, even = fma(square, series[0], series[2]), fma(square, series[1], series[3])
@@ -39,7 +39,7 @@ def _horner(series: tuple[float, ...], x: Vector) -> Vector:
 
 
 @inlined
-def _exp_parts(x: Vector) -> tuple[Vector, Vector, Vector]:
+def _exp_parts(x: Simd) -> tuple[Simd, Simd, Simd]:
     """2^k, r and s such that e^x = 2^k·(1 + r·s)."""
     rounded = fma(x, 1.4426950408889634, _ROUNDER)
     doublings = rounded - _ROUNDER
@@ -48,14 +48,14 @@ def _exp_parts(x: Vector) -> tuple[Vector, Vector, Vector]:
 
 
 @inlined
-def exp(x: Vector) -> Vector:
+def exp(x: Simd) -> Simd:
     """For x up to 709. It is 0 below e^−600, so that no slow subnormal numbers follow from it."""
     scale, r, s = _exp_parts(x)
     return where(x < -600.0, 0.0, fma(s, r, 1.0) * scale)
 
 
 @inlined
-def tanh(x: Vector) -> Vector:
+def tanh(x: Simd) -> Simd:
     size = native("fabs", x)
     scale, r, s = _exp_parts(where(size > 20.0, 20.0, size) * 2.0)
     less_one = fma(r * s, scale, scale - 1.0)
@@ -63,7 +63,7 @@ def tanh(x: Vector) -> Vector:
 
 
 @inlined
-def log(x: Vector) -> Vector:
+def log(x: Simd) -> Simd:
     """For positive normal numbers: x = 2^k·m with m within √2 of 1, and ln m = 2·atanh((m − 1) / (m + 1))."""
     biased = (reinterpret(x) + (_ONE - _ROOT_OF_HALF)) >> 52
     m = reinterpret(reinterpret(x) + _ONE - (biased << 52))
@@ -72,7 +72,7 @@ def log(x: Vector) -> Vector:
 
 
 @inlined
-def _sine(x: Vector, shift: float) -> Vector:
+def _sine(x: Simd, shift: float) -> Simd:
     """sin(x + shift·π), which is ±sin r for r = x + (shift − k)·π within π/2 of 0."""
     rounded = fma(x, 1 / pi, shift) + 1.5 * 2**52
     turns, r = shift - (rounded - 1.5 * 2**52), x
@@ -83,16 +83,16 @@ def _sine(x: Vector, shift: float) -> Vector:
 
 
 @inlined
-def sin(x: Vector) -> Vector:
+def sin(x: Simd) -> Simd:
     return _sine(x, 0.0)
 
 
 @inlined
-def cos(x: Vector) -> Vector:
+def cos(x: Simd) -> Simd:
     return _sine(x, 0.5)
 
 
 @inlined
-def as_float(whole: Vector) -> Vector:
+def as_float(whole: Simd) -> Simd:
     """For words below 2^52."""
     return reinterpret(whole | (1075 << 52)) - 2.0**52

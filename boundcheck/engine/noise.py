@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.compiler import entry_point, inlined
 from boundcheck.engine.elementary import as_float, exp, log, sin
 from boundcheck.engine.kernel import Tile, round_up
 from boundcheck.engine.routines import Routine, address_of, call, pack, unpack
-from boundcheck.engine.simd import LANES, Vector, Words, fma, item, load, native, part, reinterpret, store, where
+from boundcheck.engine.simd import LANES, Simd, Words, fma, item, load, native, part, reinterpret, store, where
 from boundcheck.engine.streams import NOISE_CHAINS, NOISE_STEPS, sources, word
 from boundcheck.errors import BoundcheckError
-from boundcheck.problems.gradients import Floats
 
 GAUSSIAN = np.inf  # as a number of moments
 
@@ -48,7 +48,7 @@ def key_entries(keys: Words, source: Words, first: int, chains: int, tile: Tile)
 
 
 @inlined
-def _uniform(bits: Vector) -> Vector:
+def _uniform(bits: Simd) -> Simd:
     return (as_float(bits >> 12) + 0.5) * 2.0**-52
 
 

@@ -13,9 +13,9 @@ import numpy as np
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.compiler import machine_code
 from boundcheck.engine.simd import Integers, Words, flat_array
-from boundcheck.problems.gradients import Floats
 
 _DTYPES: dict[Any, Any] = {Floats: np.float64, Integers: np.int64, Words: np.uint64}
 _TYPES: dict[Any, Any] = {

@@ -1,4 +1,4 @@
-"""Vectors of float64 or uint64 for Numba: all of the engine's low-level code.
+"""SimdTuple of float64 or uint64 for Numba: all of the engine's low-level code.
 
 They are LLVM's generic vectors, which it splits into whatever registers the CPU has, so a vector of 32 numbers is also
 a loop unrolled. Operators go lane by lane and broadcast scalars. Arrays are indexed flat, and nothing is checked.
@@ -28,13 +28,13 @@ _EVEN_AND_ODD_PAIRS = [0, 1, 4, 5, 8, 9, 12, 13], [2, 3, 6, 7, 10, 11, 14, 15]
 
 Integers = NDArray[np.int64]
 Words = NDArray[np.uint64]
-Vector = Any  # exists only in compiled code
+Simd = Any  # exists only in compiled code
 
 
 class VectorType(types.Type):
     def __init__(self, dtype: Any, width: int) -> None:
         self.dtype, self.width = dtype, width
-        super().__init__(f"Vector({dtype}, {width})")
+        super().__init__(f"Simd({dtype}, {width})")
 
 
 @register_model(VectorType)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from boundcheck.arithmetic.arrays import floats
 from boundcheck.arithmetic.intervals import Floats
-from boundcheck.engine.chains import State, advance, start
+from boundcheck.engine.chains import ChainState, advance, start
 from boundcheck.errors import BoundcheckError
 from boundcheck.problems import values
 from boundcheck.problems.gradients import Gradients
@@ -60,20 +60,20 @@ def simulate(
     )
 
 
-def begin(problem: Problem, chains: int, *, seed: int = 0, **tracked: Any) -> State:
+def begin(problem: Problem, chains: int, *, seed: int = 0, **tracked: Any) -> ChainState:
     """Chains at the problem's start. The other keywords are those of `chains.start`."""
     return start(floats(problem.w0.array), chains, spread=float(problem.method.w0_spread), seed=seed, **tracked)
 
 
 def carry_on(
     problem: Problem,
-    state: State,
+    state: ChainState,
     steps: int,
     *,
     seed: int = 0,
     workers: int | None = None,
     gradients: Gradients | None = None,
-) -> State:
+) -> ChainState:
     """More steps by the problem's method, on its own gradients unless others are given."""
     return advance(gradients or problem.losses.gradients, state, steps, seed=seed, workers=workers, **stepping(problem))
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.streams import START_CHAINS, sources, word
 from boundcheck.errors import BoundcheckError
-from boundcheck.problems.gradients import Floats
 
 
 @dataclass(eq=False)
-class State:
+class ChainState:
     """Every array has the shape (chains, d), and is None where it is not tracked."""
 
     w: Floats
@@ -60,7 +60,7 @@ def start(
     lyapunov: bool = False,
     spread: float = 0.0,
     seed: int = 0,
-) -> State:
+) -> ChainState:
     """Chains `first` to `first + chains − 1`, before any step. `w0` and `v0` have the shape (d,) or (chains, d).
 
     With `spread`, each chain starts at its own random point of the cube w0 ± spread. `v0` stays as it is.
@@ -77,7 +77,7 @@ def start(
     w = for_all(w0)
     if spread:
         _scatter(w, first, spread, seed)
-    return State(
+    return ChainState(
         w=w,
         v=None if v0 is None else for_all(v0),
         total=np.zeros(shape) if average else None,

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from boundcheck.engine.compiler import inlined
-from boundcheck.engine.simd import Vector, Words
+from boundcheck.engine.simd import Simd, Words
 from boundcheck.errors import BoundcheckError
 
 BATCH_CHAINS, BATCH_STEPS, DIGIT_STEPS, NOISE_CHAINS, NOISE_STEPS, START_CHAINS = range(1, 7)  # the purposes
@@ -18,7 +18,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @inlined
-def mix(bits: Vector) -> Vector:
+def mix(bits: Simd) -> Simd:
     """SplitMix64's output function."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -26,7 +26,7 @@ def mix(bits: Vector) -> Vector:
 
 
 @inlined
-def word(key: Vector, position: Vector) -> Vector:
+def word(key: Simd, position: Simd) -> Simd:
     """A word of the sequence that `key` starts."""
     return mix(key + np.uint64(position) * _GOLDEN)
 

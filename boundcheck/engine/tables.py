@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.compiler import inlined
 from boundcheck.engine.kernel import aligned_zeros, round_up
 from boundcheck.engine.simd import (
     SMALL_TABLE,
-    Vector,
+    Simd,
     Words,
     gather,
     gather_four,
@@ -19,12 +20,11 @@ from boundcheck.engine.simd import (
     lookup,
     lookup_is_fast,
 )
-from boundcheck.problems.gradients import Floats
 
-Vectors = Any  # a tuple of them
+SimdTuple = Any  # a tuple of them
 
 
-class Table(NamedTuple):
+class SampleTable(NamedTuple):
     """Few samples lie side by side, if one shuffle can pick from them. Otherwise each sample has a row."""
 
     numbers: Floats
@@ -35,23 +35,23 @@ def side_by_side(n_data: int) -> bool:
     return n_data <= SMALL_TABLE and lookup_is_fast()
 
 
-def tabulate(entries: Floats, rows: bool = False) -> Table:
+def tabulate(entries: Floats, rows: bool = False) -> SampleTable:
     """The table whose sample j has entries[j], and then zeros up to a multiple of four. `rows` insists on rows."""
     n_data, count = entries.shape
     width, few = round_up(count, 4), side_by_side(n_data) and not rows
     numbers = aligned_zeros(width, SMALL_TABLE) if few else aligned_zeros(n_data, width)
     (numbers.T if few else numbers)[:n_data, :count] = entries
-    return Table(numbers, 0 if few else width)
+    return SampleTable(numbers, 0 if few else width)
 
 
 @inlined
-def stretch(table: Table, index: int, picks: Words, at: int, like: Vector) -> Vector:
+def load_row(table: SampleTable, index: int, picks: Words, at: int, like: Simd) -> Simd:
     """The entries from `index` on of the one sample picks[at]."""
     return load(table.numbers, np.int64(item(picks, at)) * table.stride + index, like)
 
 
 @inlined
-def entry(table: Table, index: int, picks: Words, at: int, like: Vector) -> Vector:
+def entry(table: SampleTable, index: int, picks: Words, at: int, like: Simd) -> Simd:
     """One entry of each of the samples picks[at : at + len(like)]."""
     if table.stride:
         return gather(table.numbers, index, table.stride, items(picks, at, like))
@@ -59,7 +59,7 @@ def entry(table: Table, index: int, picks: Words, at: int, like: Vector) -> Vect
 
 
 @inlined
-def two_entries(table: Table, index: int, picks: Words, at: int, like: Vector) -> Vectors:
+def two_entries(table: SampleTable, index: int, picks: Words, at: int, like: Simd) -> SimdTuple:
     """From rows, neighbouring entries cost little more than one."""
     if table.stride:
         return gather_two(table.numbers, index, table.stride, items(picks, at, like))
@@ -68,7 +68,7 @@ def two_entries(table: Table, index: int, picks: Words, at: int, like: Vector) -
 
 
 @inlined
-def four_entries(table: Table, index: int, picks: Words, at: int, like: Vector) -> Vectors:
+def four_entries(table: SampleTable, index: int, picks: Words, at: int, like: Simd) -> SimdTuple:
     if table.stride:
         return gather_four(table.numbers, index, table.stride, items(picks, at, like))
     return two_entries(table, index, picks, at, like) + two_entries(table, index + 2, picks, at, like)

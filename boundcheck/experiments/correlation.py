@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import kendalltau, t
 
-Floats = NDArray[np.float64]
+from boundcheck.arithmetic.intervals import Floats
 
 LEVEL = 0.95
 LEAST_CLUSTERS = 5  # for an interval

@@ -15,8 +15,8 @@ from boundcheck.arithmetic.endpoints import precision
 from boundcheck.arithmetic.intervals import EPSILON, Intervals
 from boundcheck.errors import Unknown
 from boundcheck.exponents.coefficients import Enclosed, TooLarge
+from boundcheck.exponents.conclusion import Conclusion, of_order
 from boundcheck.exponents.expansion import Point, expand
-from boundcheck.exponents.finding import Finding, of_order
 from boundcheck.exponents.series import Ring, Series
 from boundcheck.exponents.several_variables import half_hessian
 from boundcheck.formula.evaluator import evaluate
@@ -37,10 +37,10 @@ class Constant:
     )
 
 
-def constant_for(tree: sympy.Basic, point: Point, finding: Finding, radius: Enclosure) -> Constant | None:
+def constant_for(tree: sympy.Basic, point: Point, conclusion: Conclusion, radius: Enclosure) -> Constant | None:
     with np.errstate(all="ignore"), precision(512):
-        proved = _proved(tree, point, finding.order, radius) if finding.order else None
-        return proved or _sampled(tree, point, finding, radius)
+        proved = _proved(tree, point, conclusion.order, radius) if conclusion.order else None
+        return proved or _sampled(tree, point, conclusion, radius)
 
 
 def _proved(tree: sympy.Basic, point: Point, order: int, radius: Enclosure) -> Constant | None:
@@ -49,7 +49,7 @@ def _proved(tree: sympy.Basic, point: Point, order: int, radius: Enclosure) -> C
     for reach in (radius / 2**halvings for halvings in range(_HALVINGS)):
         cube = {name: evaluate(at) + reach.hull(-reach) for name, at in point.items()}
         try:
-            least, greatest = _stretches(expand(tree, cube, ring), order)
+            least, greatest = _singular_value_bounds(expand(tree, cube, ring), order)
         except TooLarge:
             break
         except Unknown:
@@ -62,7 +62,7 @@ def _proved(tree: sympy.Basic, point: Point, order: int, radius: Enclosure) -> C
     return None
 
 
-def _stretches(series: Series, order: int) -> tuple[Enclosure, Enclosure]:
+def _singular_value_bounds(series: Series, order: int) -> tuple[Enclosure, Enclosure]:
     """Limits on the singular values of the Taylor coefficient of this order: a number, a row or a matrix."""
     axes, zero = range(series.ring.d), Enclosure.of(0)
     row = [series.terms.get(tuple(order * (axis == other) for other in axes), zero) for axis in axes]
@@ -76,26 +76,26 @@ def _stretches(series: Series, order: int) -> tuple[Enclosure, Enclosure]:
     return Enclosure.of(float(singular.min() - slack)), Enclosure.of(float(singular.max() + slack))
 
 
-def _sampled(tree: sympy.Basic, point: Point, finding: Finding, radius: Enclosure) -> Constant | None:
-    assert finding.theta is not None
-    ring, level, ratios = Ring(Enclosed(_WORK), len(point), 2), evaluate(finding.level), []
+def _sampled(tree: sympy.Basic, point: Point, conclusion: Conclusion, radius: Enclosure) -> Constant | None:
+    assert conclusion.theta is not None
+    ring, level, ratios = Ring(Enclosed(_WORK), len(point), 2), evaluate(conclusion.level), []
     centre = {name: evaluate(at) for name, at in point.items()}
-    for offsets in _offsets(finding, ring.d, radius):
+    for offsets in _offsets(conclusion, ring.d, radius):
         place = {name: at + offset for (name, at), offset in zip(centre.items(), offsets, strict=True)}
         with suppress(Unknown):  # F is at its level there or has a corner, or the work has run out
             value, slopes = expand(tree, place, ring).split()
             gradient = sum((slope**2 for slope in slopes.terms.values()), Enclosure.of(0)).sqrt()
-            ratios.append((gradient / abs(value - level) ** Enclosure.of(finding.theta)).floats[1])
+            ratios.append((gradient / abs(value - level) ** Enclosure.of(conclusion.theta)).floats[1])
         if ring.numbers.work < 0:
             break
     least = min(ratios, default=math.inf)
     return Constant(least, float(radius), "estimate") if 0 < least < math.inf else None
 
 
-def _offsets(finding: Finding, d: int, radius: Enclosure) -> Iterator[list[Enclosure]]:
+def _offsets(conclusion: Conclusion, d: int, radius: Enclosure) -> Iterator[list[Enclosure]]:
     """Points of the cube on the arc, and then at every scale in each coordinate."""
-    for halvings in range(1, 25) if finding.arc else ():
-        offsets = [Enclosure.of(offset(fmpq(1, 2**halvings), fmpq(0))) for offset in finding.arc]
+    for halvings in range(1, 25) if conclusion.arc else ():
+        offsets = [Enclosure.of(offset(fmpq(1, 2**halvings), fmpq(0))) for offset in conclusion.arc]
         if all(abs(offset).high <= radius.low for offset in offsets):
             yield offsets
     random = np.random.default_rng(0)

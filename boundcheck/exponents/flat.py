@@ -13,12 +13,12 @@ import sympy
 
 from boundcheck.errors import Unknown
 from boundcheck.exponents.coefficients import Exact
+from boundcheck.exponents.conclusion import CUTS, Conclusion
 from boundcheck.exponents.expansion import Point, as_fraction, evaluate_series, tends_to_minus_infinity
-from boundcheck.exponents.finding import CUTS, Finding
 from boundcheck.exponents.series import Ring
 from boundcheck.formula.evaluator import head
 
-FLAT = Finding(None, "On a ray, F nears its limit faster than every power, so no exponent below 1 will do.", None)
+FLAT = Conclusion(None, "On a ray, F nears its limit faster than every power, so no exponent below 1 will do.", None)
 
 
 def is_flat(tree: sympy.Basic, point: Point, numbers: Exact) -> bool:

@@ -10,9 +10,9 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.checks.result import Estimate
 from boundcheck.errors import BoundcheckError, Unknown
 from boundcheck.exponents.coefficients import Exact
+from boundcheck.exponents.conclusion import LEAST
 from boundcheck.exponents.constant import Constant, constant_for
 from boundcheck.exponents.expansion import Point, expand
-from boundcheck.exponents.finding import LEAST
 from boundcheck.exponents.flat import FLAT, is_flat
 from boundcheck.exponents.one_variable import in_one_variable
 from boundcheck.exponents.series import Ring

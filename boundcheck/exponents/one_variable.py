@@ -11,22 +11,22 @@ import sympy
 
 from boundcheck.errors import Unknown
 from boundcheck.exponents.coefficients import Exact, TooLarge
+from boundcheck.exponents.conclusion import CUTS, LEAST, STILL, Conclusion, of_order
 from boundcheck.exponents.expansion import Point, expand
-from boundcheck.exponents.finding import CUTS, LEAST, STILL, Finding, of_order
 from boundcheck.exponents.series import Degree, Ring, TooShort
 
 
-def in_one_variable(tree: sympy.Basic, point: Point, numbers: Exact) -> Finding:
+def in_one_variable(tree: sympy.Basic, point: Point, numbers: Exact) -> Conclusion:
     (level, left), (other_level, right) = (_leaving(tree, point, numbers, direction) for direction in (-1, 1))
     if numbers.sign(level - other_level):
         raise Unknown("F has different limits from the left and from the right")
     if not (orders := [order for order in (left, right) if order < math.inf]):
-        return Finding(LEAST, "F is constant near the point.", level)
+        return Conclusion(LEAST, "F is constant near the point.", level)
     reason = f"F leaves its value at the point to order {max(orders)}."
     if min(orders) < 1:
         reason += " It is not differentiable there, so the inequality is meant at the other points."
     whole = int(left) if left == right and left.denominator == 1 else None
-    return Finding(of_order(max(orders)), reason, level, order=whole)
+    return Conclusion(of_order(max(orders)), reason, level, order=whole)
 
 
 def _leaving(tree: sympy.Basic, point: Point, numbers: Exact, direction: int) -> tuple[Any, Degree]:

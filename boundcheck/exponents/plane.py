@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 from boundcheck.exponents.arcs import PLANE, balancing_powers
 from boundcheck.exponents.coefficients import Exact
+from boundcheck.exponents.conclusion import LEAST, Conclusion
 from boundcheck.exponents.fields import SPACE, Extension, S, T, Z, real_extensions, real_value
-from boundcheck.exponents.finding import LEAST, Finding
 from boundcheck.exponents.series import Degree, TooShort
 
 _WORK = 2e6  # rough microseconds
@@ -32,7 +32,7 @@ class _Sector(NamedTuple):
     beyond: Fraction = Fraction(1)
 
 
-class _Trial(NamedTuple):
+class _ArcOrders(NamedTuple):
     """The orders of ∇F and of F on an arc, in powers of the distance."""
 
     slope: Degree
@@ -45,7 +45,7 @@ class _Trial(NamedTuple):
         return Fraction(0) if self.height == math.inf else Fraction(self.slope) / self.height
 
 
-def in_the_plane(polynomial: Any, error: Degree) -> Finding:
+def in_the_plane(polynomial: Any, error: Degree) -> Conclusion:
     """For a function that is this polynomial, plus terms of degree `error` or more."""
     trials = list(_trials(polynomial))
     best = max(trials, key=lambda trial: (trial.ratio, -trial.height))
@@ -61,10 +61,10 @@ def in_the_plane(polynomial: Any, error: Degree) -> Finding:
         reason += (
             f" That takes an arc whose coefficients are algebraic numbers of degree {best.minimal.total_degree()}."
         )
-    return Finding(max(LEAST, best.ratio), reason, None, arc=arc, is_arc_rounded=not is_rational)
+    return Conclusion(max(LEAST, best.ratio), reason, None, arc=arc, is_arc_rounded=not is_rational)
 
 
-def _trials(polynomial: Any) -> Iterator[_Trial]:
+def _trials(polynomial: Any) -> Iterator[_ArcOrders]:
     spend = Exact(_WORK).spend
     spend(len(polynomial) * int(polynomial.total_degree()))
     factors = polynomial.factor_squarefree()[1]
@@ -113,7 +113,7 @@ def _roots_within(polynomial: Any, beyond: Fraction) -> int:
     return min(_monomials(_lowest_terms(polynomial, beyond)))[1]
 
 
-def _trial(sector: _Sector, partial: Any, power: Fraction | None) -> _Trial:
+def _trial(sector: _Sector, partial: Any, power: Fraction | None) -> _ArcOrders:
     height = _order(sector.function, power) / Fraction(sector.speed)
     slope = min(height - 1, _order(partial, power) / Fraction(sector.speed))
     s, t = 0 * T, T
@@ -121,7 +121,7 @@ def _trial(sector: _Sector, partial: Any, power: Fraction | None) -> _Trial:
         edges = [edge for each in (sector.function, partial) if (edge := _lowest_terms(each, power))]
         generic = next(c for c in count(1) if all(edge.subs({"s": c}) for edge in edges))
         s, t = generic * T**power.numerator, T**power.denominator
-    return _Trial(slope, height, tuple(offset.compose(s, t, Z) for offset in sector.place), sector.minimal)
+    return _ArcOrders(slope, height, tuple(offset.compose(s, t, Z) for offset in sector.place), sector.minimal)
 
 
 def _narrowed(sector: _Sector, power: Fraction, extension: Extension, spend: Callable[[float], None]) -> _Sector:

@@ -13,8 +13,8 @@ from boundcheck.arithmetic.endpoints import in_arb
 from boundcheck.errors import Unknown
 from boundcheck.exponents.arcs import best_arc
 from boundcheck.exponents.coefficients import Exact, TooLarge
+from boundcheck.exponents.conclusion import CUTS, LEAST, STILL, Conclusion, of_order
 from boundcheck.exponents.expansion import Point, expand
-from boundcheck.exponents.finding import CUTS, LEAST, STILL, Finding, of_order
 from boundcheck.exponents.plane import in_the_plane
 from boundcheck.exponents.series import Ring, Series
 
@@ -22,7 +22,7 @@ _MOST_FACTORED = 20_000  # terms times the square of the degree
 _DEGREES_SEARCHED = (9, 24)  # beyond the lowest, of a series without end; fewer leave work for more arcs
 
 
-def in_several_variables(tree: sympy.Basic, point: Point, numbers: Exact) -> Finding:
+def in_several_variables(tree: sympy.Basic, point: Point, numbers: Exact) -> Conclusion:
     known = None
     for cut in CUTS:
         try:
@@ -32,11 +32,11 @@ def in_several_variables(tree: sympy.Basic, point: Point, numbers: Exact) -> Fin
                 raise
             break
         if rest.is_zero:
-            return Finding(LEAST, "F is constant near the point.", level)
+            return Conclusion(LEAST, "F is constant near the point.", level)
         if rest.terms and _order(rest) == 1:
-            return Finding(LEAST, "The gradient is not 0 at the point.", level, order=1)
+            return Conclusion(LEAST, "The gradient is not 0 at the point.", level, order=1)
         if rest.order == 2 and _is_invertible(half_hessian(rest)):
-            return Finding(LEAST, "The point is critical, and the Hessian there is invertible.", level, order=2)
+            return Conclusion(LEAST, "The point is critical, and the Hessian there is invertible.", level, order=2)
         if rest.error == math.inf:
             break
     return _degenerate(level, rest)
@@ -70,19 +70,19 @@ def _is_invertible(matrix: list[list[Enclosure]]) -> bool:
         return bool(abs(arb_mat([[arb(e.low).union(arb(e.high)) for e in row] for row in matrix]).det()) > 0)
 
 
-def _degenerate(level: Any, rest: Series) -> Finding:
+def _degenerate(level: Any, rest: Series) -> Conclusion:
     order = _order(rest)
-    on_rays = Finding(of_order(order), f"F leaves its value to order {order} on almost every ray.", level, False)
+    on_rays = Conclusion(of_order(order), f"F leaves its value to order {order} on almost every ray.", level, False)
     if not all(number.is_Rational for number in rest.terms.values()):
         return replace(on_rays, reason=f"{on_rays.reason} Curved arcs are searched only for rational coefficients.")
     terms = {monomial: fmpq(int(number.p), int(number.q)) for monomial, number in rest.terms.items()}
     polynomial = fmpq_mpoly_ctx.get(("x", rest.ring.d)).from_dict(terms)
     if rest.error == math.inf and _has_normal_crossings(polynomial):
-        return Finding(on_rays.theta, f"In suitable coordinates F is a monomial of degree {order}.", level)
+        return Conclusion(on_rays.theta, f"In suitable coordinates F is a monomial of degree {order}.", level)
     if rest.error == math.inf and all(sum(map(bool, monomial)) == 1 for monomial in terms):
         slowest = max(min((m[axis] for m in terms if m[axis]), default=0) for axis in range(rest.ring.d))
         reason = f"F is a sum of functions of one variable each, and the flattest has order {slowest}."
-        return Finding(of_order(slowest), reason, level)
+        return Conclusion(of_order(slowest), reason, level)
     cuts = [rest.error] if rest.error == math.inf else sorted({min(rest.error, order + n) for n in _DEGREES_SEARCHED})
     parts = [(polynomial.context().from_dict({m: c for m, c in terms.items() if sum(m) < cut}), cut) for cut in cuts]
     for part in parts if rest.ring.d == 2 else ():
@@ -91,7 +91,7 @@ def _degenerate(level: Any, rest: Series) -> Finding:
     ratio, arc = max((best_arc(*part) for part in parts), key=lambda found: found[0])
     if ratio <= of_order(order):
         return replace(on_rays, reason=f"{on_rays.reason} No curved arc that was tried gives more.")
-    return Finding(
+    return Conclusion(
         ratio, f"On the best arc found, the gradient shrinks like F to the power {ratio}.", level, False, arc=arc
     )
 

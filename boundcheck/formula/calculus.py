@@ -21,11 +21,11 @@ from boundcheck.formula.effort import TooHard, limited
 from boundcheck.formula.evaluator import evaluate, head
 from boundcheck.formula.polynomial import HIGHEST_DEGREE, Polynomial, real_roots
 
-Span = tuple[Enclosure, Enclosure]
-Box = Sequence[Span]
+Bounds = tuple[Enclosure, Enclosure]
+Box = Sequence[Bounds]
 Variables = Sequence[sympy.Symbol]
 
-LINE: Span = (Enclosure.of(-np.inf), Enclosure.of(np.inf))
+LINE: Bounds = (Enclosure.of(-np.inf), Enclosure.of(np.inf))
 _CELLS = 4096
 _FAR = 1e3
 
@@ -83,7 +83,7 @@ def is_polynomial(expression: sympy.Expr) -> bool:
     return degree_bound(expression) <= HIGHEST_DEGREE
 
 
-def hessian_extremes(expression: sympy.Expr, variables: Variables, box: Box) -> Span:
+def hessian_extremes(expression: sympy.Expr, variables: Variables, box: Box) -> Bounds:
     """Numbers below and above the Hessian's eigenvalues on the box. Either may be infinite."""
     split = _along_directions(expression, variables)
     if split is None:
@@ -140,7 +140,7 @@ def _directions(tree: sympy.Basic, variables: Variables) -> Iterator[tuple[sympy
             yield from _directions(part, variables)
 
 
-def _projection(direction: Sequence[Enclosure], box: Box) -> Span:
+def _projection(direction: Sequence[Enclosure], box: Box) -> Bounds:
     ends = [(a * low, a * high) for a, (low, high) in zip(direction, box, strict=True)]
     return (
         reduce(Enclosure.__add__, (one.minimum(other) for one, other in ends)),
@@ -149,7 +149,7 @@ def _projection(direction: Sequence[Enclosure], box: Box) -> Span:
 
 
 @lru_cache(maxsize=4096)
-def bend(profile: sympy.Expr, low: Enclosure, high: Enclosure) -> Span:
+def bend(profile: sympy.Expr, low: Enclosure, high: Enclosure) -> Bounds:
     """The least and greatest second derivative of a function of X whose first derivative is continuous."""
     joints, pieces = pieces_of(profile)
     for joint, (left, right) in zip(joints, pairwise(pieces), strict=True):
@@ -226,7 +226,7 @@ def _require_smooth(expression: sympy.Expr, variables: Variables, box: Box) -> N
             raise Unknown(f"a loss is not shown to be smooth, since {base} may be 0 or negative")
 
 
-def _extremes(expression: sympy.Expr, variables: Variables, box: Box) -> Span:
+def _extremes(expression: sympy.Expr, variables: Variables, box: Box) -> Bounds:
     """Tight for a polynomial in one variable; otherwise valid, from interval arithmetic on a grid."""
     if len(variables) == 1 and is_polynomial(expression):
         return Polynomial.of(expression, variables[0]).extremes(*box[0])
@@ -272,7 +272,7 @@ def _cells(variables: Variables, box: Box) -> dict[sympy.Basic, Intervals]:
     return {v: Intervals(edges[i], edges[i + 1]) for v, edges, i in zip(variables, axes, indices, strict=True)}
 
 
-def _by_cells(expression: sympy.Expr, variables: Variables, box: Box) -> Span:
+def _by_cells(expression: sympy.Expr, variables: Variables, box: Box) -> Bounds:
     _require_smooth(expression, variables, box)
     values = spectra(expression, variables, _cells(variables, box)).enclosure()
     return Enclosure(values.low, values.low), Enclosure(values.high, values.high)

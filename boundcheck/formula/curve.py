@@ -24,16 +24,16 @@ _FIRST_CELLS, _PARTS, _MOST_KEPT = 256, 8, 512
 @dataclass(frozen=True)
 class Root:
     place: Enclosure
-    factor: Curve  # vanishes here. A polynomial one is irreducible, so it divides every polynomial that does
+    factor: RealFunction  # vanishes here. A polynomial one is irreducible, so it divides every polynomial that does
 
 
 @dataclass(frozen=True)
-class Curve(ABC):
+class RealFunction(ABC):
     expression: sympy.Expr  # in X
 
     @property
     @abstractmethod
-    def derivative(self) -> Curve: ...
+    def derivative(self) -> RealFunction: ...
 
     @abstractmethod
     def __call__(self, x: Any) -> Any:

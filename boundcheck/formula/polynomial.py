@@ -15,7 +15,7 @@ from flint import acb_poly, arb
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.endpoints import ends_of, in_arb
 from boundcheck.errors import Unknown
-from boundcheck.formula.curve import Curve, Root, X
+from boundcheck.formula.curve import RealFunction, Root, X
 from boundcheck.formula.effort import MOST_CALLS, limited
 from boundcheck.formula.evaluator import evaluate
 
@@ -24,7 +24,7 @@ _LARGEST_FIELD = 32  # the degree of the numbers that roots in the coefficients 
 
 
 @dataclass(frozen=True)
-class Polynomial(Curve):
+class Polynomial(RealFunction):
     """Its expression is expanded."""
 
     @staticmethod

@@ -15,8 +15,8 @@ import sympy
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.errors import Unknown
-from boundcheck.formula.calculus import LINE, Span, bend, derivative, is_polynomial, pieces_of
-from boundcheck.formula.curve import Curve, Root, X, suspects
+from boundcheck.formula.calculus import LINE, Bounds, bend, derivative, is_polynomial, pieces_of
+from boundcheck.formula.curve import RealFunction, Root, X, suspects
 from boundcheck.formula.evaluator import evaluate
 from boundcheck.formula.polynomial import Polynomial, real_roots
 from boundcheck.formula.tails import far_sign, tail_of
@@ -25,27 +25,27 @@ _FAR = 1 << 40
 
 
 @lru_cache(maxsize=1 << 14)
-def curve_of(expression: sympy.Expr) -> Curve:
+def curve_of(expression: sympy.Expr) -> RealFunction:
     return Polynomial.of(expression) if is_polynomial(expression) else Smooth(expression)
 
 
 @lru_cache(maxsize=4096)
-def _mean(curves: tuple[Curve, ...]) -> Curve:
+def _mean(curves: tuple[RealFunction, ...]) -> RealFunction:
     return curve_of(
         sympy.Add(*(term / len(curves) for curve in curves for term in sympy.Add.make_args(curve.expression)))
     )
 
 
-def mean_curve(curves: Iterable[Curve]) -> Curve:
+def mean_curve(curves: Iterable[RealFunction]) -> RealFunction:
     return _mean(tuple(curves))
 
 
 @dataclass(frozen=True)
-class Smooth(Curve):
+class Smooth(RealFunction):
     """A formula that may change at some points. Before its roots are sought it must be shown continuous there."""
 
     @cached_property
-    def derivative(self) -> Curve:
+    def derivative(self) -> RealFunction:
         return curve_of(derivative(self.expression, X))
 
     def __call__(self, x: Any) -> Any:
@@ -137,7 +137,7 @@ class Smooth(Curve):
         return extreme(-1), extreme(1)
 
 
-def curvature_of(curve: Curve, low: Enclosure, high: Enclosure) -> Span:
+def curvature_of(curve: RealFunction, low: Enclosure, high: Enclosure) -> Bounds:
     """The least and greatest second derivative. Raises `Unknown` at a corner or a pole."""
     return (
         _extremes(curve.derivative.derivative, low, high)
@@ -147,7 +147,7 @@ def curvature_of(curve: Curve, low: Enclosure, high: Enclosure) -> Span:
 
 
 @lru_cache(maxsize=4096)
-def _extremes(curve: Curve, low: Enclosure, high: Enclosure) -> Span:
+def _extremes(curve: RealFunction, low: Enclosure, high: Enclosure) -> Bounds:
     return curve.extremes(low, high)
 
 
@@ -155,7 +155,7 @@ def _holds_zero(values: Intervals) -> Any:
     return (values.low <= 0) & (values.high >= 0)
 
 
-def roots_of_any(curves: Iterable[Curve], low: Enclosure, high: Enclosure) -> list[Root]:
+def roots_of_any(curves: Iterable[RealFunction], low: Enclosure, high: Enclosure) -> list[Root]:
     """Every point of [low, high] at which one of the curves vanishes, once each and in order."""
     curves = tuple(dict.fromkeys(curves))
     polynomials = tuple(curve for curve in curves if isinstance(curve, Polynomial))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from boundcheck.formula.curve import Curve, X
+from boundcheck.formula.curve import RealFunction, X
 from boundcheck.formula.evaluator import OPERATIONS, evaluate, fold
 from boundcheck.formula.polynomial import Polynomial
 
@@ -36,7 +36,7 @@ _FLOATS = {
 
 
 @lru_cache(maxsize=4096)
-def slope_of(curve: Curve) -> Slope:
+def slope_of(curve: RealFunction) -> Slope:
     if isinstance(slope := curve.derivative, Polynomial):
         coefficients = [float(coefficient) for coefficient in slope.coefficients]
 

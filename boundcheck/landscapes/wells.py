@@ -12,7 +12,7 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.errors import Nonexistent, Unknown
 from boundcheck.formula.calculus import pieces_of
-from boundcheck.formula.curve import Curve
+from boundcheck.formula.curve import RealFunction
 from boundcheck.problems.coordinate import Coordinate
 
 _CELLS = 1 << 12
@@ -29,7 +29,7 @@ class Well:
     high: Enclosure
 
     @property
-    def mean(self) -> Curve:
+    def mean(self) -> RealFunction:
         return self.coordinate.mean
 
     @cached_property
@@ -57,7 +57,7 @@ class Well:
         return reduce(Enclosure.maximum, (abs(end) for each in third for end in each.extremes(self.low, self.high)))
 
     @cached_property
-    def _flatness(self) -> tuple[int, Curve]:
+    def _flatness(self) -> tuple[int, RealFunction]:
         """The order of the first derivative that does not vanish at the bottom, and that derivative."""
         order, curve = 2, self.mean.derivative.derivative
         while curve(self.bottom).exact == 0 and order < _FLATTEST and not curve.expression.has(sympy.Piecewise):

@@ -11,8 +11,8 @@ from boundcheck.arithmetic.arrays import Array, alike, beside, floats, identity,
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.linalg import extreme_eigenvalues, solve_positive
 from boundcheck.errors import Unknown
-from boundcheck.formula.calculus import Box, Span
-from boundcheck.formula.curve import Curve, X
+from boundcheck.formula.calculus import Bounds, Box
+from boundcheck.formula.curve import RealFunction, X
 from boundcheck.formula.polynomial import Polynomial
 from boundcheck.problems.losses import Losses, Samples
 
@@ -65,7 +65,7 @@ class AffineLosses(Losses):
         points, hessian, offset = beside(points, *coefficients)
         return points @ hessian - offset
 
-    def curvature(self, samples: Samples, box: Box | None) -> Span:
+    def curvature(self, samples: Samples, box: Box | None) -> Bounds:
         return extreme_eigenvalues(self.hessian if samples is None else self.coefficients(samples)[0])
 
     def fixed_curvatures(self, batch: int, samples: Samples) -> Sequence[Enclosure]:
@@ -87,11 +87,11 @@ class AffineLosses(Losses):
         except Unknown as error:
             raise Unknown(f"F is not shown to have a minimum: {error}") from None
 
-    def curves(self) -> list[list[Curve]]:
+    def curves(self) -> list[list[RealFunction]]:
         return self._curves if self.separable else super().curves()
 
     @cached_property
-    def _curves(self) -> list[list[Curve]]:
+    def _curves(self) -> list[list[RealFunction]]:
         if not is_exact(self.hessian) or not is_exact(self._mean_coefficients[1]):
             raise Unknown("absorbing sets need a small problem with rational coefficients")
         terms = [self.coefficients([sample]) for sample in range(self.n_data)]

@@ -18,7 +18,7 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.errors import Nonexistent, Unknown
 from boundcheck.formula.calculus import bend
-from boundcheck.formula.curve import Curve, suspects
+from boundcheck.formula.curve import RealFunction, suspects
 from boundcheck.formula.polynomial import Polynomial
 from boundcheck.formula.smooth import mean_curve, roots_of_any
 from boundcheck.formula.tails import far_sign
@@ -40,27 +40,27 @@ class Wall(NamedTuple):
 class Coordinate:
     """The samples' different losses along it, and how many samples have each."""
 
-    curves: tuple[Curve, ...]
+    curves: tuple[RealFunction, ...]
     counts: tuple[int, ...]
     batch: int
     replacement: bool
 
     @staticmethod
-    def of(losses: Sequence[Curve], batch: int = 1, replacement: bool = False) -> Coordinate:
+    def of(losses: Sequence[RealFunction], batch: int = 1, replacement: bool = False) -> Coordinate:
         """Coordinates with the same losses, in any order, are one object and share all work."""
         counted = sorted(Counter(losses).items(), key=lambda pair: pair[0].expression.sort_key())
         curves, counts = zip(*counted, strict=True)
         return _shared(Coordinate(curves, counts, batch, replacement))
 
     @cached_property
-    def mean(self) -> Curve:
+    def mean(self) -> RealFunction:
         return self.mixed(self.counts)
 
     @property
     def n_maps(self) -> int:
         return sum(self.counts) ** self.batch if self.replacement else math.comb(sum(self.counts), self.batch)
 
-    def mixed(self, taken: Sequence[int]) -> Curve:
+    def mixed(self, taken: Sequence[int]) -> RealFunction:
         """The loss of a batch that takes so many of each curve."""
         return mean_curve(curve for curve, count in zip(self.curves, taken, strict=True) for _ in range(count))
 
@@ -123,7 +123,7 @@ class Coordinate:
         ordered = self.slopes(points)[self._rows].rearranged(lambda ends: np.sort(ends, axis=0))
         return (ordered[-self._taken :] if sign > 0 else ordered[: self._taken]).mean()
 
-    def _rivals(self, stretch: Intervals, sign: int) -> list[Curve]:
+    def _rivals(self, stretch: Intervals, sign: int) -> list[RealFunction]:
         """The maps' slopes that could be the steepest somewhere on this stretch."""
         slopes = (self.slopes(stretch) * sign)[self._rows, 0]
         out = slopes.high < np.sort(slopes.low)[-self._taken]
@@ -172,7 +172,7 @@ def _shared(coordinate: Coordinate) -> Coordinate:
     return coordinate
 
 
-def is_flat(curve: Curve) -> bool:
+def is_flat(curve: RealFunction) -> bool:
     return bool(curve.derivative.expression == 0)
 
 

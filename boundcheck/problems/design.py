@@ -14,7 +14,7 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import EPSILON, TINY, Floats, Intervals
 from boundcheck.arithmetic.linalg import extreme_eigenvalues, lengths_above
 from boundcheck.errors import BoundcheckError
-from boundcheck.formula.calculus import Span
+from boundcheck.formula.calculus import Bounds
 from boundcheck.problems import values
 from boundcheck.problems.data import (
     Standardizer,
@@ -210,7 +210,7 @@ class Design:
         radius = r * (r * rounding + 2 * misread) if is_matrix else r * rounding + misread
         return Intervals.around(np.concatenate(parts), 1.001 * radius + TINY)
 
-    def gram_extremes(self, samples: Samples) -> Span:
+    def gram_extremes(self, samples: Samples) -> Bounds:
         """Its least and greatest eigenvalue, through the smaller of XᵀX and XXᵀ."""
         count, rows, zero = self.rows if samples is None else len(samples), rows_of(samples), Enclosure.of(0)
         if self.columns > 1 and (count == 1 or min(count, self.columns) > LARGEST_GRAM):

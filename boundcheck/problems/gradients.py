@@ -6,9 +6,7 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
-from boundcheck.arithmetic.intervals import EPSILON
-
-Floats = NDArray[np.float64]
+from boundcheck.arithmetic.intervals import EPSILON, Floats
 
 
 def scale_of_error(error: float) -> float:

@@ -12,7 +12,7 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import EPSILON, Floats, Intervals
 from boundcheck.arithmetic.linalg import frobenius, lengths_above
 from boundcheck.errors import BoundcheckError, Unknown
-from boundcheck.formula.calculus import Box, Span
+from boundcheck.formula.calculus import Bounds, Box
 from boundcheck.problems.design import DataProblem, Design, Rows, rows_of
 from boundcheck.problems.gradients import SoftmaxGradients, scale_of_error
 from boundcheck.problems.losses import Losses, Samples
@@ -159,11 +159,11 @@ class SoftmaxLosses(Losses):
         cross = (residuals * self._scores(point, rows)[0]).sum(0)
         return squared_norms(residuals.mT) * self.design.squares + (cross * 2 + squared_norms(point) * l2) * l2
 
-    def curvature(self, samples: Samples, box: Box | None) -> Span:
+    def curvature(self, samples: Samples, box: Box | None) -> Bounds:
         """The softmax's own Hessian lies between 0 and ½, and is 0 along a shift of all classes."""
         return self.design.l2, self.design.l2 + self.design.gram_extremes(samples)[1] / 2
 
-    def curvature_of_any(self, batch: int, box: Box | None) -> Span:
+    def curvature_of_any(self, batch: int, box: Box | None) -> Bounds:
         return self.design.l2, self.design.l2 + self.design.largest_mean_square(batch) / 2
 
     def fixed_curvatures(self, batch: int, samples: Samples) -> Sequence[Enclosure]:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from boundcheck.arithmetic.arrays import Array, beside, concatenate, squared_norms
 from boundcheck.arithmetic.enclosure import NON_NEGATIVE, Enclosure
 from boundcheck.errors import Unknown
-from boundcheck.formula.calculus import Box, Span
-from boundcheck.formula.curve import Curve
+from boundcheck.formula.calculus import Bounds, Box
+from boundcheck.formula.curve import RealFunction
 from boundcheck.problems.gradients import Gradients
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Losses(ABC):
         """The gradient of the mean loss of these samples."""
 
     @abstractmethod
-    def curvature(self, samples: Samples, box: Box | None) -> Span:
+    def curvature(self, samples: Samples, box: Box | None) -> Bounds:
         """Strong convexity and smoothness of the mean loss of these samples, on a box or on all of space."""
 
     @abstractmethod
@@ -71,7 +71,7 @@ class Losses(ABC):
     def gradient_scale(self, size: float) -> float:
         """How large the terms of a sample's gradient get for |w| ≤ size, which is what scales its rounding error."""
 
-    def curvature_of_any(self, batch: int, box: Box | None) -> Span:
+    def curvature_of_any(self, batch: int, box: Box | None) -> Bounds:
         """One pair that is valid for every batch of this size."""
         pairs = [self.curvature([sample], box) for sample in range(self.n_data)]
         lows = sorted(least.low for least, _ in pairs)[:batch]
@@ -117,6 +117,6 @@ class Losses(ABC):
         """Directions in which distances shrink most slowly or grow, which random ones are likely to miss."""
         return []
 
-    def curves(self) -> list[list[Curve]]:
+    def curves(self) -> list[list[RealFunction]]:
         """For each coordinate, each sample's loss as a function of it alone, up to a constant."""
         raise Unknown("the losses are not separable")

@@ -18,7 +18,7 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import BoundcheckError, Unknown, suggestion
-from boundcheck.formula.calculus import Box, Span
+from boundcheck.formula.calculus import Bounds, Box
 from boundcheck.problems import values
 from boundcheck.problems.losses import Losses, Region
 from boundcheck.problems.method import KEYS, Method
@@ -261,7 +261,7 @@ class Problem:
         return Listing.map(_smoothness, *self._curvatures)
 
     @cached_property
-    def _mean_curvature(self) -> Span:
+    def _mean_curvature(self) -> Bounds:
         return self.losses.curvature(None, self.box)
 
     @property

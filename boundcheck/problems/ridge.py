@@ -12,7 +12,7 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.linalg import conjugate_gradients, frobenius
 from boundcheck.errors import Unknown
-from boundcheck.formula.calculus import Box, Span
+from boundcheck.formula.calculus import Bounds, Box
 from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.data import as_typed, finite_array
 from boundcheck.problems.design import LARGEST_GRAM, DataProblem, Design, rows_of
@@ -108,15 +108,15 @@ class RidgeLosses(AffineLosses):
         matrix, fourth, gram, l2 = beside(matrix, fourth, self.design.gram(None), self.l2)
         return fourth + (gram @ matrix + matrix @ gram + matrix * l2) * l2
 
-    def curvature(self, samples: Samples, box: Box | None) -> Span:
+    def curvature(self, samples: Samples, box: Box | None) -> Bounds:
         least, greatest = self._gram_extremes if samples is None else self.design.gram_extremes(samples)
         return self.design.l2 + least, self.design.l2 + greatest
 
     @cached_property
-    def _gram_extremes(self) -> Span:
+    def _gram_extremes(self) -> Bounds:
         return self.design.gram_extremes(None)
 
-    def curvature_of_any(self, batch: int, box: Box | None) -> Span:
+    def curvature_of_any(self, batch: int, box: Box | None) -> Bounds:
         return self.design.l2, self.design.l2 + self.design.largest_mean_square(batch)
 
     def fixed_curvatures(self, batch: int, samples: Samples) -> Sequence[Enclosure]:

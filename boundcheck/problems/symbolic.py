@@ -19,15 +19,15 @@ from boundcheck.errors import BoundcheckError, Unknown
 from boundcheck.formula.algebra import by_cases, case_depth, chain_length, degree_bound, mentions
 from boundcheck.formula.calculus import (
     LINE,
+    Bounds,
     Box,
-    Span,
     Variables,
     derivative,
     hessian_extremes,
     is_polynomial,
     spectra,
 )
-from boundcheck.formula.curve import Curve, X
+from boundcheck.formula.curve import RealFunction, X
 from boundcheck.formula.effort import TooHard
 from boundcheck.formula.evaluator import evaluate
 from boundcheck.formula.parser import KEYWORDS, NAME, parse
@@ -166,14 +166,14 @@ class FormulaLosses(Losses):
         return part.as_quadratic() or part
 
     @cached_property
-    def _curves(self) -> list[list[Curve]]:
+    def _curves(self) -> list[list[RealFunction]]:
         terms = [_parted(formula) for formula in self.formulas]
         return [
             [curve_of(sympy.Add(*(term for term in row if term.free_symbols == {x})).xreplace({x: X})) for row in terms]
             for x in self.variables
         ]
 
-    def curves(self) -> list[list[Curve]]:
+    def curves(self) -> list[list[RealFunction]]:
         return self._curves if self.separable else super().curves()
 
     @cached_property
@@ -210,7 +210,7 @@ class FormulaLosses(Losses):
     def gradient(self, points: Array, samples: Samples = None) -> Array:
         return self._values(self._mean_partials(None if samples is None else tuple(samples)), points)
 
-    def curvature(self, samples: Samples, box: Box | None) -> Span:
+    def curvature(self, samples: Samples, box: Box | None) -> Bounds:
         box = box or [LINE] * self.d
         if not self.separable:
             return hessian_extremes(self._mean(samples), self.variables, box)
@@ -261,7 +261,7 @@ class FormulaLosses(Losses):
         return 16 * self.d * float(self._values(formulas, Intervals.around(probes, 0)).radius.max()) / EPSILON
 
 
-def _lowest(curve: Curve, start: Enclosure) -> Enclosure:
+def _lowest(curve: RealFunction, start: Enclosure) -> Enclosure:
     """A global minimiser; of several, the nearest to the start."""
     if is_flat(curve):
         return start

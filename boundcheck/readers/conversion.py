@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.cells import TRUTHS, Notation, find_notation, is_missing
-from boundcheck.readers.table import Bulk, Floats, Request, Row, Table, check_size
+from boundcheck.readers.table import Bulk, Request, Row, Table, check_size
 
 BLOCK_CELLS = 100_000
 

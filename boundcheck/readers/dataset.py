@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.array_table import labelled_table
 from boundcheck.readers.classes import Classes, Words, lookalikes, number_classes
@@ -15,7 +16,7 @@ from boundcheck.readers.columns import Choice, Columns, choose_columns
 from boundcheck.readers.conversion import read_values
 from boundcheck.readers.formats import open_data
 from boundcheck.readers.gaps import Gaps
-from boundcheck.readers.table import Floats, Table, check_size
+from boundcheck.readers.table import Table, check_size
 
 MAX_CATEGORIES = 1000
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.readers.classes import Words, sorted_classes
-from boundcheck.readers.table import Floats
 
 
 class Gaps:

@@ -4,16 +4,14 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.errors import BoundcheckError, suggestion
 from boundcheck.readers.cells import Notation
 
 MAX_CELLS = 100_000_000
 MAX_COLUMNS = 100_000
 
-Floats = NDArray[np.float64]
+
 Row = tuple[int, list[str]]  # the line's number, and its cells
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boundcheck.stats.rows import Floats
+from boundcheck.arithmetic.intervals import Floats
 
 WINDOW_TIMES = 5
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.errors import BoundcheckError
 
-Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Rows = NDArray[Any]  # two axes, of any real type
 

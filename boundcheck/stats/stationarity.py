@@ -8,9 +8,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.errors import BoundcheckError
 from boundcheck.stats.autocorrelation import memory_of
-from boundcheck.stats.rows import Floats, Indices, as_rows, blocks, finite_size, generator
+from boundcheck.stats.rows import Indices, as_rows, blocks, finite_size, generator
 
 Status = Literal["stationary", "too-short", "drifting", "oscillating", "constant"]
 

@@ -10,17 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.compiler import inlined
 from boundcheck.engine.draws import Batches
 from boundcheck.engine.kernel import TILE, Kernel, Tile, round_up
 from boundcheck.engine.routines import address_of, unpack
-from boundcheck.engine.simd import LANES, Integers, Vector, Words, fma, item, join, load, part, repeat, splat, store
-from boundcheck.engine.tables import Table, four_entries, stretch, tabulate, two_entries
-from boundcheck.problems.gradients import AffineGradients, Floats
+from boundcheck.engine.simd import LANES, Integers, Simd, Words, fma, item, join, load, part, repeat, splat, store
+from boundcheck.engine.tables import SampleTable, four_entries, load_row, tabulate, two_entries
+from boundcheck.problems.gradients import AffineGradients
 
 
-class Affine(NamedTuple):
-    table: Table  # each sample's matrix [hessian | −offset], indexed [strip, column, row in the strip]
+class AffineData(NamedTuple):
+    table: SampleTable  # each sample's matrix [hessian | −offset], indexed [strip, column, row in the strip]
     d: int
     pitch: int  # between columns; where a strip is longer, its last rows are read from the next column and never used
 
@@ -34,7 +35,7 @@ def prepare(gradients: AffineGradients, width: int) -> Kernel:
     matrices = np.zeros((n_data + (pitch < rows), round_up(d, pitch), d + 1))
     matrices[:n_data, :d, :d], matrices[:n_data, :d, d] = gradients.hessians, -gradients.offsets
     numbers = matrices.reshape(len(matrices), -1, pitch, d + 1).swapaxes(2, 3).reshape(len(matrices), -1)
-    data = Affine(tabulate(numbers, rows=not across), d, pitch)
+    data = AffineData(tabulate(numbers, rows=not across), d, pitch)
     if across:
         tile = Tile(TILE, 1, np.arange(d) * TILE, height * TILE, scratch=height * TILE)
     else:
@@ -43,12 +44,12 @@ def prepare(gradients: AffineGradients, width: int) -> Kernel:
 
 
 @inlined
-def _two_rows(table: Table, index: int, picks: Words, at: int, _: Vector) -> Vector:
+def _two_rows(table: SampleTable, index: int, picks: Words, at: int, _: Simd) -> Simd:
     return join(two_entries(table, index, picks, at, splat(0.0, TILE)))
 
 
 @inlined
-def _four_rows(table: Table, index: int, picks: Words, at: int, _: Vector) -> Vector:
+def _four_rows(table: SampleTable, index: int, picks: Words, at: int, _: Simd) -> Simd:
     return join(four_entries(table, index, picks, at, splat(0.0, TILE)))
 
 
@@ -56,12 +57,12 @@ def _four_rows(table: Table, index: int, picks: Words, at: int, _: Vector) -> Ve
 def _descent(rows: int, across: bool) -> int:
     chains = TILE if across else 1
     strip = rows * chains
-    column: Callable[..., Vector] = {2: _two_rows, 4: _four_rows}[rows] if across else stretch
+    column: Callable[..., Simd] = {2: _two_rows, 4: _four_rows}[rows] if across else load_row
 
     def descend(
         packed: Words, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Floats, _: Integers
     ) -> None:
-        (table, d, pitch), picks, zero = unpack(packed, Affine), batches.picks, splat(0.0, strip)
+        (table, d, pitch), picks, zero = unpack(packed, AffineData), batches.picks, splat(0.0, strip)
         last = (d - 1) // rows
         for turn in range(2 if len(tangent) else 1):
             for step in range(batches.steps):

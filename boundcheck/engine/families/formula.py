@@ -8,28 +8,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.compiler import inlined
 from boundcheck.engine.draws import Batches
-from boundcheck.engine.formulas.operations import Memory, operate
+from boundcheck.engine.formulas.operations import ProgramMemory, operate
 from boundcheck.engine.formulas.program import Line, Op, Program, cost
 from boundcheck.engine.formulas.tangents import differentiate
 from boundcheck.engine.formulas.translator import Translator
 from boundcheck.engine.kernel import Kernel, Tile
 from boundcheck.engine.routines import address_of, unpack, unrolled
-from boundcheck.engine.simd import Integers, Vector, Words, fma, item, items, load, part, splat, store
-from boundcheck.engine.tables import Table, tabulate
-from boundcheck.problems.gradients import Floats, FormulaGradients
+from boundcheck.engine.simd import Integers, Simd, Words, fma, item, items, load, part, splat, store
+from boundcheck.engine.tables import SampleTable, tabulate
+from boundcheck.problems.gradients import FormulaGradients
 
 _LINE = 5  # numbers
 _COSTLIEST_COMPILED = 64  # by `cost`; more would take seconds to compile, and Ctrl-C has to wait for LLVM
 
 
-class Formula(NamedTuple):
+class FormulaData(NamedTuple):
     """Maps w to the gradient, and any tangent to the gradient's change."""
 
     lines: Integers
     constants: Floats
-    table: Table
+    table: SampleTable
 
 
 def program_of(gradients: FormulaGradients, tangent: bool) -> Program:
@@ -47,7 +48,7 @@ def program_of(gradients: FormulaGradients, tangent: bool) -> Program:
 def prepare(gradients: FormulaGradients, width: int, tangent: bool) -> Kernel:
     program, d = program_of(gradients, tangent), len(gradients.variables)
     lines, entries = program.pruned(), np.reshape(list(program.columns), (-1, len(gradients.partials))).T
-    data = Formula(np.array(lines, np.int64), np.array(list(program.constants)), tabulate(entries))
+    data = FormulaData(np.array(lines, np.int64), np.array(list(program.constants)), tabulate(entries))
     tile = Tile(width, 1, np.arange(d) * width, d * width, (2 * d + len(lines)) * width)
     kernel = Kernel(_descent(width, ()), data, lambda _: tile)
     if cost(lines) > _COSTLIEST_COMPILED:
@@ -56,7 +57,7 @@ def prepare(gradients: FormulaGradients, width: int, tangent: bool) -> Kernel:
 
 
 @inlined
-def _interpret(lines: Integers, registers: Floats, like: Vector, memory: Memory) -> None:
+def _interpret(lines: Integers, registers: Floats, like: Simd, memory: ProgramMemory) -> None:
     width = len(like)
     for line in range(len(lines) // _LINE):
         op, index, i, j, k = items(lines, line * _LINE, _LINE)
@@ -72,12 +73,12 @@ def _descent(width: int, lines: tuple[Line, ...]) -> int:
     def descend(
         packed: Words, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Floats, _: Integers
     ) -> None:
-        data, zero, size = unpack(packed, Formula), splat(0.0, width), len(w)
+        data, zero, size = unpack(packed, FormulaData), splat(0.0, width), len(w)
         sums, registers = part(scratch, 0, 2 * size), part(scratch, 2 * size, 0)
         for step in range(batches.steps):
             for position in range(step * batches.size, (step + 1) * batches.size):
                 along = tangent if len(tangent) else w  # the second chain runs the same program, without a tangent
-                memory = Memory(w, along, sums, data.constants, data.table, batches.picks, position * width)
+                memory = ProgramMemory(w, along, sums, data.constants, data.table, batches.picks, position * width)
                 if interpreted:
                     _interpret(data.lines, registers, zero, memory)
                 else:

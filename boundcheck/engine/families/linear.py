@@ -7,9 +7,9 @@ come from `narrow` or from `wide`, according to the number of features.
 from collections.abc import Callable
 from typing import NamedTuple
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.compiler import inlined
-from boundcheck.engine.simd import Vector, part
-from boundcheck.problems.gradients import Floats
+from boundcheck.engine.simd import Simd, part
 
 
 class Scores(NamedTuple):
@@ -22,7 +22,7 @@ class Scores(NamedTuple):
     stride: int
 
 
-Residuals = Callable[[Scores, int, Vector], None]  # handles a vector of pairs, from the given one on
+Residuals = Callable[[Scores, int, Simd], None]  # handles a vector of pairs, from the given one on
 
 
 def is_narrow(n_data: int, features: int) -> bool:

@@ -5,20 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.compiler import inlined
 from boundcheck.engine.draws import Batches
 from boundcheck.engine.families.linear import Residuals, scores_in
 from boundcheck.engine.kernel import Kernel, Tile, round_up
 from boundcheck.engine.routines import address_of, unpack
-from boundcheck.engine.simd import Integers, Vector, Words, fma, item, load, part, splat, store
-from boundcheck.engine.tables import Table, four_entries, tabulate, two_entries
-from boundcheck.problems.gradients import Floats
+from boundcheck.engine.simd import Integers, Simd, Words, fma, item, load, part, splat, store
+from boundcheck.engine.tables import SampleTable, four_entries, tabulate, two_entries
 
 CHUNK = 4  # samples at a time: their features stay in the first-level cache, and their residuals in registers
 
 
-class Narrow(NamedTuple):
-    table: Table  # the features, and then the target
+class NarrowData(NamedTuple):
+    table: SampleTable  # the features, and then the target
     features: int
     outputs: int
     l2: float
@@ -29,7 +29,7 @@ def prepare(residuals: Residuals, features: Floats, targets: Floats, outputs: in
     size = outputs * count * width
     scratch = 2 * size + (round_up(count + 1, 4) + 2 * outputs) * CHUNK * width
     tile = Tile(width, 1, np.arange(0, size, width), size, scratch)
-    data = Narrow(tabulate(np.column_stack([features, targets])), count, outputs, l2)
+    data = NarrowData(tabulate(np.column_stack([features, targets])), count, outputs, l2)
     return Kernel(_descent(residuals, width), data, lambda _: tile)
 
 
@@ -38,7 +38,7 @@ def _descent(residuals: Residuals, width: int) -> int:
     def descend(
         packed: Words, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Floats, _: Integers
     ) -> None:
-        data, like, size = unpack(packed, Narrow), splat(0.0, width), len(w)
+        data, like, size = unpack(packed, NarrowData), splat(0.0, width), len(w)
         row, turns = CHUNK * width, 2 if len(tangent) else 1
         x = part(scratch, 2 * size + 2 * data.outputs * row, 0)  # indexed [feature or the target, sample, lane]
         scores = scores_in(part(scratch, 2 * size, 0), part(x, data.features * row, row), data.outputs, turns == 2)
@@ -65,7 +65,7 @@ def _descent(residuals: Residuals, width: int) -> int:
 
 
 @inlined
-def _fetch(data: Narrow, picks: Words, at: int, x: Floats, like: Vector) -> None:
+def _fetch(data: NarrowData, picks: Words, at: int, x: Floats, like: Simd) -> None:
     """The features and the target of one sample for each lane."""
     row, f = CHUNK * len(like), 0
     while f + 1 < data.features:
@@ -82,7 +82,7 @@ def _fetch(data: Narrow, picks: Words, at: int, x: Floats, like: Vector) -> None
 
 
 @inlined
-def _score(data: Narrow, x: Floats, count: int, weights: Floats, scores: Floats, like: Vector) -> None:
+def _score(data: NarrowData, x: Floats, count: int, weights: Floats, scores: Floats, like: Simd) -> None:
     width = len(like)
     for output in range(data.outputs):
         at = output * data.features * width
@@ -95,7 +95,7 @@ def _score(data: Narrow, x: Floats, count: int, weights: Floats, scores: Floats,
 
 @inlined
 def _update(
-    data: Narrow,
+    data: NarrowData,
     x: Floats,
     count: int,
     factors: Floats,
@@ -103,7 +103,7 @@ def _update(
     keep: float,
     old: Floats,
     new: Floats,
-    like: Vector,
+    like: Simd,
 ) -> None:
     """new = keep·old + rate·Σ factor ⊗ x."""
     width = len(like)

@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.compiler import inlined
 from boundcheck.engine.draws import Batches
 from boundcheck.engine.kernel import Kernel, Tile, round_up
 from boundcheck.engine.routines import address_of, unpack
-from boundcheck.engine.simd import LANES, Integers, Vector, Words, fma, item, load, part, repeat, splat, store
-from boundcheck.engine.tables import Table, entry, stretch, tabulate, two_entries
-from boundcheck.problems.gradients import Floats
+from boundcheck.engine.simd import LANES, Integers, Simd, Words, fma, item, load, part, repeat, splat, store
+from boundcheck.engine.tables import SampleTable, entry, load_row, tabulate, two_entries
 
 
-class Polynomials(NamedTuple):
-    table: Table  # indexed [coordinate, power], or [group of coordinates, power, coordinate]
+class PolynomialData(NamedTuple):
+    table: SampleTable  # indexed [coordinate, power], or [group of coordinates, power, coordinate]
     first: Floats  # sample 0, with a vector for each power
     terms: int
     varying: int  # how many of the low powers differ between samples; at least one
@@ -39,29 +39,29 @@ def prepare(coefficients: Floats, width: int) -> Kernel:
         width, padded = LANES, padded.reshape(n_data, -1, LANES, terms).swapaxes(2, 3)
         first = padded[0].flatten()
         tile = Tile(LANES, height, np.arange(d), LANES * height, scratch=terms * LANES)
-    data = Polynomials(tabulate(padded.reshape(n_data, -1), rows=not across), first, terms, varying)
+    data = PolynomialData(tabulate(padded.reshape(n_data, -1), rows=not across), first, terms, varying)
     return Kernel(_descent(width, across), data, lambda _: tile, separable=True)
 
 
 @inlined
-def _one_power(table: Table, index: int, picks: Words, at: int, like: Vector) -> Vector:
-    return stretch(table, index * LANES, picks, at, like)
+def _one_power(table: SampleTable, index: int, picks: Words, at: int, like: Simd) -> Simd:
+    return load_row(table, index * LANES, picks, at, like)
 
 
 @inlined
-def _two_powers(table: Table, index: int, picks: Words, at: int, like: Vector) -> tuple[Vector, Vector]:
+def _two_powers(table: SampleTable, index: int, picks: Words, at: int, like: Simd) -> tuple[Simd, Simd]:
     return _one_power(table, index, picks, at, like), _one_power(table, index + 1, picks, at, like)
 
 
 @cache
 def _descent(width: int, across: bool) -> int:
-    one: Callable[..., Vector] = entry if across else _one_power
-    two: Callable[..., Vector] = two_entries if across else _two_powers
+    one: Callable[..., Simd] = entry if across else _one_power
+    two: Callable[..., Simd] = two_entries if across else _two_powers
 
     def descend(
         packed: Words, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Floats, _: Integers
     ) -> None:
-        data, like = unpack(packed, Polynomials), splat(0.0, width)
+        data, like = unpack(packed, PolynomialData), splat(0.0, width)
         groups, lyapunov = len(data.first) // (data.terms * LANES), len(tangent) > 0
         for lane in range(1 if across else batches.chains):
             drawn = Batches(part(batches.picks, lane, 0), batches.steps, batches.size, width, 1)
@@ -78,16 +78,16 @@ def _descent(width: int, across: bool) -> int:
 
 @inlined
 def _steps(
-    data: Polynomials,
+    data: PolynomialData,
     first: int,
     batches: Batches,
     etas: Floats,
     w: Floats,
     tangent: Floats,
     shared: Floats,
-    one: Callable[..., Vector],
-    two: Callable[..., Vector],
-    like: Vector,
+    one: Callable[..., Simd],
+    two: Callable[..., Simd],
+    like: Simd,
 ) -> None:
     """Horner's rule for the whole map w ↦ w − η·gradient and its slope, with the coefficients from `first` on.
 
@@ -138,14 +138,14 @@ def _steps(
 
 
 @inlined
-def _shared(shared: Floats, power: int, like: Vector) -> Vector:
+def _shared(shared: Floats, power: int, like: Simd) -> Simd:
     return repeat(load(shared, power * LANES, LANES), like)
 
 
 @inlined
 def _batch_sum(
-    one: Callable[..., Vector], table: Table, index: int, picks: Words, at: int, size: int, like: Vector
-) -> Vector:
+    one: Callable[..., Simd], table: SampleTable, index: int, picks: Words, at: int, size: int, like: Simd
+) -> Simd:
     total = one(table, index, picks, at, like)
     for position in range(1, size):
         total = total + one(table, index, picks, at + position * len(like), like)

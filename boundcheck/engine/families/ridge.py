@@ -4,7 +4,7 @@ from boundcheck.engine.compiler import inlined
 from boundcheck.engine.families import narrow, wide
 from boundcheck.engine.families.linear import Scores
 from boundcheck.engine.kernel import Kernel
-from boundcheck.engine.simd import Vector, load, store
+from boundcheck.engine.simd import Simd, load, store
 from boundcheck.problems.gradients import RidgeGradients
 
 
@@ -14,5 +14,5 @@ def prepare(gradients: RidgeGradients, width: int) -> Kernel:
 
 
 @inlined
-def _residuals(scores: Scores, at: int, like: Vector) -> None:
+def _residuals(scores: Scores, at: int, like: Simd) -> None:
     store(scores.of_w, at, load(scores.of_w, at, like) - load(scores.targets, at, like))

@@ -7,7 +7,7 @@ from boundcheck.engine.elementary import exp
 from boundcheck.engine.families import narrow, wide
 from boundcheck.engine.families.linear import Scores
 from boundcheck.engine.kernel import Kernel
-from boundcheck.engine.simd import Vector, fma, load, splat, store, where
+from boundcheck.engine.simd import Simd, fma, load, splat, store, where
 from boundcheck.problems.gradients import SoftmaxGradients
 
 
@@ -18,7 +18,7 @@ def prepare(gradients: SoftmaxGradients, width: int) -> Kernel:
 
 
 @inlined
-def _residuals(scores: Scores, at: int, like: Vector) -> None:
+def _residuals(scores: Scores, at: int, like: Simd) -> None:
     z, dz, stride = scores.of_w, scores.of_tangent, scores.stride
     peak = load(z, at, like)
     for c in range(1, scores.outputs):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.compiler import inlined
 from boundcheck.engine.draws import SMALL_BATCH, Batches
 from boundcheck.engine.families.linear import Residuals, scores_in
@@ -16,7 +17,7 @@ from boundcheck.engine.simd import (
     BLOCK,
     LANES,
     Integers,
-    Vector,
+    Simd,
     Words,
     fma,
     item,
@@ -30,7 +31,6 @@ from boundcheck.engine.simd import (
     splat,
     store,
 )
-from boundcheck.problems.gradients import Floats
 
 Starts = tuple[int, ...]  # of rows in a flat array
 
@@ -41,7 +41,7 @@ _CACHED = 2**17  # a smaller matrix needs no fetching ahead
 _LARGE = 2**22  # such a matrix is not in cache, so an aligned copy would gain little
 
 
-class Wide(NamedTuple):
+class WideData(NamedTuple):
     features: Floats  # with rows padded to whole vectors
     targets: Floats
     width: int
@@ -62,7 +62,7 @@ def prepare(residuals: Residuals, features: Floats, targets: Floats, outputs: in
     columns = (np.arange(outputs)[:, None] * width + np.arange(count)).ravel()
     span = round_up(ceil(width / ceil(width / _SPAN)))
     ahead = min(width, _AHEAD) if padded.size > _CACHED else 0
-    data = Wide(padded, np.array(targets, np.float64), width, span, ahead, outputs, l2)
+    data = WideData(padded, np.array(targets, np.float64), width, span, ahead, outputs, l2)
 
     def tile(batch: int) -> Tile:
         alone = batch > SMALL_BATCH or batch * width * min(outputs, 8) >= 2**14  # one chain is work enough
@@ -78,7 +78,7 @@ def _descent(residuals: Residuals) -> int:
     def descend(
         packed: Words, batches: Batches, etas: Floats, w: Floats, tangent: Floats, scratch: Floats, indices: Integers
     ) -> None:
-        data, pairs, stride = unpack(packed, Wide), batches.chains * batches.size, len(indices) // 2
+        data, pairs, stride = unpack(packed, WideData), batches.chains * batches.size, len(indices) // 2
         rows, owners = part(indices, 0, stride), part(indices, stride, stride)
         targets, turns = part(scratch, 2 * data.outputs * stride, stride), 2 if len(tangent) else 1
         scores = scores_in(scratch, targets, data.outputs, turns == 2)
@@ -96,7 +96,7 @@ def _descent(residuals: Residuals) -> int:
 
 
 @inlined
-def _list_pairs(data: Wide, batches: Batches, step: int, rows: Integers, owners: Integers, targets: Floats) -> None:
+def _list_pairs(data: WideData, batches: Batches, step: int, rows: Integers, owners: Integers, targets: Floats) -> None:
     """For each pair: where its features begin, where its chain's weights begin, and its target."""
     width = data.width
     for position in range(batches.size):
@@ -110,7 +110,7 @@ def _list_pairs(data: Wide, batches: Batches, step: int, rows: Integers, owners:
 
 
 @inlined
-def _score(data: Wide, pairs: int, rows: Integers, owners: Integers, weights: Floats, scores: Floats) -> None:
+def _score(data: WideData, pairs: int, rows: Integers, owners: Integers, weights: Floats, scores: Floats) -> None:
     for pair in range(0, pairs, LANES):
         samples, chains = items(rows, pair, LANES), items(owners, pair, LANES)
         one_chain = chains[0] == chains[-1] and pair + LANES <= pairs  # then one load of weights serves all rows
@@ -130,7 +130,7 @@ def _score(data: Wide, pairs: int, rows: Integers, owners: Integers, weights: Fl
 
 @inlined
 def _products(
-    data: Wide,
+    data: WideData,
     samples: Starts,
     weights: Floats,
     chains: Starts,
@@ -139,7 +139,7 @@ def _products(
     low: int,
     high: int,
     coming: Starts,
-) -> tuple[Vector, Vector]:
+) -> tuple[Simd, Simd]:
     """For one output and perhaps the next, a block whose rows add up to the scores. Fetches the rows `coming`."""
     first = second = splat(0.0, BLOCK)
     for f in range(low, high, LANES):
@@ -154,13 +154,13 @@ def _products(
 
 
 @inlined
-def _add_sums(scores: Floats, at: int, block: Vector, low: int) -> None:
+def _add_sums(scores: Floats, at: int, block: Simd, low: int) -> None:
     sums = row_sums(block)
     store(scores, at, sums + load(scores, at, LANES) if low else sums)
 
 
 @inlined
-def _weight_rows(weights: Floats, chains: Starts, one_chain: bool, at: int) -> Vector:
+def _weight_rows(weights: Floats, chains: Starts, one_chain: bool, at: int) -> Simd:
     return repeat(load(weights, chains[0] + at, LANES), BLOCK) if one_chain else load_rows(weights, chains, at)
 
 
@@ -169,7 +169,7 @@ def _adder(count: int) -> Callable[..., None]:
 
     @inlined
     def add(
-        data: Wide, rows: Integers, pair: int, keep: float, rate: float, weights: Floats, at: int, residuals: Floats
+        data: WideData, rows: Integers, pair: int, keep: float, rate: float, weights: Floats, at: int, residuals: Floats
     ) -> None:
         width, samples = data.width, items(rows, pair, count)
         for low in range(0, width, data.span):
@@ -195,7 +195,7 @@ _add_eight, _add_four, _add_one = _adder(8), _adder(4), _adder(1)
 
 
 @inlined
-def _update(data: Wide, batches: Batches, rows: Integers, eta: float, weights: Floats, residuals: Floats) -> None:
+def _update(data: WideData, batches: Batches, rows: Integers, eta: float, weights: Floats, residuals: Floats) -> None:
     rate, decay = -eta / batches.size, 1 - eta * data.l2
     for lane in range(batches.chains):
         pair, stop, keep = lane * batches.size, (lane + 1) * batches.size, decay

@@ -2,28 +2,28 @@
 
 from typing import NamedTuple
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine import elementary
 from boundcheck.engine.compiler import inlined
 from boundcheck.engine.formulas.program import Op
-from boundcheck.engine.simd import Vector, Words, fma, in_c, item, load, native, splat, store, where
-from boundcheck.engine.tables import Table, entry
-from boundcheck.problems.gradients import Floats
+from boundcheck.engine.simd import Simd, Words, fma, in_c, item, load, native, splat, store, where
+from boundcheck.engine.tables import SampleTable, entry
 
 
-class Memory(NamedTuple):
+class ProgramMemory(NamedTuple):
     """What a program reads and writes, for one sample of each chain in a tile."""
 
     w: Floats
     tangent: Floats
     sums: Floats  # of each output over the batch
     constants: Floats
-    table: Table
+    table: SampleTable
     picks: Words
     at: int
 
 
 @inlined
-def operate(op: int, index: int, a: Vector, b: Vector, c: Vector, memory: Memory) -> Vector:
+def operate(op: int, index: int, a: Simd, b: Simd, c: Simd, memory: ProgramMemory) -> Simd:
     if op == Op.FMA:
         return fma(a, b, c)
     if op == Op.MUL:

@@ -8,7 +8,7 @@ import numpy as np
 
 from boundcheck.arithmetic.arrays import floats
 from boundcheck.arithmetic.intervals import Floats
-from boundcheck.engine.chains import State, step_cost
+from boundcheck.engine.chains import ChainState, step_cost
 from boundcheck.engine.simulate import begin, carry_on
 from boundcheck.errors import Unknown
 from boundcheck.estimators.dynamics.merging import Synchronization, follow_pairs, synchronization
@@ -156,7 +156,7 @@ def _frame_size(problem: Problem, size: int, basins: int, notes: list[str]) -> t
 
 
 def _measured(
-    problem: Problem, carry: Carry, state: State, reached: list[_Ends], seed: int, notes: list[str]
+    problem: Problem, carry: Carry, state: ChainState, reached: list[_Ends], seed: int, notes: list[str]
 ) -> tuple[list[Basin], int]:
     """Follow as many chains further in each basin, all in one state."""
     count, each = _frame_size(problem, dimension(state), len(reached), notes)

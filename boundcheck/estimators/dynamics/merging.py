@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boundcheck.arithmetic.intervals import EPSILON, Floats
-from boundcheck.engine.state import State
+from boundcheck.engine.state import ChainState
 from boundcheck.estimators.dynamics.sampled import Sampled
 from boundcheck.estimators.dynamics.spectrum import Carry
 
@@ -34,10 +34,10 @@ class Distances:
 
 
 @np.errstate(all="ignore")
-def follow_pairs(carry: Carry, state: State, steps: int) -> Distances:
+def follow_pairs(carry: Carry, state: ChainState, steps: int) -> Distances:
     """At steps that grow by an eighth, so that a pair is seen to have merged before rounding takes over."""
 
-    def log_distances(now: State) -> Floats:
+    def log_distances(now: ChainState) -> Floats:
         assert now.v is not None
         return np.log(np.linalg.norm(now.w - now.v, axis=1))  # type: ignore[no-any-return]
 

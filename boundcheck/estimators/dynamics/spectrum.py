@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from boundcheck.arithmetic.intervals import Floats
-from boundcheck.engine.state import State
+from boundcheck.engine.state import ChainState
 
-Carry = Callable[[State, int], State]  # takes chains so many steps further
+Carry = Callable[[ChainState, int], ChainState]  # takes chains so many steps further
 
 _WIDEST, _STEEPEST = 20, 200  # logarithms of a block's condition number, and of its growth
 _CRUSHED = 1e-14  # what rounding leaves of a direction that one step sends to 0
 
 
 @np.errstate(all="ignore")
-def exponents(carry: Carry, state: State, count: int, steps: int, calls: int, seed: int) -> tuple[Floats, int]:
+def exponents(carry: Carry, state: ChainState, count: int, steps: int, calls: int, seed: int) -> tuple[Floats, int]:
     """The `count` highest exponents of each chain, a row for each, and for how many of the steps they were followed.
 
     A chain that overflows gives NaN. The first third of the run only turns the frame into place. The engine is called
@@ -49,12 +49,12 @@ def exponents(carry: Carry, state: State, count: int, steps: int, calls: int, se
     return np.where(lost[:, None], np.nan, np.sum(logs[first:], axis=0) / sum(lengths[first:])), sum(lengths)
 
 
-def dimension(state: State) -> int:
+def dimension(state: ChainState) -> int:
     """With momentum, the velocity is a part of the state."""
     return int(state.w.shape[1]) * (1 if state.velocity is None else 2)
 
 
-def _pushed(carry: Carry, state: State, frame: Floats, steps: int) -> tuple[State, Floats]:
+def _pushed(carry: Carry, state: ChainState, frame: Floats, steps: int) -> tuple[ChainState, Floats]:
     """The engine carries one tangent, and gives a chain the same batches each time that it is run."""
     d, images = state.w.shape[1], np.empty_like(frame)
     for column in range(frame.shape[2]):

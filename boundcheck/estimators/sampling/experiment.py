@@ -157,10 +157,10 @@ class Experiment(ABC):
             + evaluations * losses.loss_cost
         )
 
-    def begin(self, first: int, count: int, **tracked: Any) -> chains.State:
+    def begin(self, first: int, count: int, **tracked: Any) -> chains.ChainState:
         return begin(self.problem, count, seed=self.seed, first=first, **tracked)
 
-    def advance(self, state: chains.State, steps: int, gradients: Gradients | None = None) -> chains.State:
+    def advance(self, state: chains.ChainState, steps: int, gradients: Gradients | None = None) -> chains.ChainState:
         effort, cost = self.cache.effort, len(state.w) * self.step_cost * (1 + (state.v is not None))
         gradients, stop = gradients or self.problem.losses.gradients, state.step + steps
         others = effort.executor if steps * cost > _WORTH_SENDING else None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from boundcheck.cluster import Workers
-from boundcheck.engine.chains import State, advance
+from boundcheck.engine.chains import ChainState, advance
 from boundcheck.engine.simulate import stepping
 from boundcheck.problems.gradients import Gradients
 from boundcheck.problems.problem import Problem
@@ -16,8 +16,8 @@ from boundcheck.problems.schedules import Steps
 
 
 def carry_on_with(
-    workers: Workers, problem: Problem, gradients: Gradients, state: State, steps: int, seed: int
-) -> State:
+    workers: Workers, problem: Problem, gradients: Gradients, state: ChainState, steps: int, seed: int
+) -> ChainState:
     def tabulated(schedule: Any) -> Any:
         first = state.step + 1
         return partial(_looked_up, schedule(np.arange(first, first + steps)), first) if callable(schedule) else schedule

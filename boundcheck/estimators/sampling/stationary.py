@@ -113,7 +113,7 @@ class Stationary(Experiment):
         start = stability.blurred(stability.start_distance(self.problem.w0))
         return (stability.largest_lipschitz**k * (start + stability.settled_radius)).floats[1]
 
-    def _start(self, first: int, count: int) -> chains.State:
+    def _start(self, first: int, count: int) -> chains.ChainState:
         if not self.contracts:
             return self.begin(first, count)
         return chains.start(floats(self.stability.anchor.array), count, first=first)
@@ -162,7 +162,7 @@ class Stationary(Experiment):
             self.advance(chains.start(floats(stability.anchor.array), count, first=self.chains), k).w, error(k)
         )
 
-    def _corners(self, first: int, count: int) -> list[chains.State]:
+    def _corners(self, first: int, count: int) -> list[chains.ChainState]:
         assert self.problem.v0 is not None
         low, high = Intervals.of(self.problem.w0.array).low, Intervals.of(self.problem.v0.array).high
         return [chains.start(corner, count, first=first) for corner in (low, high)]
@@ -180,7 +180,7 @@ class Stationary(Experiment):
         )
         return [FormulaGradients(gradients.variables, partials) for partials in pushed]
 
-    def _advance_corners(self, states: list[chains.State], k: int) -> list[chains.State]:
+    def _advance_corners(self, states: list[chains.ChainState], k: int) -> list[chains.ChainState]:
         return [self.advance(state, k - state.step, push) for state, push in zip(states, self._nudged, strict=True)]
 
     def _steps_to_merge(self) -> int:

@@ -84,7 +84,7 @@ class Transient(Experiment):
         self.cut_short |= len(served) < len(wanted)
         return served
 
-    def _states(self, state: chains.State, bias: float) -> tuple[dict[str, Vector], dict[str, Vector]]:
+    def _states(self, state: chains.ChainState, bias: float) -> tuple[dict[str, Vector], dict[str, Vector]]:
         k, spans = state.step, self.cache.spans(Instant(state.step, self.v0), True)
         farthest = max(spans[name].length.floats[1] for name in (OFFSET, SECOND) if name in spans)
         error = self.stability.step_rounding(farthest) * self.stability.amplification(k)

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple, NoReturn
 
 from boundcheck.formula.notation.pieces import Level, Piece, call, product, raised, signed
-from boundcheck.formula.notation.scanner import Scanner, Token
+from boundcheck.formula.notation.scanner import Lexeme, Scanner
 from boundcheck.formula.notation.spelling import Spelling
 from boundcheck.formula.notation.symbols import Symbols
 from boundcheck.formula.sorts import ELEMENTARY, Shape, Vocabulary
@@ -34,7 +34,7 @@ _ADVICE = {
 
 class Factor(NamedTuple):
     joint: str  # "*" or "/" before it, or nothing
-    token: Token
+    token: Lexeme
     piece: Piece
     indices: frozenset[str] = frozenset()  # of the lists in it
     reduces: str = ""  # the index that it runs over, if it starts with \max_i or the like
@@ -123,7 +123,7 @@ class Reader:
             signs += sign.text
         return signs
 
-    def _starts_operand(self, token: Token) -> bool:
+    def _starts_operand(self, token: Lexeme) -> bool:
         if token.text in _BARS:
             return token.side == "opens" or (token.side != "closes" and token.text != self._open[-1])
         if token.text in (*_CLOSERS, "and", "or", "not"):
@@ -244,7 +244,7 @@ class Reader:
                 return self._named(*stem, token)
             return self.atom()
 
-    def _enclosed(self, opener: Token, closer: str, most: int = 0) -> list[Piece]:
+    def _enclosed(self, opener: Lexeme, closer: str, most: int = 0) -> list[Piece]:
         self._opened_at = self.scanner.place
         self._open.append(opener.text if opener.side != "opens" else "")
         pieces = [self.junction()]
@@ -281,7 +281,7 @@ class Reader:
             return self._length(token)
         return self._command(token)
 
-    def _is_flat_power(self, number: Token) -> bool:
+    def _is_flat_power(self, number: Lexeme) -> bool:
         """10⁻³ and ×10³, as they are copied from a PDF."""
         source = self.scanner.source
         if number.text == "10":
@@ -294,7 +294,7 @@ class Reader:
         token = self.scanner.peek()
         return not (self._starts_operand(token) or token.text in ("*", "/", "^", "**"))
 
-    def _length(self, token: Token) -> Piece:
+    def _length(self, token: Lexeme) -> Piece:
         scanner, is_doubled = self.scanner, self.scanner.peek().text == "|"
         (inner,) = self._enclosed(token, token.text, most=1)
         if not (is_doubled and re.fullmatch(r"(?:abs|norm)\(.*", inner.text) and inner.level is Level.ATOM):
@@ -307,7 +307,7 @@ class Reader:
             scanner.fail(scanner.peek(), "the only norm is the Euclidean one")
         return inner
 
-    def _command(self, token: Token) -> Piece:
+    def _command(self, token: Lexeme) -> Piece:
         scanner = self.scanner
         if token.text == r"\frac":
             return product(self._argument(), "/", self._argument())
@@ -332,7 +332,7 @@ class Reader:
             self._refuse(token)
         return self._call(function, token)
 
-    def _refuse(self, token: Token) -> NoReturn:
+    def _refuse(self, token: Lexeme) -> NoReturn:
         if self.symbols.is_font(token):
             self.scanner.fail(token, f"{token.text} can hold only one name; leave out any words")
         if not re.fullmatch(r"\\[A-Za-z]+", token.text) or token.text in _CLOSERS:
@@ -340,7 +340,7 @@ class Reader:
         advice = _ADVICE.get(token.text, "write it out, if it is a macro")
         self.scanner.fail(token, f"{token.text[:40]} is not among the commands that are read; {advice}")
 
-    def _symbol(self, spelling: Spelling, word: str, token: Token) -> Piece:
+    def _symbol(self, spelling: Spelling, word: str, token: Lexeme) -> Piece:
         scanner, symbols = self.scanner, self.symbols
         if spelling.name in ("log", "ln") and spelling.name not in self.vocabulary.names:
             return self._call(spelling.name, token)
@@ -358,7 +358,7 @@ class Reader:
         piece = self._named(spelling, word, token)
         return raised(piece, exponent) if exponent else piece
 
-    def _starred(self, spelling: Spelling, token: Token) -> Spelling:
+    def _starred(self, spelling: Spelling, token: Lexeme) -> Spelling:
         """An asterisk straight after a name is a star where it cannot be a product."""
         scanner, star = self.scanner, self.scanner.peek()
         if scanner.source[star.start : star.end] != "*" or star.gap:
@@ -377,7 +377,7 @@ class Reader:
         scanner.place = star.end if is_star else scanner.place
         return starred if is_star else spelling
 
-    def _named(self, spelling: Spelling, word: str, token: Token) -> Piece:
+    def _named(self, spelling: Spelling, word: str, token: Lexeme) -> Piece:
         symbols = self.symbols
         name = symbols.name(spelling, word, token)
         if not name and spelling.name == "e" and not self.scanner.is_latex:
@@ -394,7 +394,7 @@ class Reader:
         self._indices += Spelling.of(name).subscript[-1:]
         return Piece(name)
 
-    def _call(self, function: str, token: Token) -> Piece:
+    def _call(self, function: str, token: Lexeme) -> Piece:
         scanner, before = self.scanner, len(self._indices)
         base = self._argument() if function in ("log", "ln") and scanner.take("_") else None
         power = self._exponent() if function in ELEMENTARY and scanner.peek().text == "^" else None
@@ -410,7 +410,7 @@ class Reader:
             piece = Piece(f"({piece.text}/{call('log', base).text})")
         return raised(piece, power) if power else piece
 
-    def _arguments(self, function: str, token: Token) -> list[Piece]:
+    def _arguments(self, function: str, token: Lexeme) -> list[Piece]:
         scanner, opener = self.scanner, self.scanner.peek()
         if opener.text in _BRACKETS:
             doubled = scanner.pop().text == "{" and self._bracket_in_braces()

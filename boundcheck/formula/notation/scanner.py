@@ -61,7 +61,7 @@ _ESCAPED = re.compile(
 _ESCAPES = dict(zip("\a\b\f\v\n\t\r", "abfvntr", strict=True))
 
 
-class Token(NamedTuple):
+class Lexeme(NamedTuple):
     text: str  # empty at the end
     start: int
     end: int
@@ -94,15 +94,15 @@ class Scanner:
         self.is_latex = is_latex(text)
         self.source, self._origins = as_latex(text, names)
         self.place, self._depth = 0, 0
-        self._tokens: dict[int, Token] = {}
+        self._tokens: dict[int, Lexeme] = {}
 
-    def peek(self, place: int | None = None) -> Token:
+    def peek(self, place: int | None = None) -> Lexeme:
         place = self.place if place is None else place
         if place not in self._tokens:
             self._tokens[place] = self._token(place)
         return self._tokens[place]
 
-    def _token(self, place: int) -> Token:
+    def _token(self, place: int) -> Lexeme:
         gap = _GAP.match(self.source, place)
         found = gap and _TOKEN.match(self.source, gap.end())
         assert gap and found  # both match anywhere
@@ -115,14 +115,14 @@ class Scanner:
             "line" if "\n" in space and not self.is_latex else "wide" if re.search(_WIDE, space) else space and "narrow"
         )
         start = found.start("text") if found["text"] else found.start()
-        return Token(_SYNONYMS.get(text, text), start, found.end(), kind, side)
+        return Lexeme(_SYNONYMS.get(text, text), start, found.end(), kind, side)
 
-    def pop(self) -> Token:
+    def pop(self) -> Lexeme:
         token = self.peek()
         self.place = token.end
         return token
 
-    def take(self, *texts: str) -> Token | None:
+    def take(self, *texts: str) -> Lexeme | None:
         return self.pop() if self.peek().text in texts else None
 
     def sees(self, pattern: str) -> re.Match[str] | None:
@@ -146,12 +146,12 @@ class Scanner:
         yield
         self._depth -= 1
 
-    def fail(self, token: Token, message: str, unknown: str = "") -> NoReturn:
+    def fail(self, token: Lexeme, message: str, unknown: str = "") -> NoReturn:
         start = self._origins[token.start]
         length = self._origins[max(token.start, token.end - 1)] + 1 - start
         raise fault(f"{self.where}: {message}", self.text, start, length, unknown)
 
-    def unexpected(self, token: Token, expected: str) -> NoReturn:
+    def unexpected(self, token: Lexeme, expected: str) -> NoReturn:
         typed = self.text[self._origins[token.start] :][:1]
         if not token.text:
             self.fail(token, f"the formula ends too soon; expected {expected}")

@@ -4,7 +4,7 @@ import re
 from typing import NoReturn
 
 from boundcheck.formula.notation.characters import GLUE
-from boundcheck.formula.notation.scanner import Scanner, Token
+from boundcheck.formula.notation.scanner import Lexeme, Scanner
 from boundcheck.formula.notation.spelling import LETTERS, Glossary, Spelling
 from boundcheck.formula.sorts import FUNCTIONS, Vocabulary
 from boundcheck.formula.syntax import KEYWORDS, NAME
@@ -34,7 +34,7 @@ class Symbols:
         return bool(by_command or (self.scanner.sees(NAME) and text not in KEYWORDS and text != "_") or self.word())
 
     @staticmethod
-    def is_font(token: Token) -> bool:
+    def is_font(token: Lexeme) -> bool:
         return bool(re.fullmatch(_FONT, token.text))
 
     def word(self) -> str:
@@ -70,7 +70,7 @@ class Symbols:
             return inner if scanner.take("}") else None
         return (inner[0].with_parts([ACCENTS[token.text]]), "") if inner and token.text in ACCENTS else inner
 
-    def _first_of(self, token: Token) -> str:
+    def _first_of(self, token: Lexeme) -> str:
         """Letters side by side are one word if a name starts with it, and otherwise a product."""
         run, stems = token.text, self._names.stems | self._functions.stems | {"e"}
         if not run.isascii() and not self.open:
@@ -115,7 +115,7 @@ class Symbols:
     def is_known(self, spelling: Spelling) -> bool:
         return bool(self._names.matches(spelling) or self._functions.matches(spelling))
 
-    def name(self, spelling: Spelling, word: str, token: Token) -> str:
+    def name(self, spelling: Spelling, word: str, token: Lexeme) -> str:
         """The known name, or nothing."""
         if word in self.vocabulary.names and Spelling.of(word) == spelling:
             return word
@@ -127,7 +127,7 @@ class Symbols:
     def function(self, spelling: Spelling) -> str:
         return next(iter(self._functions.matches(spelling)), "")
 
-    def refuse(self, spelling: Spelling, token: Token) -> NoReturn:
+    def refuse(self, spelling: Spelling, token: Lexeme) -> NoReturn:
         name = spelling.name
         token = token._replace(end=self.scanner.place)
         if name in _WITHOUT_BACKSLASH:

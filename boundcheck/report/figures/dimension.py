@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, StrMethodFormatter
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.report.dimension import rounded
 from boundcheck.report.figures.canvas import BLUE, GREY, ORANGE, panels
 from boundcheck.stats.dimension import Dimension
 from boundcheck.stats.dimension.boxes import Boxes
 from boundcheck.stats.dimension.survey import Survey
-from boundcheck.stats.rows import Floats
 
 
 def survey_figure(survey: Survey) -> Figure:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.errors import BoundcheckError
-from boundcheck.stats.rows import Floats, Indices, Rows, as_rows, blocks, finite_size
+from boundcheck.stats.rows import Indices, Rows, as_rows, blocks, finite_size
 
 MIN_POINTS = 100
 PROBED_ROWS = 16

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.stats.dimension.cloud import Cloud
 from boundcheck.stats.dimension.fits import LogFit, PublishedFit, slopes
 from boundcheck.stats.dimension.plan import plan_for
 from boundcheck.stats.dimension.trees import Trees
-from boundcheck.stats.rows import Floats, generator
+from boundcheck.stats.rows import generator
 
 FREEDOM = 20
 QUANTILE = 2.086  # Student's, at 97.5%, for that many degrees of freedom

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.stats.dimension.trees import Trees
-from boundcheck.stats.rows import Floats
 
 HALVINGS = 4
 SMALLEST_TREE = 25

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from boundcheck.stats.rows import Floats, Indices, Rows
+from boundcheck.arithmetic.intervals import Floats
+from boundcheck.stats.rows import Indices, Rows
 
 MAX_POINTS = 4096  # the distances take n² floats
 BLOCK_COLUMNS = 4096

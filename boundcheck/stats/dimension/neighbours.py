@@ -8,8 +8,9 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial import KDTree
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.stats.dimension.cloud import TINY
-from boundcheck.stats.rows import Floats, Indices, Rows
+from boundcheck.stats.rows import Indices, Rows
 
 NEIGHBOURS = 10
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.stats.dimension import matrix
 from boundcheck.stats.dimension.cloud import MIN_POINTS, Cloud
 from boundcheck.stats.dimension.fits import POINTS_PER_CLUSTER, SMALLEST_TREE, LogFit, PublishedFit
 from boundcheck.stats.dimension.trees import Space, Trees
-from boundcheck.stats.rows import Floats, Indices
+from boundcheck.stats.rows import Indices
 
 MAX_POINTS = 1 << 17  # in up to 3 dimensions; each further one halves it, down to what a matrix holds
 READABLE = 3  # steps of the rounding

@@ -5,7 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from boundcheck.stats.rows import Floats, Indices
+from boundcheck.arithmetic.intervals import Floats
+from boundcheck.stats.rows import Indices
 
 
 class Space(Protocol):

@@ -12,7 +12,7 @@ STILL = "F is not seen to vary as far as it can be expanded, but is not shown to
 
 
 @dataclass(frozen=True)
-class Finding:
+class Conclusion:
     theta: Fraction | None  # None if no exponent below 1 will do
     reason: str
     level: Any  # the limit of F at the point
