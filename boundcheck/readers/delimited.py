@@ -10,7 +10,7 @@ from boundcheck.errors import BoundcheckError
 from boundcheck.readers.bulk import parse_bulk
 from boundcheck.readers.cells import POINT
 from boundcheck.readers.dialect import double_quoted, find_delimiter, split, squeezed
-from boundcheck.readers.layout import SAMPLE_ROWS, find_table, may_be_footer
+from boundcheck.readers.layout import SAMPLE_ROWS, find_table, may_be_footer, summaries_in
 from boundcheck.readers.table import MAX_CELLS, Bulk, Request, Row, Table, check_size
 from boundcheck.readers.text import Text, read_line
 
@@ -70,4 +70,8 @@ def _bulk(chunk: str, first_line: int, delimiter: str, cells: int, request: Requ
         return None
     if delimiter == " ":
         chunk = "".join(squeezed(line) + "\n" for line in StringIO(chunk))
-    return parse_bulk(double_quoted(chunk, delimiter), first_line, delimiter, cells, request)
+    chunk = double_quoted(chunk, delimiter)
+    bulk = parse_bulk(chunk, first_line, delimiter, cells, request)
+    if bulk is None or 0 in request.numbers:  # then no row starts with a word
+        return bulk
+    return replace(bulk, summaries=summaries_in(chunk, delimiter))

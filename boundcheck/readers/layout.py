@@ -51,6 +51,12 @@ def may_be_footer(cells: list[str], width: int) -> bool:
     return bool(_SUMMARY.fullmatch(cells[0])) or (not any(map(is_numeric, cells)) and _filled(cells) < width)
 
 
+def summaries_in(chunk: str, delimiter: str) -> set[str]:
+    """The words such as "Total" that are the first cell of a line. Each line must be one row."""
+    first_cell = rf'\n *"?({_SUMMARY.pattern})"?(?=[{delimiter}\n])'
+    return {match[1] for match in re.finditer(first_cell, "\n" + chunk, _SUMMARY.flags)}
+
+
 def _names(header: list[str], body: list[Row]) -> list[str]:
     """One name, which may be blank, for each column up to the last that is in use."""
     if not header:
@@ -109,15 +115,17 @@ def _has_row_names(body: list[Row]) -> bool:
 def _without_footer(pieces: Iterable[Row | Bulk], width: int, notes: list[str], unit: str) -> Iterator[Row | Bulk]:
     """Holds back totals and lone remarks, and drops those that no row of data follows."""
     held: list[Row] = []
-    summaries = set()  # a word that comes twice, such as "average", is a label
+    summaries = set[str]()  # a word that comes twice, such as "average", is a label
     for piece in pieces:
-        if not isinstance(piece, Bulk) and (first := piece[1][0]) not in summaries and may_be_footer(piece[1], width):
+        if isinstance(piece, Bulk):
+            summaries.update(piece.summaries)
+        elif (first := piece[1][0]) not in summaries and may_be_footer(piece[1], width):
             summaries.update([first] if _SUMMARY.fullmatch(first) else [])
             held.append(piece)
-        else:
-            yield from held
-            held.clear()
-            yield piece
+            continue
+        yield from held
+        held.clear()
+        yield piece
     notes += [f"{unit.title()} {line} is left out: it is a total or a remark below the table." for line, _ in held]
 
 

@@ -1,7 +1,7 @@
 """What every format is read into: named columns, and rows of cells that are still text or, in bulk, numbers."""
 
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from boundcheck.arithmetic.intervals import Floats
@@ -32,6 +32,7 @@ class Bulk:
     lines: Sequence[int]
     numbers: Floats  # a row for each line; finite, or NaN where missing
     words: list[list[str]]  # a list for each column
+    summaries: Collection[str] = ()  # the words such as "Total" that start any of its rows
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from boundcheck.errors import BoundcheckError
@@ -41,6 +41,7 @@ ODD_LINES = [
     "# remark",
     "|||",
     "Total|1|2|",
+    '"Total"|1|2|a',
     "Source: a survey",
     "1|2",
     "a|1|2|b|",
@@ -60,8 +61,14 @@ def outcome(file):
 @given(
     dialect=st.sampled_from([(",", ".5", ""), (";", ",5", ""), ("\t", "", ""), (" ", ".5", " "), (",", "", ",")]),
     cells=st.lists(st.tuples(st.integers(65, 119), st.integers(0, 3), st.sampled_from(ODD_CELLS)), max_size=2),
-    lines=st.lists(st.tuples(st.integers(65, 130), st.sampled_from(ODD_LINES)), max_size=2),
+    lines=st.lists(st.tuples(st.integers(65, 119) | st.just(130), st.sampled_from(ODD_LINES)), max_size=3),
 )
+@example(dialect=(",", ".5", ""), cells=[], lines=[(65, "Total|1|2|"), (122, "Total|1|2|")])
+@example(dialect=(";", ",5", ""), cells=[(70, 0, "'Sum:'")], lines=[(122, "Sum:|1|2|a")])
+@example(dialect=(" ", ".5", " "), cells=[(70, 0, " mean")], lines=[(122, "mean|1|2|a")])
+@example(dialect=(",", ".5", ""), cells=[(70, 0, "total")], lines=[(122, "Total|1|2|a")])
+@example(dialect=(",", ".5", ""), cells=[(66, 1, "1e")], lines=[(110, "1|2")])
+@example(dialect=(";", "", ""), cells=[(66, 1, "1e")], lines=[(110, "1|2")])
 @settings(max_examples=2 * settings().max_examples)
 def test_bulk_changes_nothing(tmp_path_factory, dialect, cells, lines):
     delimiter, fraction, end = dialect
