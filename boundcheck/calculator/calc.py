@@ -1,5 +1,6 @@
 """A claim's bound as a calculator: from numbers that the user gives, or from a problem's constants."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
@@ -82,22 +83,36 @@ def calculate(
             if problem or _is_final(found, digits):  # a problem's constants may be no better than floats
                 break
     assert best is not None
-    if not (problem or best.unmet or best.digits) and best.high is None and best.low is not None and best.low <= 0:
-        raise BoundcheckError(f"the bound of {claim.id} has no value here: a number in it is too large to work with")
     if best.unmet or _is_final(best, digits):
         return best
-    cause = "some of the problem's constants are computed in floating point" if problem else "terms cancel"
+    low, high = _ends(best)
+    if not problem and low <= 0 <= high and math.isinf(high - low):
+        raise BoundcheckError(
+            f"the bound of {claim.id} has no value here: a number in it is infinite, or too large to work with"
+        )
+    if problem:
+        cause = "some of the problem's constants are computed in floating point"
+    else:
+        cause = "terms cancel, or a term is infinite or too large to work with"
     return replace(best, notes=(*best.notes, f"Fewer than {digits} digits are certain, since {cause}."))
 
 
 def _is_final(found: Calculation, digits: int) -> bool:
     if found.unmet:
         return all(hypothesis.status == "false" for hypothesis in found.unmet)
+    if found.value in (math.inf, -math.inf):
+        return True
     return found.exact is not None or len(re.sub(r"e.*|\D", "", found.digits or "").lstrip("0")) >= digits
 
 
 def _largest(found: list[Calculation | Unknown]) -> Calculation | Unknown:
-    return max(found, key=lambda each: np.inf if isinstance(each, Unknown) or each.high is None else each.high)
+    return max(found, key=lambda each: math.inf if isinstance(each, Unknown) else _ends(each)[1])
+
+
+def _ends(found: Calculation) -> tuple[float, float]:
+    if found.value is not None and math.isinf(found.value):
+        return found.value, found.value
+    return -math.inf if found.low is None else found.low, math.inf if found.high is None else found.high
 
 
 def scopes_for(claim: Claim, problem: Problem | None, given: dict[str, Any]) -> list[Scope]:
@@ -194,9 +209,9 @@ def calculation_in(scope: Scope, digits: int) -> Calculation | Unknown:
     hypotheses = (*unmet_implied(scope), *(decide(condition, scope) for condition in claim.assumptions))
     part = scope.problem
     ends = part.ends if isinstance(part, AbsorbingSet) else None
-    about = {"claim": claim.id, "hypotheses": hypotheses, "set": ends, "read_as": claim.readings}
-    if (unmet := Calculation(**about)).unmet:  # type: ignore[arg-type]
-        return unmet
+    found = Calculation(claim.id, hypotheses=hypotheses, set=ends, read_as=claim.readings)
+    if found.unmet:
+        return found
     try:
         enclosure, typical = scope.value(bound), scope.value(bound, typical=True)
     except NotGiven:
@@ -204,14 +219,14 @@ def calculation_in(scope: Scope, digits: int) -> Calculation | Unknown:
         raise BoundcheckError(f"the bound of {claim.id} contains {kind}, so it needs a problem") from None
     except Unknown as reason:
         return reason
-    exact = enclosure.exact
-    return Calculation(
-        **about,  # type: ignore[arg-type]
+    found, exact = replace(found, names=names_used(scope, [bound]), notes=_left_out(part)), enclosure.exact
+    if enclosure.low == enclosure.high and not enclosure.is_bounded:  # as log 0 is
+        return replace(found, value=float(enclosure), digits=str(float(enclosure)))
+    return replace(
+        found,
         **asdict(Estimate.of(enclosure, typical.estimate)),
         digits=_digits(typical, digits),
         exact=str(exact) if exact is not None and exact.height_bits() <= 4 * digits + 64 else None,
-        names=names_used(scope, [bound]),
-        notes=_left_out(part),
     )
 
 
@@ -223,6 +238,8 @@ def _left_out(part: Problem | None) -> tuple[str, ...]:
 
 def _digits(enclosure: Enclosure, count: int) -> str | None:
     """Arb prints only the digits that its ball supports."""
+    if not enclosure.is_bounded:
+        return None
     with in_arb():
         ball = arb(enclosure.low).union(arb(enclosure.high))
         return str(ball.str(count, radius=False)) if ball.is_zero() or ball.rel_accuracy_bits() > 4 else None

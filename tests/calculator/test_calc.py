@@ -128,3 +128,16 @@ def test_of_very_many_absorbing_sets_the_likeliest_is_taken():
     many = bc.calc(claim, bc.Symbolic(names, losses, eta="1/4", w0=1))
     one = bc.calc(claim, bc.Symbolic(["x"], [f"(1 - x^2)^2/4 {sign} x/5" for sign in "+-"], eta="1/4"))
     assert many.value == pytest.approx(9 * one.value) and "Of 512 absorbing sets" in many.notes[0]
+
+
+@pytest.mark.parametrize(("formula", "sign"), [("log(a)", "-inf"), ("log(a) + 1", "-inf"), ("log(a)^2", "inf")])
+def test_an_infinite_bound_is_called_so(formula, sign):
+    found = bc.calc(formula, a=0)
+    assert (found.value, found.digits, found.notes) == (float(sign), sign, ())
+    assert (found.as_dict()["value"], found.as_dict()["infinite"]) == (None, sign)
+
+
+@pytest.mark.parametrize("formula", ["log(a) - log(2*a)", "-exp(exp(exp(exp(10 + a))))"])
+def test_a_bound_of_which_not_even_the_size_is_known_has_no_value(formula):
+    with pytest.raises(bc.BoundcheckError, match="infinite, or too large"):
+        bc.calc(formula, a=0)
