@@ -35,7 +35,7 @@ class Analysis:
     constants: dict[str, Any]
     steps: int
     region: list[list[float]] | None  # a box round the region that the constants are taken on, if not all of space
-    data: dict[str, int | None] | None
+    data: dict[str, int | str | None] | None
     absorbing_sets: list[SetSummary]
     landscape: LandscapeSummary | None  # the sets as a whole, also where they are too many to list
     diffusion: Comparison | None
@@ -80,9 +80,10 @@ def analyze(problem: ProblemLike, *, seed: int = 0, simulate: bool = True) -> An
     is_enclosed = summary is not None and all(well.lyapunov != Estimate() for row in summary.wells for well in row)
     dynamics = _simulated(problem, seed, notes) if simulate and not is_enclosed else None
     region = None if problem.box is None else [[float(low), float(high)] for low, high in problem.box]
-    data = None
+    data: dict[str, int | str | None] | None = None
     if isinstance(problem, DataProblem):
         data = {"rows": problem.n_data, "features": problem.design.features, "classes": problem.classes}
+        data["target"] = problem.reading.target if problem.reading else None
     return Analysis(
         problem.kind, constants, problem.steps, region, data, sets, summary, diffusion, dynamics, seed, notes
     )

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def analysis(problem: Problem, found: Analysis) -> Iterator[RenderableType]:
     yield text(repr(problem), "bold")
     if found.data:
-        yield text(", ".join(f"{count:,} {name}" for name, count in found.data.items() if count is not None))
+        yield text(", ".join(f"{count:,} {name}" for name, count in found.data.items() if isinstance(count, int)))
     yield ""
     yield table(
         ["name", "value", "meaning"], ([n, brief(value), NAMES[n].meaning] for n, value in found.constants.items())

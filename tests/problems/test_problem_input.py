@@ -34,7 +34,8 @@ def test_defaults(tmp_path):
 
 def test_data_keys(tmp_path):
     problem = load(tmp_path, IRIS | {"drop": [1], "standardize": True})
-    assert bc.analyze(problem).data == {"rows": 150, "features": 3, "classes": 3} and problem.d == 12
+    assert bc.analyze(problem).data == {"rows": 150, "features": 3, "classes": 3, "target": "species"}
+    assert problem.d == 12
     assert load(tmp_path, IRIS | {"standardize": True, "intercept": False}).d == 12
     ridge = load(tmp_path, IRIS | {"kind": "ridge", "target": 4})
     assert ridge.d == 3 and "species" in " ".join(ridge.notes)
