@@ -6,9 +6,13 @@ problem = bc.Quadratic(hessians=[1, 3], centers=[0, 1], eta="1/4")
 bc.verify("stationary-error", problem).verdict
 """
 
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from boundcheck.display import Displayed
+
+# This block is the public API. Each name is imported on first use: SymPy and Numba would cost half a second.
 if TYPE_CHECKING:
     from boundcheck.advice.advise import advise as advise
     from boundcheck.analysis.analyze import analyze as analyze
@@ -42,50 +46,36 @@ if TYPE_CHECKING:
     from boundcheck.sweeps.sweep import sweep as sweep
     from boundcheck.testing import assert_holds as assert_holds
 
-# Each name is imported when first used: SymPy and Numba would cost every command half a second.
-_HOMES = {
-    "BoundcheckError": "errors",
-    "Claim": "claims.claim",
-    "Estimator": "claims.claim",
-    "Logistic": "problems.logistic",
-    "Problem": "problems.problem",
-    "Quadratic": "problems.quadratic",
-    "Result": "checks.result",
-    "Ridge": "problems.ridge",
-    "Symbolic": "problems.symbolic",
-    "analyze": "analysis.analyze",
-    "calc": "calculator.calc",
-    "catalogue": "claims.catalogue",
-    "load_claim": "claims.files",
-    "load_problem": "problems.files",
-    "lojasiewicz": "exponents.lojasiewicz",
-    "ph_dimension": "stats.dimension",
-    "Recorder": "experiments.recorder",
-    "run_experiment": "experiments.run",
-    "stationary_rows": "stats.stationarity",
-    "Interrupted": "errors",
-    "generalization": "analysis.generalization",
-    "sweep": "sweeps.sweep",
-    "write_report": "report.page.write",
-    "schedule": "decaying_steps.schedule",
-    "simulate": "engine.simulate",
-    "advise": "advice.advise",
-    "assert_holds": "testing",
-    "falsify": "search.falsify",
-    "solve": "calculator.solve",
-    "verify": "checks.verify",
-    "verify_all": "checks.verify",
-}
+
+@cache
+def _homes() -> dict[str, str]:
+    """The module of each public name, read from the imports above that say `X as X`."""
+    import ast
+
+    with open(__file__, "rb") as source:
+        block = next(node for node in ast.parse(source.read()).body if isinstance(node, ast.If))
+    imports = (node for node in block.body if isinstance(node, ast.ImportFrom))
+    return {alias.name: str(node.module) for node in imports for alias in node.names if alias.asname}
 
 
 def __dir__() -> list[str]:
-    return list(_HOMES)
+    return list(_homes())
 
 
 if not TYPE_CHECKING:
-    __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name == "__all__":
+            return list(_homes())
+        if name not in _homes():
             raise AttributeError(f"module 'boundcheck' has no attribute {name!r}")
-        return getattr(import_module(f"boundcheck.{_HOMES[name]}"), name)
+        return getattr(import_module(_homes()[name]), name)
+
+
+def _html_view(shown: Displayed) -> str:
+    from boundcheck.report.page.notebook import fragment
+
+    return fragment(shown)
+
+
+Displayed.html_view = _html_view

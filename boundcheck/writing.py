@@ -3,17 +3,9 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 
 from boundcheck.errors import BoundcheckError
-
-
-class Displayed:
-    """Shown as HTML in Jupyter. The view is named and not imported: only a notebook calls up into that layer."""
-
-    def _repr_html_(self) -> str:
-        return str(import_module("boundcheck.report.page.notebook").fragment(self))
 
 
 def printable(text: str) -> str:

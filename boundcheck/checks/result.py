@@ -11,7 +11,7 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.checks.infinite import with_infinity_named
-from boundcheck.writing import Displayed
+from boundcheck.display import Displayed
 
 Status = Literal["true", "false", "undecided", "assumed"]  # the last where there was nothing to check it on
 SEVERITY = ("holds", "not-applicable", "not-refuted", "violated")

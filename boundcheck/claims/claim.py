@@ -31,13 +31,13 @@ from boundcheck.claims.vocabulary import (
     VARIANTS,
     Name,
 )
+from boundcheck.display import Displayed
 from boundcheck.errors import BoundcheckError, suggestion
 from boundcheck.formula.algebra import mentions, native, substitute
 from boundcheck.formula.effort import TooHard, limited
 from boundcheck.formula.evaluator import head
 from boundcheck.formula.parser import KEYWORDS, NAME, Formula, names_in, parse
 from boundcheck.formula.sorts import NUMBER, Shape, Sort, Vocabulary
-from boundcheck.writing import Displayed
 
 LARGEST_FORMULA = 20_000  # operations, once every [let] name is written out
 DEEPEST_FORMULA = 100

@@ -16,6 +16,7 @@ from boundcheck.claims.files import load_claim
 from boundcheck.claims.scaling import scaling_faults
 from boundcheck.claims.verdicts import Verdict
 from boundcheck.cluster import Workers, mapped
+from boundcheck.display import Displayed
 from boundcheck.errors import BoundcheckError, Interrupted, Unknown, suggestion
 from boundcheck.estimators.cache import Progress
 from boundcheck.problems import values
@@ -26,7 +27,6 @@ from boundcheck.search.coverage import SearchCoverage
 from boundcheck.search.gaps import Gaps
 from boundcheck.search.repair import Repair, repair
 from boundcheck.search.search_run import CheckedProblem, SearchRun
-from boundcheck.writing import Displayed
 
 
 @dataclass(frozen=True)

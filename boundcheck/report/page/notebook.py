@@ -1,18 +1,20 @@
 """Results, searches and claims in Jupyter, made of the page's own parts."""
 
-from boundcheck.checks.result import Result
+from boundcheck.checks.result import Result, Results
 from boundcheck.claims.claim import Claim
+from boundcheck.display import Displayed
 from boundcheck.report.page.contents import Finding, of_search
 from boundcheck.report.page.render import templates
 from boundcheck.search.falsify import Search
 
 
-def fragment(shown: Claim | Result | Search | list[Result]) -> str:
+def fragment(shown: Displayed) -> str:
     if isinstance(shown, Claim):
         claim, findings = shown, []
     elif isinstance(shown, Search):
         claim, findings = shown.claim, [of_search(shown)]
     else:
+        assert isinstance(shown, Result | Results)
         claim, findings = None, [Finding(result) for result in (shown if isinstance(shown, list) else [shown])]
     template = templates().get_template("notebook.html")
     return template.render(claim=claim, findings=findings, is_list=isinstance(shown, list))
