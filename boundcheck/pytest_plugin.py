@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from boundcheck.regression.suite import Check
+    from boundcheck.regression.suite import RegressionCheck
 
 _RISK = 1e-6  # for each claim file
 _VERSION = tuple(int(part) for part in pytest.__version__.split(".")[:2])
@@ -94,7 +94,7 @@ class ClaimFile(pytest.File):
 
 
 class ClaimCheck(pytest.Item):
-    def __init__(self, *, check: Check, risk: float, **keywords: Any) -> None:
+    def __init__(self, *, check: RegressionCheck, risk: float, **keywords: Any) -> None:
         super().__init__(**keywords)
         self._check, self._risk = check, risk
 

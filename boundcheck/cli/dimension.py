@@ -38,19 +38,21 @@ def dimension(
     """
     from boundcheck.readers.cloud import read_points
     from boundcheck.report import terminal
-    from boundcheck.report.dimension import survey_parts
-    from boundcheck.stats.dimension.survey import survey
+    from boundcheck.report.dimension import parts_of
+    from boundcheck.stats.dimension.report import dimension_report
 
     if plot:
         check_picture(plot, [file])
     points = read_points(file, name=array, drop=drop, keep=keep)
     try:
-        found = survey(points.values, trajectory=trajectory, published=published, seed=seed, notes=points.notes)
+        found = dimension_report(
+            points.values, trajectory=trajectory, published=published, seed=seed, notes=points.notes
+        )
     except BoundcheckError as error:
         raise BoundcheckError(f"{file}: {error}") from None
     if plot:
         from boundcheck.report.figures.canvas import save
-        from boundcheck.report.figures.dimension import survey_figure
+        from boundcheck.report.figures.dimension import picture
 
-        save(survey_figure(found), plot)
-    terminal.show_json(found.as_dict()) if json else terminal.show(survey_parts(found))
+        save(picture(found), plot)
+    terminal.show_json(found.as_dict()) if json else terminal.show(parts_of(found))

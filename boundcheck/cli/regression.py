@@ -13,7 +13,7 @@ from boundcheck.errors import BoundcheckError, Interrupted
 
 if TYPE_CHECKING:
     from boundcheck.cluster import Workers
-    from boundcheck.regression.run import Run
+    from boundcheck.regression.run import RegressionRun
 
 _CHECKS_A_PROCESS = 8  # fewer would not repay its start
 
@@ -59,7 +59,7 @@ def run_tests(
     def executor(checks: int) -> "Workers | None":
         return executor_for(workers, scheduler, usual=max(1, min(available_workers(), checks // _CHECKS_A_PROCESS)))
 
-    def show(run: "Run") -> None:
+    def show(run: "RegressionRun") -> None:
         if json:
             results = [outcome.as_dict() for outcome in run.outcomes]
             terminal.show_json(

@@ -25,7 +25,7 @@ _CHECKPOINTS, _FITTED = 10, 4
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class Medians:
     """Medians over the chains that have not overflowed."""
 
     k: int
@@ -42,7 +42,7 @@ class Runs:
     chains: int
     steps: int
     diverged: int
-    checkpoints: tuple[Checkpoint, ...]
+    checkpoints: tuple[Medians, ...]
     ends: dict[str, int]  # how many chains end near each kind of point
     iterate_rate: float | None
     averaged_rate: float | None
@@ -98,14 +98,14 @@ def _alive(state: ChainState) -> NDArray[np.bool_]:
     return np.asarray((np.abs(state.w) < 1e100).all(axis=1))
 
 
-def _checkpoint(losses: Losses, earlier: ChainState, state: ChainState) -> Checkpoint:
+def _checkpoint(losses: Losses, earlier: ChainState, state: ChainState) -> Medians:
     assert state.total is not None
     if not (alive := _alive(state)).any():
-        return Checkpoint(state.step, None, None, None, None)
+        return Medians(state.step, None, None, None, None)
     w, average = state.w[alive], state.total[alive] / state.step
     vectors = losses.gradient(w), w - earlier.w[alive], losses.gradient(average)
     columns = floats(losses.loss(w)), *(np.linalg.norm(floats(vector), axis=1) for vector in vectors)
-    return Checkpoint(state.step, *(finite(float(np.median(column))) for column in columns))
+    return Medians(state.step, *(finite(float(np.median(column))) for column in columns))
 
 
 def _rate(sizes: list[float | None]) -> float | None:

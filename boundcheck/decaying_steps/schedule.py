@@ -29,7 +29,7 @@ _ASSUMED = (
 
 
 @dataclass(frozen=True)
-class Schedule:
+class ScheduleReport:
     """A truth value says whether a theorem's conditions are met, and `criteria` says why, under the same name."""
 
     given: dict[str, str]
@@ -55,7 +55,7 @@ def schedule(
     problem: Problem | str | PathLike[str] | None = None,
     chains: int = 256,
     seed: int = 0,
-) -> Schedule:
+) -> ScheduleReport:
     """Decide the convergence theorems' conditions for steps C·k^(−gamma) and noise of size k^sigma with p moments.
 
     Args:
@@ -91,7 +91,7 @@ def schedule(
         counts = values.count(chains, "chains"), values.count(seed, "seed", least=0)
         runs = run_chains(loaded, *counts)
         notes += [*loaded.notes, *_about(runs, loaded, growth)]
-    return Schedule(
+    return ScheduleReport(
         given={"gamma": written(power), "sigma": written(growth), "p": written(moment), "C": written(scale)},
         **{name: criterion.is_met for name, criterion in criteria.items()},
         criteria=criteria,

@@ -13,17 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boundcheck.errors import BoundcheckError
-from boundcheck.experiments.records import Run, Sampled, Window
+from boundcheck.experiments.records import StationarySample, TrainingRun, Window
 from boundcheck.writing import drafted
 
 FORMAT = 1
 
 
 @dataclass
-class Checkpoint:
+class RunCheckpoint:
     notes: dict[str, Any] = field(default_factory=dict)
     rows: defaultdict[str, list[NDArray[np.float32]]] = field(default_factory=lambda: defaultdict(list))
-    run: Run | None = None  # once it has ended
+    run: TrainingRun | None = None  # once it has ended
 
     def save(self, path: Path) -> None:
         header = {"format": FORMAT, "notes": self.notes, "run": self.run and asdict(self.run)}
@@ -34,7 +34,7 @@ class Checkpoint:
             os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
 
     @classmethod
-    def load(cls, path: Path, with_rows: bool = True) -> "Checkpoint":
+    def load(cls, path: Path, with_rows: bool = True) -> "RunCheckpoint":
         """An empty one, if the run has not begun."""
         if not path.exists():
             return cls()
@@ -64,5 +64,7 @@ def remove_drafts(path: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _run(sampled: dict[str, Any] | None, windows: list[dict[str, Any]], **rest: Any) -> Run:
-    return Run(sampled=Sampled(**sampled) if sampled else None, windows=tuple(Window(**w) for w in windows), **rest)
+def _run(sampled: dict[str, Any] | None, windows: list[dict[str, Any]], **rest: Any) -> TrainingRun:
+    return TrainingRun(
+        sampled=StationarySample(**sampled) if sampled else None, windows=tuple(Window(**w) for w in windows), **rest
+    )

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from boundcheck.experiments.control import control_dimension
-from boundcheck.experiments.records import Run, Status
+from boundcheck.experiments.records import RunStatus, TrainingRun
 from boundcheck.experiments.trainer import Singles, Trainer
 from boundcheck.stats.dimension import ph_dimension
 
-Protocol = Generator[None, None, Run]  # yields wherever the trainer and the checkpoint agree, and may be saved
+RunInProgress = Generator[
+    None, None, TrainingRun
+]  # yields wherever the trainer and the checkpoint agree, and may be saved
 
 CHANCE_MARGIN = 0.05
 
@@ -38,14 +40,16 @@ def estimator_seed(trainer: Trainer) -> int:
     return int(trainer.task.rng("estimator", trainer.step).integers(2**31))
 
 
-def ended(trainer: Trainer, status: Status, reason: str, accuracy: float | None = None, **results: Any) -> Run:
+def ended(
+    trainer: Trainer, status: RunStatus, reason: str, accuracy: float | None = None, **results: Any
+) -> TrainingRun:
     """Whatever its status would be, a network that does no better than naming the commonest class has collapsed."""
     labels, task = trainer.train[1], trainer.task
     if accuracy is not None and accuracy < np.bincount(labels.cpu()).max() / len(labels) + CHANCE_MARGIN:
         status, reason = "collapsed", f"The training accuracy of {accuracy:.1%} is no better than a constant answer's."
     which: dict[str, Any] = {"step_size": task.step_size, "batch_size": task.batch_size, "repeat": task.repeat}
-    return Run(**which, status=status, reason=reason, steps=trainer.step, **results)
+    return TrainingRun(**which, status=status, reason=reason, steps=trainer.step, **results)
 
 
-def diverged(trainer: Trainer, **results: Any) -> Run:
+def diverged(trainer: Trainer, **results: Any) -> TrainingRun:
     return ended(trainer, "diverged", f"The loss or the weights are not finite by step {trainer.step:,}.", **results)

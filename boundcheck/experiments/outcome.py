@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boundcheck.experiments.checkpoint import FORMAT
-from boundcheck.experiments.records import Run, Sampled, Window
+from boundcheck.experiments.records import StationarySample, TrainingRun, Window
 from boundcheck.experiments.relations import Relation
-from boundcheck.experiments.settings import Settings, Stationary
+from boundcheck.experiments.settings import Settings, StationarySettings
 from boundcheck.writing import drafted, write_text
 
 COMPONENTS = 3
@@ -21,14 +21,14 @@ COLUMNS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
-class Paths:
+class PrincipalPaths:
     """The runs' ways through the space of weights, along its first principal components."""
 
     explained: list[float]  # each component's share of the variance
     coordinates: list[list[list[float]]]  # by run, snapshot and component; empty for a run that diverged
 
     @classmethod
-    def of(cls, paths: Sequence[Sequence[NDArray[np.float32]]]) -> "Paths | None":
+    def of(cls, paths: Sequence[Sequence[NDArray[np.float32]]]) -> "PrincipalPaths | None":
         points = [point for path in paths for point in path]
         if len(points) < COMPONENTS:
             return None
@@ -46,16 +46,16 @@ class Paths:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ExperimentResult:
     experiment: str
     settings: Settings
     seed: int
     device: str
     images: dict[str, Any]  # how many were used, their shape, and the files' fingerprint
     folder: Path
-    runs: list[Run]
+    runs: list[TrainingRun]
     relations: list[Relation]
-    paths: Paths | None
+    paths: PrincipalPaths | None
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self) | {"folder": str(self.folder)}
@@ -64,8 +64,8 @@ class Outcome:
         """A row for each run, or each window. A run that measured nothing has a row too."""
         for run in self.runs:
             which = {name: getattr(run, name) for name in ("step_size", "batch_size", "repeat", "status", "steps")}
-            if isinstance(self.settings, Stationary):
-                yield which | asdict(run.sampled or Sampled())
+            if isinstance(self.settings, StationarySettings):
+                yield which | asdict(run.sampled or StationarySample())
             else:
                 yield from (which | {"step": w.step} | asdict(w) for w in run.windows or [Window(step=run.steps)])
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.experiments.control import control_dimension
-from boundcheck.stats.dimension import Dimension, ph_dimension
+from boundcheck.stats.dimension import DimensionEstimate, ph_dimension
 from boundcheck.writing import check_writable, drafted
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class Recorder:
             self._file.write(piece.data)
         self._recorded += 1
 
-    def dimension(self, published: bool = False) -> Dimension:
+    def dimension(self, published: bool = False) -> DimensionEstimate:
         """Of the window as it now is. See `ph_dimension`."""
         return ph_dimension(self._stored(), seed=self._seed, published=published)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Status = Literal["stationary", "unconverged", "finished", "collapsed", "diverged"]
+RunStatus = Literal["stationary", "unconverged", "finished", "collapsed", "diverged"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +30,7 @@ class Window(Measured):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sampled(Measured):
+class StationarySample(Measured):
     gap: float | None = None
     warmup: int | None = None
     autocorrelation_time: float | None = None  # in snapshots, as is the thinning
@@ -41,12 +41,12 @@ class Sampled(Measured):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class TrainingRun:
     step_size: float
     batch_size: int
     repeat: int
-    status: Status
+    status: RunStatus
     reason: str
     steps: int
-    sampled: Sampled | None = None
+    sampled: StationarySample | None = None
     windows: tuple[Window, ...] = ()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boundcheck.experiments.correlation import Coefficient, correlate
-from boundcheck.experiments.records import Run
+from boundcheck.experiments.records import TrainingRun
 
 ESTIMATORS = {
     "default": {"dimension": "dimension", "control": "control"},
@@ -40,12 +40,12 @@ class Relation:
     kendall: Coefficient
 
 
-def measured(runs: Sequence[Run]) -> list[Run]:
+def measured(runs: Sequence[TrainingRun]) -> list[TrainingRun]:
     """A dead network has no gap and hardly any dimension, and would make a correlation all by itself."""
     return [run for run in runs if run.status in ("stationary", "unconverged")]
 
 
-def relations(runs: Sequence[Run]) -> list[Relation]:
+def relations(runs: Sequence[TrainingRun]) -> list[Relation]:
     usable = measured(runs)
     stationary = [run for run in usable if run.status == "stationary"]
     groups = {"measured": usable, "stationary": stationary if stationary != usable else []}
@@ -57,7 +57,7 @@ def relations(runs: Sequence[Run]) -> list[Relation]:
     ]
 
 
-def _among(among: str, runs: list[Run], estimator: str) -> list[Relation]:
+def _among(among: str, runs: list[TrainingRun], estimator: str) -> list[Relation]:
     sizes = np.log([(run.step_size, run.batch_size) for run in runs])
     settings, setting = np.unique(sizes, axis=0, return_inverse=True)
     columns = dict(zip(_SIZES, sizes.T, strict=True)) | {"setting": np.eye(len(settings))[setting]}

@@ -13,11 +13,11 @@ from typing import Any
 from boundcheck.cluster import Workers
 from boundcheck.errors import BoundcheckError
 from boundcheck.executor import available_workers
-from boundcheck.experiments.checkpoint import Checkpoint
+from boundcheck.experiments.checkpoint import RunCheckpoint
 from boundcheck.experiments.folder import check_folder, claimed
 from boundcheck.experiments.images import Images, load_images
-from boundcheck.experiments.outcome import Outcome, Paths
-from boundcheck.experiments.records import Run
+from boundcheck.experiments.outcome import ExperimentResult, PrincipalPaths
+from boundcheck.experiments.records import TrainingRun
 from boundcheck.experiments.relations import relations
 from boundcheck.experiments.settings import LEAST_POINTS, Settings, settings_of
 from boundcheck.experiments.task import Task
@@ -35,9 +35,9 @@ def run_experiment(
     seed: int = 0,
     executor: Any = None,
     save_every: float = 60.0,
-    progress: Callable[[Run | None, int, int], None] = lambda run, done, total: None,
+    progress: Callable[[TrainingRun | None, int, int], None] = lambda run, done, total: None,
     **changes: Any,
-) -> Outcome:
+) -> ExperimentResult:
     """Run, or resume, one of "grid", "seeds", "deep", "window" and "grokking", and write its table into `out`.
 
     `data` is a folder of MNIST, FashionMNIST or CIFAR-10, and `changes` replace settings. Each run is one picklable
@@ -59,7 +59,7 @@ def run_experiment(
     where = (device, data.absolute(), images["fingerprint"], folder.absolute(), save_every)
     grid = product(range(1, settings.repeats + 1), settings.batch_sizes[::-1], settings.step_sizes)  # slow ones first
     tasks = [Task(settings, step, batch, repeat, seed, *where) for repeat, batch, step in grid]
-    pending = [task for task in tasks if not Checkpoint.load(task.checkpoint, with_rows=False).run]
+    pending = [task for task in tasks if not RunCheckpoint.load(task.checkpoint, with_rows=False).run]
     if pending:
         _check_training(settings, images["shape"], None if executor else device)
         with claimed(folder, identity):
@@ -68,12 +68,12 @@ def run_experiment(
             _carry_out_all(pending, executor, lambda run: progress(run, next(done), len(tasks)))
 
     tasks.sort(key=lambda task: (task.step_size, task.batch_size, task.repeat))
-    ended = [(kept.run, kept.rows["path"]) for task in tasks if (kept := Checkpoint.load(task.checkpoint)).run]
+    ended = [(kept.run, kept.rows["path"]) for task in tasks if (kept := RunCheckpoint.load(task.checkpoint)).run]
     if len(ended) < len(tasks):
         raise BoundcheckError(f"some results are missing from {folder}: every worker must see that same folder")
     runs = [run for run, _ in ended]
-    paths = Paths.of([[] if run.status == "diverged" else path for run, path in ended])
-    outcome = Outcome(name, settings, seed, kind, images, folder, runs, relations(runs), paths)
+    paths = PrincipalPaths.of([[] if run.status == "diverged" else path for run, path in ended])
+    outcome = ExperimentResult(name, settings, seed, kind, images, folder, runs, relations(runs), paths)
     outcome.write()
     return outcome
 
@@ -101,7 +101,7 @@ def _check_training(settings: Settings, shape: tuple[int, ...], device: str | No
         check_device(device)
 
 
-def _carry_out_all(tasks: list[Task], executor: Any, report: Callable[[Run | None], None]) -> None:
+def _carry_out_all(tasks: list[Task], executor: Any, report: Callable[[TrainingRun | None], None]) -> None:
     from boundcheck.experiments.devices import settings_restored
     from boundcheck.experiments.worker import carry_out
 

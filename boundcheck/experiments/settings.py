@@ -43,7 +43,7 @@ class Training:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stationary(Training):
+class StationarySettings(Training):
     """Warm up until the loss is stationary, then collect weights."""
 
     geweke_window: int = 5000  # steps, as are the next two
@@ -73,7 +73,7 @@ class Stationary(Training):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sliding(Training):
+class SlidingSettings(Training):
     """Measure windows of consecutive weights all through the training."""
 
     steps: int
@@ -92,7 +92,7 @@ class Sliding(Training):
         _require(self.windows <= MOST_RUNS, f"windows must be at most {MOST_RUNS:,}")
 
 
-Settings = Stationary | Sliding
+Settings = StationarySettings | SlidingSettings
 
 
 def _require(condition: bool, message: str) -> None:
@@ -101,18 +101,18 @@ def _require(condition: bool, message: str) -> None:
 
 
 FULL: dict[str, Settings] = {
-    "grid": Stationary(
+    "grid": StationarySettings(
         network="shallow", step_sizes=(0.01, 0.02, 0.05, 0.1, 0.2, 0.3), batch_sizes=(32, 64, 128, 256), repeats=3
     ),
-    "seeds": Stationary(network="shallow", step_sizes=(0.02,), batch_sizes=(128,), repeats=20, paths=True),
-    "deep": Stationary(
+    "seeds": StationarySettings(network="shallow", step_sizes=(0.02,), batch_sizes=(128,), repeats=20, paths=True),
+    "deep": StationarySettings(
         network="deep", step_sizes=(0.01, 0.02, 0.05, 0.1), batch_sizes=(32, 64, 128), repeats=2, init_scale=2.0,
         gap="loss",
     ),
-    "window": Sliding(
+    "window": SlidingSettings(
         network="dense-100", step_sizes=(0.1,), batch_sizes=(50,), repeats=3, steps=30_000, window=1000, windows=59
     ),
-    "grokking": Sliding(
+    "grokking": SlidingSettings(
         network="dense-200", step_sizes=(0.001,), batch_sizes=(200,), repeats=3, optimizer="adamw", loss="squared",
         init_scale=8.0, weight_decay=0.01, train_images=1000, steps=400_000, window=500, windows=50, spacing="log",
         representations=True,

@@ -2,22 +2,22 @@
 
 import numpy as np
 
-from boundcheck.experiments.checkpoint import Checkpoint
-from boundcheck.experiments.measuring import Protocol, diverged, ended, estimator_seed, measure
+from boundcheck.experiments.checkpoint import RunCheckpoint
+from boundcheck.experiments.measuring import RunInProgress, diverged, ended, estimator_seed, measure
 from boundcheck.experiments.records import Window
-from boundcheck.experiments.settings import STRETCH, Sliding
+from boundcheck.experiments.settings import STRETCH, SlidingSettings
 from boundcheck.experiments.trainer import Trainer
 from boundcheck.stats.dimension import ph_dimension
 
 REPRESENTED_IMAGES = 2000
 
 
-def window_ends(settings: Sliding) -> list[int]:
+def window_ends(settings: SlidingSettings) -> list[int]:
     spaced = np.linspace if settings.spacing == "linear" else np.geomspace
     return sorted({STRETCH * round(end / STRETCH) for end in spaced(settings.steps, settings.window, settings.windows)})
 
 
-def slide_window(trainer: Trainer, settings: Sliding, kept: Checkpoint) -> Protocol:
+def slide_window(trainer: Trainer, settings: SlidingSettings, kept: RunCheckpoint) -> RunInProgress:
     """Where two windows overlap the steps are taken twice, so that a checkpoint holds no window."""
     done, ends = kept.notes.setdefault("windows", []), window_ends(settings)
     while len(done) < len(ends):

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from boundcheck.experiments.checkpoint import Checkpoint
-from boundcheck.experiments.measuring import Protocol, diverged, ended, measure
-from boundcheck.experiments.records import Run, Sampled
-from boundcheck.experiments.settings import SNAPSHOT_EVERY, STRETCH, Stationary
+from boundcheck.experiments.checkpoint import RunCheckpoint
+from boundcheck.experiments.measuring import RunInProgress, diverged, ended, measure
+from boundcheck.experiments.records import StationarySample, TrainingRun
+from boundcheck.experiments.settings import SNAPSHOT_EVERY, STRETCH, StationarySettings
 from boundcheck.experiments.trainer import Trainer
 from boundcheck.stats.stationarity import stationary_rows
 
@@ -16,7 +16,7 @@ SLIDES = 4  # Geweke's test is made this often while its window moves on by its 
 PATH_GROWTH = 1.2  # the path keeps the weights at steps that grow by this factor
 
 
-def sample_stationary(trainer: Trainer, settings: Stationary, kept: Checkpoint) -> Protocol:
+def sample_stationary(trainer: Trainer, settings: StationarySettings, kept: RunCheckpoint) -> RunInProgress:
     notes, rows = kept.notes, kept.rows
     while "warmup" not in notes or trainer.step < notes["warmup"] + settings.collection:
         if settings.paths and trainer.step >= notes.get("next_on_path", 0):
@@ -38,7 +38,7 @@ def sample_stationary(trainer: Trainer, settings: Stationary, kept: Checkpoint) 
     return _measured(trainer, settings, kept)
 
 
-def _warmed_up(losses: list[float], step: int, settings: Stationary) -> dict[str, Any]:
+def _warmed_up(losses: list[float], step: int, settings: StationarySettings) -> dict[str, Any]:
     """Nothing, while the warm-up must go on."""
     is_due = step % (STRETCH * max(1, settings.geweke_window // STRETCH // SLIDES)) == 0
     is_last = step >= settings.most_warmup
@@ -57,7 +57,7 @@ def _warmed_up(losses: list[float], step: int, settings: Stationary) -> dict[str
     }
 
 
-def _measured(trainer: Trainer, settings: Stationary, kept: Checkpoint) -> Run:
+def _measured(trainer: Trainer, settings: StationarySettings, kept: RunCheckpoint) -> TrainingRun:
     notes, cloud = kept.notes, np.array(kept.rows.pop("cloud")[: settings.most_points])
     found = measure(trainer, cloud, cloud)
     if found is None:
@@ -66,7 +66,7 @@ def _measured(trainer: Trainer, settings: Stationary, kept: Checkpoint) -> Run:
         "accuracy": found["train_accuracy"] - found["test_accuracy"],
         "loss": abs(found["train_loss"] - found["test_loss"]),
     }
-    sampled = Sampled(
+    sampled = StationarySample(
         **found,
         gap=gaps[settings.gap],
         warmup=notes["warmup"],

@@ -12,7 +12,7 @@ from torch.nn import functional
 from boundcheck.experiments.devices import replayed, working_on
 from boundcheck.experiments.images import CLASSES, Images, Split
 from boundcheck.experiments.networks import Network
-from boundcheck.experiments.settings import SNAPSHOT_EVERY, STRETCH, Stationary
+from boundcheck.experiments.settings import SNAPSHOT_EVERY, STRETCH, StationarySettings
 from boundcheck.experiments.task import Task
 
 Singles = NDArray[np.float32]
@@ -23,7 +23,7 @@ PASSES = 10  # a cloud's scores see each image about this many times
 
 
 @dataclass(frozen=True)
-class State:
+class TrainerState:
     step: int
     arrays: list[Singles]  # the weights, and then what the optimizer keeps
 
@@ -39,7 +39,7 @@ class Trainer:
         self._optimizer = self._new_optimizer()
 
         # A stretch of steps reads and writes these three and nothing else, so that a graph can replay it.
-        self._probes = isinstance(self.settings, Stationary)
+        self._probes = isinstance(self.settings, StationarySettings)
         self._every = SNAPSHOT_EVERY if self._probes else 1
         self._batches = torch.zeros((STRETCH, task.batch_size), dtype=torch.int64, device=self.device)
         self._snapshots = torch.zeros((STRETCH // self._every, len(start)), device=self.device)
@@ -48,7 +48,7 @@ class Trainer:
 
         self._stretch(self._every)  # a rehearsal makes the optimizer's state, which starts at 0, and loads the kernels
         self._tensors = [self._weights.detach(), *self._optimizer.state[self._weights].values()]
-        self.restore(State(0, [start, *(np.zeros(tensor.shape, np.float32) for tensor in self._tensors[1:])]))
+        self.restore(TrainerState(0, [start, *(np.zeros(tensor.shape, np.float32) for tensor in self._tensors[1:])]))
 
     @classmethod
     @contextmanager
@@ -76,10 +76,10 @@ class Trainer:
         """The loss of those snapshots on a fixed part of the training set. A batch's loss would be mostly noise."""
         return _copied(self._losses)
 
-    def state(self) -> State:
-        return State(self.step, [_copied(tensor) for tensor in self._tensors])
+    def state(self) -> TrainerState:
+        return TrainerState(self.step, [_copied(tensor) for tensor in self._tensors])
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: TrainerState) -> None:
         self.step = state.step
         for tensor, array in zip(self._tensors, state.arrays, strict=True):
             tensor.copy_(torch.tensor(array))

@@ -8,27 +8,27 @@ from threading import Event
 import numpy as np
 
 from boundcheck.errors import BoundcheckError
-from boundcheck.experiments.checkpoint import Checkpoint, remove_drafts
+from boundcheck.experiments.checkpoint import RunCheckpoint, remove_drafts
 from boundcheck.experiments.images import Images, load_images
-from boundcheck.experiments.records import Run
-from boundcheck.experiments.settings import Stationary
+from boundcheck.experiments.records import TrainingRun
+from boundcheck.experiments.settings import StationarySettings
 from boundcheck.experiments.sliding import slide_window
 from boundcheck.experiments.stationary import sample_stationary
 from boundcheck.experiments.task import Task
-from boundcheck.experiments.trainer import State, Trainer
+from boundcheck.experiments.trainer import Trainer, TrainerState
 
 
-def carry_out(task: Task, stop: Event | None = None) -> Run | None:
+def carry_out(task: Task, stop: Event | None = None) -> TrainingRun | None:
     """Once `stop` is set, the run saves itself and returns None."""
     remove_drafts(task.checkpoint)
-    kept, settings = Checkpoint.load(task.checkpoint), task.settings
+    kept, settings = RunCheckpoint.load(task.checkpoint), task.settings
     if kept.run:
         return kept.run
     images = _chosen_images(task.data, task.fingerprint, settings.train_images, settings.test_images, task.seed)
     with Trainer.started(task, images) as trainer:
         if "step" in kept.notes:
-            trainer.restore(State(kept.notes["step"], kept.rows["state"]))
-        if isinstance(settings, Stationary):
+            trainer.restore(TrainerState(kept.notes["step"], kept.rows["state"]))
+        if isinstance(settings, StationarySettings):
             protocol = sample_stationary(trainer, settings, kept)
         else:
             protocol = slide_window(trainer, settings, kept)
@@ -37,7 +37,7 @@ def carry_out(task: Task, stop: Event | None = None) -> Run | None:
             try:
                 next(protocol)
             except StopIteration as end:
-                ending = Checkpoint(run=end.value)
+                ending = RunCheckpoint(run=end.value)
                 ending.rows["path"] = kept.rows["path"]
                 ending.save(task.checkpoint)
                 return ending.run

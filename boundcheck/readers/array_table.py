@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.arrays import Array, Arrays
 from boundcheck.readers.cells import POINT
-from boundcheck.readers.table import Bulk, Request, Row, Table, check_size, tidy
+from boundcheck.readers.table import Bulk, DataTable, Request, Row, check_size, tidy
 
 BLOCK_CELLS = 1 << 20
 
 
-def labelled_table(arrays: Arrays, target: str | int | None) -> Table:
+def labelled_table(arrays: Arrays, target: str | int | None) -> DataTable:
     """Of several arrays, the target is the one named, or the only one with a single column."""
     shapes = {name: stored.shape for name, stored in arrays.by_name.items() if stored.shape}
     if len(shapes) <= 1:
@@ -36,7 +36,7 @@ def labelled_table(arrays: Arrays, target: str | int | None) -> Table:
     return _table([*columns, (labels, _columns(arrays.load(labels))[0][1])], [note], label=len(columns))
 
 
-def array_table(array: Array) -> Table:
+def array_table(array: Array) -> DataTable:
     return _table(_columns(array), [], label=None)
 
 
@@ -66,7 +66,7 @@ def _field_columns(name: str, field: Array) -> list[tuple[str, Array]]:
     return [(f"{name} {number}", column) for number, column in enumerate(field.reshape(len(field), -1).T, 1)]
 
 
-def _table(named: list[tuple[str, Array]], notes: list[str], label: int | None) -> Table:
+def _table(named: list[tuple[str, Array]], notes: list[str], label: int | None) -> DataTable:
     names, columns = zip(*named, strict=True)
     height = max(1, BLOCK_CELLS // len(columns))
 
@@ -78,7 +78,7 @@ def _table(named: list[tuple[str, Array]], notes: list[str], label: int | None) 
             else:
                 yield from enumerate(map(list, zip(*map(_cells, block), strict=True)), start + 1)
 
-    return Table(names, pieces, notes, label=label, notation=POINT, unit="row")
+    return DataTable(names, pieces, notes, label=label, notation=POINT, unit="row")
 
 
 def _bulk(row: int, block: list[Array], request: Request) -> Bulk | None:

@@ -23,7 +23,7 @@ from boundcheck.readers.columns import (
 from boundcheck.readers.conversion import read_values
 from boundcheck.readers.formats import open_data
 from boundcheck.readers.ids import may_be_id
-from boundcheck.readers.table import Table
+from boundcheck.readers.table import DataTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ def read_points(
     """`name` chooses among the arrays of an npz file. `keep` lists columns to use though they look like ids."""
     choice = Choice(drop=drop, keep=keep)
     with open_data(path) as data:
-        if isinstance(data, Table):
+        if isinstance(data, DataTable):
             if name is not None:
                 raise BoundcheckError(f"it is a table, so it has no array {name!r}.")
             return _from_table(data, choice)
@@ -58,7 +58,7 @@ def _only_cloud(arrays: Arrays) -> tuple[str, tuple[str, ...]]:
     return matrices[0], (f"Of {len(arrays.by_name)} arrays, {matrices[0]!r} is read.",)
 
 
-def _from_table(table: Table, choice: Choice) -> Points:
+def _from_table(table: DataTable, choice: Choice) -> Points:
     samples = sample_columns(table, kept_columns(table, choice.drop))
     ids = find_ids(table, samples)  # a step number among the coordinates would draw any cloud out into a line
     unindexed = [sample for column, sample in samples.items() if column not in table.index_columns]

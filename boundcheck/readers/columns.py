@@ -8,7 +8,7 @@ from itertools import filterfalse, islice
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.cells import is_missing, mostly_numeric, mostly_truths
 from boundcheck.readers.ids import may_be_id, why_id
-from boundcheck.readers.table import Bulk, Request, Table
+from boundcheck.readers.table import Bulk, DataTable, Request
 
 SAMPLE_CELLS = 20_000  # in all, though at least 20 of each column
 MOST_USUAL_CATEGORIES = 100
@@ -40,7 +40,7 @@ class Columns:
     notes: list[str]
 
 
-def choose_columns(table: Table, choice: Choice, known_ids: Collection[str] | None = None) -> Columns:
+def choose_columns(table: DataTable, choice: Choice, known_ids: Collection[str] | None = None) -> Columns:
     """`known_ids` names the columns of ids, where another file has shown which they are."""
     samples = sample_columns(table, kept_columns(table, choice.drop))
     if known_ids is None:
@@ -73,7 +73,7 @@ def choose_columns(table: Table, choice: Choice, known_ids: Collection[str] | No
     return Columns(target, mostly_numeric(labels), features, truths, coded, list(ids), notes + target_notes)
 
 
-def _target(table: Table, given: Column | None, samples: Samples, ids: Reasons) -> tuple[int, list[str]]:
+def _target(table: DataTable, given: Column | None, samples: Samples, ids: Reasons) -> tuple[int, list[str]]:
     """Its column, and a note that names it if the user did not."""
     target = table.label if given is None else table.find(given)
     if not samples or (target is not None and target not in samples):
@@ -87,12 +87,12 @@ def _target(table: Table, given: Column | None, samples: Samples, ids: Reasons) 
     return target, [f"The target is {table.names[target]!r}, {place}."]
 
 
-def kept_columns(table: Table, drop: Sequence[Column]) -> list[int]:
+def kept_columns(table: DataTable, drop: Sequence[Column]) -> list[int]:
     dropped = {table.find(column) for column in drop}
     return [column for column in range(len(table.names)) if column not in dropped]
 
 
-def find_ids(table: Table, samples: Samples) -> Reasons:
+def find_ids(table: DataTable, samples: Samples) -> Reasons:
     """The columns of ids, dates and row numbers. A format that sets the labels apart has said that the rest are not."""
     if table.label is not None or len(table.names) == 1:
         return {}
@@ -103,7 +103,7 @@ def find_ids(table: Table, samples: Samples) -> Reasons:
     return {column: reason for column, reason in reasons.items() if reason}
 
 
-def not_kept(table: Table, ids: Reasons, choice: Choice) -> Reasons:
+def not_kept(table: DataTable, ids: Reasons, choice: Choice) -> Reasons:
     if choice.keep is True:
         return {}
     kept = {table.find(column) for column in choice.keep or ()}
@@ -112,7 +112,7 @@ def not_kept(table: Table, ids: Reasons, choice: Choice) -> Reasons:
     return {column: reason for column, reason in ids.items() if column not in kept}
 
 
-def columns_of_numbers(table: Table, samples: Samples, ids: Reasons, keep: str) -> tuple[list[int], list[str]]:
+def columns_of_numbers(table: DataTable, samples: Samples, ids: Reasons, keep: str) -> tuple[list[int], list[str]]:
     """Those that are no ids, and a note on each of the others. `keep` is what the notes call the way to keep an id."""
     columns, notes = [], []
     for column, sample in samples.items():
@@ -126,7 +126,7 @@ def columns_of_numbers(table: Table, samples: Samples, ids: Reasons, keep: str) 
     return columns, notes
 
 
-def sample_columns(table: Table, columns: list[int]) -> Samples:
+def sample_columns(table: DataTable, columns: list[int]) -> Samples:
     """The first cells of each column that are not missing, however far down they are."""
     enough = max(20, SAMPLE_CELLS // max(1, len(columns)))
     samples: Samples = {column: [] for column in columns}

@@ -8,13 +8,13 @@ import numpy as np
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.cells import TRUTHS, Notation, find_notation, is_missing
-from boundcheck.readers.table import Bulk, Request, Row, Table, check_size
+from boundcheck.readers.table import Bulk, DataTable, Request, Row, check_size
 
 BLOCK_CELLS = 100_000
 
 
 def read_values(
-    table: Table, numbers: Sequence[int], truths: Collection[int], words: Sequence[int] = ()
+    table: DataTable, numbers: Sequence[int], truths: Collection[int], words: Sequence[int] = ()
 ) -> Iterator[Bulk]:
     """Of the columns of numbers, those in `truths` hold True and False, which are read as 1 and 0."""
     spelt = [column for column in numbers if column in truths]
@@ -30,7 +30,7 @@ def read_values(
         yield Bulk(block.lines, values, block.words[: len(words)])
 
 
-def _truth_values(table: Table, column: int, lines: Sequence[int], cells: list[str]) -> Floats:
+def _truth_values(table: DataTable, column: int, lines: Sequence[int], cells: list[str]) -> Floats:
     by_cell = {cell: TRUTHS.get(cell.strip().lower(), math.nan) for cell in dict.fromkeys(cells)}
     for cell, value in by_cell.items():
         if math.isnan(value) and not is_missing(cell):
@@ -38,14 +38,14 @@ def _truth_values(table: Table, column: int, lines: Sequence[int], cells: list[s
     return np.array([by_cell[cell] for cell in cells])
 
 
-def _stray(table: Table, cell: str, column: int, line: int, wanted: str) -> BoundcheckError:
+def _stray(table: DataTable, cell: str, column: int, line: int, wanted: str) -> BoundcheckError:
     return BoundcheckError(
         f"{cell.strip()[:60]!r} in column {table.names[column]!r} on {table.unit} {line} is not {wanted}. "
         "Correct the cell, or do not use the column."
     )
 
 
-def _blocks(table: Table, numbers: Sequence[int], words: Sequence[int]) -> Iterator[Bulk]:
+def _blocks(table: DataTable, numbers: Sequence[int], words: Sequence[int]) -> Iterator[Bulk]:
     notation = table.notation or find_notation(_marked_cells(table, numbers), table.delimiter)
     request = Request(numbers, words, notation)
     rows: list[Row] = []
@@ -64,7 +64,7 @@ def _blocks(table: Table, numbers: Sequence[int], words: Sequence[int]) -> Itera
         yield _converted(table, rows, request, notation)
 
 
-def _marked_cells(table: Table, columns: Sequence[int]) -> Iterator[tuple[int, str]]:
+def _marked_cells(table: DataTable, columns: Sequence[int]) -> Iterator[tuple[int, str]]:
     """The cells with a point or a comma in them, and their lines. A bulk of whole numbers has none."""
     for piece in table.pieces(Request(columns)):
         if not isinstance(piece, Bulk) and ("." in (joined := "".join(piece[1])) or "," in joined):
@@ -72,7 +72,7 @@ def _marked_cells(table: Table, columns: Sequence[int]) -> Iterator[tuple[int, s
             yield from ((line, cells[i]) for i in columns if "." in cells[i] or "," in cells[i])
 
 
-def _converted(table: Table, rows: list[Row], request: Request, notation: Notation) -> Bulk:
+def _converted(table: DataTable, rows: list[Row], request: Request, notation: Notation) -> Bulk:
     def number(line: int, cell: str, column: int) -> float:
         if (value := notation.number(cell)) is not None:
             return value

@@ -15,8 +15,8 @@ from boundcheck.readers.classes import Classes, Words, lookalikes, number_classe
 from boundcheck.readers.columns import Choice, Columns, choose_columns
 from boundcheck.readers.conversion import read_values
 from boundcheck.readers.formats import open_data
-from boundcheck.readers.gaps import Gaps
-from boundcheck.readers.table import Table, check_size
+from boundcheck.readers.gaps import MissingValues
+from boundcheck.readers.table import DataTable, check_size
 
 MAX_CATEGORIES = 1000
 
@@ -35,11 +35,11 @@ class Dataset:
 def read_dataset(path: Path, choice: Choice, *, numeric_target: bool, ids: Collection[str] | None = None) -> Dataset:
     """Read a table in any format. `ids` are the `id_names` of another file, which this one is to be read like."""
     with open_data(path) as data:
-        table = data if isinstance(data, Table) else labelled_table(data, choice.target)
+        table = data if isinstance(data, DataTable) else labelled_table(data, choice.target)
         return _convert(table, choose_columns(table, choice, ids), numeric_target)
 
 
-def _convert(table: Table, columns: Columns, numeric_target: bool) -> Dataset:
+def _convert(table: DataTable, columns: Columns, numeric_target: bool) -> Dataset:
     words = {column: Words() for column in columns.coded}
     if not (numeric_target or columns.target_holds_numbers):
         words[columns.target] = Words()
@@ -65,11 +65,13 @@ def _convert(table: Table, columns: Columns, numeric_target: bool) -> Dataset:
     return Dataset(matrix, targets, classes, tuple(names), target_name, ids, (*notes, *lost, *lookalikes(classes)))
 
 
-def _complete_rows(table: Table, columns: Columns, words: dict[int, Words]) -> tuple[Floats, dict[int, Floats], Gaps]:
+def _complete_rows(
+    table: DataTable, columns: Columns, words: dict[int, Words]
+) -> tuple[Floats, dict[int, Floats], MissingValues]:
     """The matrix of the features, each further column of numbers or of words' codes, and the other rows."""
     numbers = columns.features if columns.target in words else [*columns.features, columns.target]
     order, width = [*numbers, *words], len(columns.features)
-    gaps = Gaps([table.names[column] for column in order], order.index(columns.target), table.unit)
+    gaps = MissingValues([table.names[column] for column in order], order.index(columns.target), table.unit)
     # These grow in place, so that a large file needs little more memory than its result.
     matrix, further, rows = array("d"), array("d"), 0
     for block in read_values(table, numbers, columns.truths, list(words)):

@@ -11,7 +11,7 @@ from boundcheck.readers.bulk import parse_bulk
 from boundcheck.readers.cells import POINT
 from boundcheck.readers.dialect import double_quoted, find_delimiter, split, squeezed
 from boundcheck.readers.layout import SAMPLE_ROWS, find_table, may_be_footer, summaries_in
-from boundcheck.readers.table import MAX_CELLS, Bulk, Request, Row, Table, check_size
+from boundcheck.readers.table import MAX_CELLS, Bulk, DataTable, Request, Row, check_size
 from boundcheck.readers.text import Text, read_line
 
 CHUNK = 4_000_000  # characters
@@ -19,7 +19,7 @@ SMALLEST_BULK = 200_000  # characters: fewer are read before Arrow would be impo
 CHARACTERS_PER_COLUMN = 400  # fewer are read before Arrow would set the column up
 
 
-def read_delimited(text: Text) -> Table:
+def read_delimited(text: Text) -> DataTable:
     delimiter = find_delimiter(text)
     comments = [comment.lstrip("#") for comment in takewhile(_is_comment, text.lines())]
     last_comment = next((cells for _, cells in split(comments[-1:], delimiter, strict=False)), [])

@@ -9,7 +9,7 @@ from boundcheck.readers.arrays import NPY, Arrays, open_npy, open_npz
 from boundcheck.readers.delimited import read_delimited
 from boundcheck.readers.files import read_start
 from boundcheck.readers.libsvm import is_libsvm, read_libsvm
-from boundcheck.readers.table import Table
+from boundcheck.readers.table import DataTable
 from boundcheck.readers.text import open_text
 from boundcheck.readers.unpacking import find_unpacker, open_zip, unpacked
 from boundcheck.readers.workbook import read_workbook
@@ -25,7 +25,7 @@ _REFUSED_SUFFIXES = (".json", ".jsonl", ".parquet", ".mat", ".h5", ".xml", ".htm
 
 
 @contextmanager
-def open_data(path: Path) -> Iterator[Table | Arrays]:
+def open_data(path: Path) -> Iterator[DataTable | Arrays]:
     """Errors that are raised within name the file."""
     unpacker = find_unpacker(read_start(path, _START))
     try:
@@ -37,7 +37,7 @@ def open_data(path: Path) -> Iterator[Table | Arrays]:
         raise BoundcheckError(f"{path}: it is not a text file.") from None
 
 
-def _open(path: Path, cleanup: ExitStack) -> Table | Arrays:
+def _open(path: Path, cleanup: ExitStack) -> DataTable | Arrays:
     start = read_start(path, _START)
     if find_unpacker(start):
         raise BoundcheckError("it is packed twice. Unpack it first.")

@@ -9,7 +9,7 @@ from boundcheck.arithmetic.intervals import Floats
 from boundcheck.readers.classes import Words, sorted_classes
 
 
-class Gaps:
+class MissingValues:
     def __init__(self, names: Sequence[str], target: int, unit: str) -> None:
         self._names, self._target, self._unit = names, target, unit
         self._counts = np.zeros(len(names), dtype=np.int64)

@@ -9,7 +9,7 @@ from statistics import median_high
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.cells import is_missing, is_numeric
 from boundcheck.readers.header import is_header, is_name
-from boundcheck.readers.table import Bulk, Request, Row, Table, check_size, tidy
+from boundcheck.readers.table import Bulk, DataTable, Request, Row, check_size, tidy
 
 SAMPLE_ROWS = 60
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
@@ -20,7 +20,7 @@ def find_table(
     comment: Sequence[str] = (),
     delimiter: str = " ",
     unit: str = "line",
-) -> Table:
+) -> DataTable:
     """`source` gives all that is not blank, and its first rows singly. A `comment` above may be the header."""
     sample = [row for row in islice(source(None), SAMPLE_ROWS) if not isinstance(row, Bulk)]
     if not sample:
@@ -44,7 +44,7 @@ def find_table(
 
     numbered = tuple(name or f"column {number}" for number, name in enumerate(names, start=1))
     index_columns = _index_columns(names, body) if header else ()
-    return Table(numbered, pieces, notes, delimiter, index_columns=index_columns, unit=unit)
+    return DataTable(numbered, pieces, notes, delimiter, index_columns=index_columns, unit=unit)
 
 
 def may_be_footer(cells: list[str], width: int) -> bool:

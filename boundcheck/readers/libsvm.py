@@ -6,7 +6,7 @@ from itertools import islice
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.cells import POINT
-from boundcheck.readers.table import Request, Row, Table, check_size
+from boundcheck.readers.table import DataTable, Request, Row, check_size
 from boundcheck.readers.text import Text
 
 _ENTRY = re.compile(r"(\d{1,18}):([^:]+)")
@@ -28,7 +28,7 @@ def _is_label_and_entries(words: list[str]) -> bool:
     return POINT.number(label) is not None and all(map(_ENTRY.fullmatch, rest))
 
 
-def read_libsvm(text: Text) -> Table:
+def read_libsvm(text: Text) -> DataTable:
     first, last = 1, 0  # scikit-learn counts from 0, LIBSVM from 1
     count = text.count_lines()
     for line, words in _words(text):
@@ -44,7 +44,7 @@ def read_libsvm(text: Text) -> Table:
             yield line, cells
 
     names = ("label", *(f"x{index}" for index in range(first, last + 1)))
-    return Table(names, rows, notes=[], label=0, notation=POINT)
+    return DataTable(names, rows, notes=[], label=0, notation=POINT)
 
 
 def _words(text: Text) -> Iterator[Row]:

@@ -36,7 +36,7 @@ class Bulk:
 
 
 @dataclass(frozen=True)
-class Table:
+class DataTable:
     names: tuple[str, ...]
     pieces: Callable[[Request], Iterator[Row | Bulk]]  # each call starts again; a row has one cell for each name
     notes: list[str]  # complete once the rows have been read

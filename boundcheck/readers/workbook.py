@@ -7,7 +7,7 @@ from pathlib import Path
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.layout import find_table
-from boundcheck.readers.table import Request, Row, Table
+from boundcheck.readers.table import DataTable, Request, Row
 from boundcheck.readers.unpacking import DAMAGE, check_unpacked, open_member, pieces
 
 Values = Sequence[Sequence[object]]
@@ -16,7 +16,7 @@ MAX_CELLS = 10_000_000  # from A1 to the furthest cell in use: the library holds
 _CELL_IN_USE = re.compile(rb"""c [^<>]*?\br=["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
 
 
-def read_workbook(path: Path, archive: zipfile.ZipFile) -> Table:
+def read_workbook(path: Path, archive: zipfile.ZipFile) -> DataTable:
     _check_size(archive)
     name, sheet, others = _first_sheet(path)
 

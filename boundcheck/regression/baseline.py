@@ -16,7 +16,7 @@ from boundcheck.claims.catalogue import FOLDER, is_claim_file
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.settings import read_settings
 from boundcheck.regression.meaning import Meaning, meaning_of_claim
-from boundcheck.regression.suite import Outcome, Suite
+from boundcheck.regression.suite import CheckOutcome, Suite
 from boundcheck.writing import write_text
 
 FORMAT = 2
@@ -58,7 +58,7 @@ class CheckRecord(_Keys):
     statement: str | None = None  # all that format 1 kept of the meaning: the comparison, with [let] written out
 
     @staticmethod
-    def of(outcome: Outcome) -> "CheckRecord":
+    def of(outcome: CheckOutcome) -> "CheckRecord":
         """A search has no numbers: which problem it ends on is no property of the claim."""
         keys: dict[str, Any] = {"verdict": outcome.verdict}
         if outcome.name != "search" and (result := outcome.result):
@@ -115,7 +115,7 @@ class Baseline:
                 files[name] = FOLDER / f"{name}.toml" if place == _IN_THE_CATALOGUE else self._folder / place
         return {name: file for name, file in files.items() if not (os.path.isfile(file) and is_claim_file(file))}
 
-    def update(self, suites: Sequence[Suite], outcomes: Sequence[Outcome]) -> None:
+    def update(self, suites: Sequence[Suite], outcomes: Sequence[CheckOutcome]) -> None:
         """Claims that were not run keep their records, unless they were deleted."""
         deleted = self.deleted(suites)
         claims = {name: record for name, record in self.claims.items() if name not in deleted}

@@ -8,13 +8,13 @@ from boundcheck.claims.claim import Claim
 from boundcheck.formula.printing import plain
 from boundcheck.regression.baseline import Baseline, CheckRecord, ClaimRecord, Side
 from boundcheck.regression.meaning import edits, meaning_of_claim
-from boundcheck.regression.suite import WHOLE_FILE, Outcome, Suite
+from boundcheck.regression.suite import WHOLE_FILE, CheckOutcome, Suite
 
 _ROUNDING = 1e-9  # relative: limits found in floating point differ a little between machines
 _MOST_NAMED = 5
 
 
-def compared(baseline: Baseline, suites: Sequence[Suite], outcomes: Sequence[Outcome]) -> list[Outcome]:
+def compared(baseline: Baseline, suites: Sequence[Suite], outcomes: Sequence[CheckOutcome]) -> list[CheckOutcome]:
     """The outcomes with their changes, and one more for each recorded check or claim that is gone."""
     found = []
     for suite in suites:
@@ -43,11 +43,11 @@ def _named(claims: list[str]) -> str:
     return f"{first} and {len(rest)} more" if rest else first
 
 
-def _absent(claim: str, name: str, why: str) -> Outcome:
-    return Outcome(claim, name, "absent", "absent", changes=(why,))
+def _absent(claim: str, name: str, why: str) -> CheckOutcome:
+    return CheckOutcome(claim, name, "absent", "absent", changes=(why,))
 
 
-def _of_claim(record: ClaimRecord, claim: Claim, outcomes: list[Outcome]) -> list[Outcome]:
+def _of_claim(record: ClaimRecord, claim: Claim, outcomes: list[CheckOutcome]) -> list[CheckOutcome]:
     """An edit to the claim itself fails its last check, which is the search if it has one."""
     changes = {outcome.name: list(_of_check(record.checks.get(outcome.name), outcome)) for outcome in outcomes}
     changes[outcomes[-1].name] += _edits(record, claim)
@@ -65,7 +65,7 @@ def _edits(record: ClaimRecord, claim: Claim) -> Iterator[str]:
         yield from edits({"claim": search.statement}, {"claim": plain(claim.written_out(claim.comparison.tree))})
 
 
-def _of_check(before: CheckRecord | None, outcome: Outcome) -> Iterator[str]:
+def _of_check(before: CheckRecord | None, outcome: CheckOutcome) -> Iterator[str]:
     if outcome.error is not None:
         return
     if before is None:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from xml.etree import ElementTree
 
-from boundcheck.regression.suite import Outcome
+from boundcheck.regression.suite import CheckOutcome
 from boundcheck.writing import printable
 
 
-def junit_xml(outcomes: Sequence[Outcome], details: Callable[[Outcome], str]) -> str:
+def junit_xml(outcomes: Sequence[CheckOutcome], details: Callable[[CheckOutcome], str]) -> str:
     failed = sum(bool(outcome.failures) for outcome in outcomes)
     totals = {"tests": str(len(outcomes)), "failures": str(failed), "errors": "0", "skipped": "0"}
     root = ElementTree.Element("testsuites", totals)

@@ -10,13 +10,13 @@ from boundcheck.errors import BoundcheckError, Interrupted
 from boundcheck.estimators.cache import Progress
 from boundcheck.regression.baseline import Baseline
 from boundcheck.regression.changes import compared, not_compared
-from boundcheck.regression.suite import Check, Outcome, Suite, claim_files, example_files
+from boundcheck.regression.suite import CheckOutcome, RegressionCheck, Suite, claim_files, example_files
 from boundcheck.writing import check_writable
 
 
 @dataclass(frozen=True)
-class Run:
-    outcomes: list[Outcome]
+class RegressionRun:
+    outcomes: list[CheckOutcome]
     files: list[Path]  # of the claims that are well formed
     notes: tuple[str, ...] = ()  # about the baseline
 
@@ -35,7 +35,7 @@ def run_claims(
     risk: float,
     progress: Progress,
     executor: Callable[[int], Workers | None] = lambda checks: None,
-) -> Run:
+) -> RegressionRun:
     """`executor` is asked for workers once the number of checks is known."""
     suites = [Suite.of(file, seed, rounds) for file in claim_files(paths)]
     inputs = [suite.file for suite in suites]
@@ -45,18 +45,18 @@ def run_claims(
     recorded = _opened(baseline, update, inputs) if baseline else None
     checks = [check for suite in suites for check in suite.checks]
     files = [suite.file for suite in suites if suite.claim]
-    tasks, done = [(check, check_risk(risk) / len(checks)) for check in checks], dict[int, Outcome]()
+    tasks, done = [(check, check_risk(risk) / len(checks)) for check in checks], dict[int, CheckOutcome]()
     try:
-        for place, outcome in mapped(Check.run, tasks, executor(len(checks))):
+        for place, outcome in mapped(RegressionCheck.run, tasks, executor(len(checks))):
             done[place] = outcome
             progress(outcome.claim, len(done) / len(checks))
     except KeyboardInterrupt:
-        raise Interrupted(Run([done[place] for place in sorted(done)], files)) from None
-    run = Run([done[place] for place in range(len(checks))], files)
+        raise Interrupted(RegressionRun([done[place] for place in sorted(done)], files)) from None
+    run = RegressionRun([done[place] for place in range(len(checks))], files)
     if recorded is None:
         return run
     if not update:
-        return Run(compared(recorded, suites, run.outcomes), files, tuple(not_compared(recorded, suites)))
+        return RegressionRun(compared(recorded, suites, run.outcomes), files, tuple(not_compared(recorded, suites)))
     if run.failed:
         return replace(run, notes=(f"Left {baseline} as it was, since a check failed.",))
     removed = [f"Removed {name}, which is no longer at {file}." for name, file in recorded.deleted(suites).items()]

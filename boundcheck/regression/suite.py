@@ -27,7 +27,7 @@ _PATIENCE = 120  # seconds; the rounds end a search long before this, and so mak
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CheckOutcome:
     claim: str
     name: str
     expected: str
@@ -56,16 +56,16 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Check:
+class RegressionCheck:
     """`work` is given the outcome of a check that was not run, and the risk, and fills the outcome in."""
 
     claim: str
     name: str
     expected: str
-    work: Callable[[Outcome, float], Outcome]
+    work: Callable[[CheckOutcome, float], CheckOutcome]
 
-    def run(self, risk: float) -> Outcome:
-        began, outcome = time.monotonic(), Outcome(self.claim, self.name, self.expected, "error")
+    def run(self, risk: float) -> CheckOutcome:
+        began, outcome = time.monotonic(), CheckOutcome(self.claim, self.name, self.expected, "error")
         try:
             outcome = self.work(outcome, risk)
         except Exception as error:
@@ -79,12 +79,12 @@ class Suite:
 
     file: Path
     claim: Claim | None  # None if the file is malformed
-    checks: list[Check]
+    checks: list[RegressionCheck]
 
     @staticmethod
     def of(file: Path, seed: int, rounds: int) -> "Suite":
-        def failing(reason: str) -> list[Check]:
-            return [Check(file.stem, WHOLE_FILE, "holds", partial(_fail, reason))]
+        def failing(reason: str) -> list[RegressionCheck]:
+            return [RegressionCheck(file.stem, WHOLE_FILE, "holds", partial(_fail, reason))]
 
         try:
             claim = load_claim(file)
@@ -125,7 +125,7 @@ def claim_files(paths: Iterable[str | Path]) -> list[Path]:
     return list(by_id.values())
 
 
-def _checks(claim: Claim, seed: int, rounds: int) -> Iterator[Check]:
+def _checks(claim: Claim, seed: int, rounds: int) -> Iterator[RegressionCheck]:
     names = {"search"}
     for example in claim.examples:
         name = example.problem.name + "".join(f" {key}={value}" for key, value in example.set.items())
@@ -133,13 +133,13 @@ def _checks(claim: Claim, seed: int, rounds: int) -> Iterator[Check]:
             name += "'"
         names.add(name)
         anywhere = replace(example, problem=example.problem.absolute())  # a worker has a folder of its own
-        yield Check(claim.id, name, example.expect, partial(_run_example, claim, anywhere, seed))
+        yield RegressionCheck(claim.id, name, example.expect, partial(_run_example, claim, anywhere, seed))
     if claim.inputs:
         return
     if claim.expect == "violated":  # searched for longer, since the search ends when it finds why
-        yield Check(claim.id, "search", "violated", partial(_run_search, claim, seed, 20 * rounds))
+        yield RegressionCheck(claim.id, "search", "violated", partial(_run_search, claim, seed, 20 * rounds))
     else:
-        yield Check(claim.id, "search", "not-refuted", partial(_run_search, claim, seed, rounds))
+        yield RegressionCheck(claim.id, "search", "not-refuted", partial(_run_search, claim, seed, rounds))
 
 
 def _reason(error: Exception) -> str:
@@ -148,11 +148,11 @@ def _reason(error: Exception) -> str:
     return "an error in boundcheck itself:\n" + "".join(traceback.format_exception(error))
 
 
-def _fail(reason: str, outcome: Outcome, risk: float) -> Outcome:
+def _fail(reason: str, outcome: CheckOutcome, risk: float) -> CheckOutcome:
     return replace(outcome, error=reason)
 
 
-def _run_example(claim: Claim, example: Example, seed: int, outcome: Outcome, risk: float) -> Outcome:
+def _run_example(claim: Claim, example: Example, seed: int, outcome: CheckOutcome, risk: float) -> CheckOutcome:
     result = verify(claim, load_problem(example.problem, **example.set), seed=seed, risk=risk)
     again, settings = partial(_on_first_grid, claim, example, seed, risk), meaning_of_example(example)
     return replace(outcome, verdict=result.verdict, result=result, settings=settings, on_first_grid=again)
@@ -162,7 +162,7 @@ def _on_first_grid(claim: Claim, example: Example, seed: int, risk: float) -> It
     return results_on_first_grid(claim, load_problem(example.problem, **example.set), seed, risk)
 
 
-def _run_search(claim: Claim, seed: int, rounds: int, outcome: Outcome, risk: float) -> Outcome:
+def _run_search(claim: Claim, seed: int, rounds: int, outcome: CheckOutcome, risk: float) -> CheckOutcome:
     found = falsify(claim, seconds=_PATIENCE, seed=seed, risk=risk, rounds=rounds, diagnose=False)
     problem = problem_text(found.counterexample) if found.counterexample else None
     verdict = found.verdict if found.problems_tried or problem else "not-applicable"

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from boundcheck.decaying_steps.age import Age
     from boundcheck.decaying_steps.conditions import Criterion
     from boundcheck.decaying_steps.runs import Runs
-    from boundcheck.decaying_steps.schedule import Schedule
+    from boundcheck.decaying_steps.schedule import ScheduleReport
 
 _TITLES = {
     "robbins_monro": "The Robbins-Monro conditions",
@@ -24,7 +24,7 @@ _TITLES = {
 }
 
 
-def schedule(found: Schedule) -> Iterator[RenderableType]:
+def schedule(found: ScheduleReport) -> Iterator[RenderableType]:
     yield text("Steps C*k^-gamma and noise k^sigma, with " + ", ".join(f"{n} = {x}" for n, x in found.given.items()))
     for name, criterion in found.criteria.items():
         verdict = text("are met", "green") if criterion.is_met else text("are not met", "bold red")

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from boundcheck.report.terminal import indented, table, text
-from boundcheck.stats.dimension.survey import Survey
+from boundcheck.stats.dimension.report import DimensionReport
 
 
 def rounded(dimension: float) -> str:
     return f"{dimension:#.3g}" if dimension < 99.9 else f"{dimension:,.0f}"
 
 
-def survey_parts(survey: Survey) -> Iterator[RenderableType]:
+def parts_of(survey: DimensionReport) -> Iterator[RenderableType]:
     found = survey.dimension
     interval = f", 95% interval {rounded(found.low)} to {rounded(found.high)}" if found.sizes else ""
     yield text(f"Dimension {rounded(found.value)}{interval}" if found.sizes else "Dimension 0", "bold")

@@ -7,10 +7,10 @@ from itertools import groupby
 from rich.console import RenderableType
 
 from boundcheck.experiments.correlation import LEVEL, Coefficient
-from boundcheck.experiments.outcome import Outcome
-from boundcheck.experiments.records import Measured, Run, Sampled
+from boundcheck.experiments.outcome import ExperimentResult
+from boundcheck.experiments.records import Measured, StationarySample, TrainingRun
 from boundcheck.experiments.relations import Relation, measured
-from boundcheck.experiments.settings import Stationary
+from boundcheck.experiments.settings import StationarySettings
 from boundcheck.report.terminal import complain, table, text
 
 _WORDS = {
@@ -21,18 +21,18 @@ _WORDS = {
 _SCORES = ("train", "test", "dimension", "control", "published")
 
 
-def announce(run: Run | None, done: int, total: int) -> None:
+def announce(run: TrainingRun | None, done: int, total: int) -> None:
     if run:
         complain(f"[{done}/{total}] {_title(run)}: {run.status}")
     else:
         complain(f"{total - done} of {total} runs to do. After an interruption, the same command goes on from there.")
 
 
-def outcome(found: Outcome, files: Sequence[str]) -> Iterator[RenderableType]:
+def outcome(found: ExperimentResult, files: Sequence[str]) -> Iterator[RenderableType]:
     images, counts = found.images, Counter(run.status for run in found.runs)
     yield text(f"{found.experiment}, on {images['train']:,} training and {images['test']:,} test images", "bold")
     yield text("Runs: " + ", ".join(f"{count} {status}" for status, count in counts.items()) + ".\n")
-    if isinstance(found.settings, Stationary):
+    if isinstance(found.settings, StationarySettings):
         yield _sampled(found.runs, found.settings)
         yield from _relations(found)
     else:
@@ -44,7 +44,7 @@ def outcome(found: Outcome, files: Sequence[str]) -> Iterator[RenderableType]:
     yield text("Wrote " + ", ".join(files), "dim")
 
 
-def _title(run: Run) -> str:
+def _title(run: TrainingRun) -> str:
     return f"step {run.step_size:g}, batch {run.batch_size}, repeat {run.repeat}"
 
 
@@ -58,7 +58,7 @@ def _scores(found: Measured) -> list[str]:
     return [*(_number(value, ".2%") for value in accuracies), *(_number(value, ".2f") for value in dimensions)]
 
 
-def _sampled(runs: Sequence[Run], settings: Stationary) -> RenderableType:
+def _sampled(runs: Sequence[TrainingRun], settings: StationarySettings) -> RenderableType:
     numbers = ("steps", "points", *_SCORES, f"{settings.gap} gap")
     rows = (
         [
@@ -68,12 +68,12 @@ def _sampled(runs: Sequence[Run], settings: Stationary) -> RenderableType:
             _number(sampled.gap, ".2%" if settings.gap == "accuracy" else ".4f"),
         ]
         for run in runs
-        for sampled in [run.sampled or Sampled()]
+        for sampled in [run.sampled or StationarySample()]
     )
     return table(["step", "batch", "repeat", "status", *numbers], rows, numbers)
 
 
-def _relations(found: Outcome) -> Iterator[RenderableType]:
+def _relations(found: ExperimentResult) -> Iterator[RenderableType]:
     for (among, estimator), relations in groupby(found.relations, lambda one: (one.among, one.estimator)):
         listed = list(relations)
         yield text(
@@ -105,7 +105,7 @@ def _coefficient(found: Coefficient) -> str:
     return f"{found.value:+.2f} " + ("(no interval)" if found.p is None else f"[{found.low:+.2f}, {found.high:+.2f}]")
 
 
-def _windows(run: Run) -> Iterator[RenderableType]:
+def _windows(run: TrainingRun) -> Iterator[RenderableType]:
     represented = any(window.representation_dimension is not None for window in run.windows)
     headings = ["last step", *_SCORES, "representations"][: None if represented else -1]
     rows = (

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 
-from boundcheck.regression.suite import Outcome
+from boundcheck.regression.suite import CheckOutcome
 from boundcheck.report.numbers import short
 from boundcheck.report.results import described
 from boundcheck.report.terminal import indented, table, text
 
 
-def details(outcome: Outcome) -> str:
+def details(outcome: CheckOutcome) -> str:
     """Why a check failed, in full."""
     lines = [*outcome.failures, *outcome.notes]
     if outcome.result:
@@ -20,7 +20,7 @@ def details(outcome: Outcome) -> str:
     return "\n".join(lines)
 
 
-def table_of(outcomes: Sequence[Outcome]) -> Iterator[RenderableType]:
+def table_of(outcomes: Sequence[CheckOutcome]) -> Iterator[RenderableType]:
     rows = (
         [
             o.claim,

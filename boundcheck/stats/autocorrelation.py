@@ -10,13 +10,13 @@ WINDOW_TIMES = 5
 
 
 @dataclass(frozen=True)
-class Memory:
+class Autocorrelation:
     time: float  # at least 1. If the window does not close, the true time is probably longer
     fades: bool  # whether the window closes within a quarter of the series
     oscillates: bool
 
 
-def memory_of(series: Floats) -> Memory:
+def memory_of(series: Floats) -> Autocorrelation:
     """τ = 1 + 2 Σ ρ(k), summed to the first lag M with M ≥ 5τ. The series must vary.
 
     Where ρ changes sign, that sum can be 0 or negative while rows still depend on each other. 1 + 4 Σ ρ(k)² cannot,
@@ -33,7 +33,7 @@ def memory_of(series: Floats) -> Memory:
     trough = int(rho[:window].argmin())
     swings_back = -rho[trough] > 0.3 and rho[trough:window].max() > -rho[trough] / 2
     time = float(squared[window - 1]) if cancels else max(1.0, time)
-    return Memory(time, bool(closed.any()), bool(cancels and swings_back))
+    return Autocorrelation(time, bool(closed.any()), bool(cancels and swings_back))
 
 
 def autocorrelation(series: Floats) -> Floats:

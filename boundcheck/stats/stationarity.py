@@ -13,7 +13,7 @@ from boundcheck.errors import BoundcheckError
 from boundcheck.stats.autocorrelation import memory_of
 from boundcheck.stats.rows import Indices, as_rows, blocks, finite_size, generator
 
-Status = Literal["stationary", "too-short", "drifting", "oscillating", "constant"]
+ChainStatus = Literal["stationary", "too-short", "drifting", "oscillating", "constant"]
 
 MIN_ROWS = 100
 MIN_TIMES = 50  # a chain must be this many autocorrelation times long for that time to be trusted
@@ -28,7 +28,7 @@ ROUNDING = 4 * np.finfo(np.float64).eps
 class Stationarity:
     """Unless the status is "stationary", the numbers are best guesses and `rows` are not independent draws."""
 
-    status: Status
+    status: ChainStatus
     reason: str  # one sentence for the user
     burn_in: int  # rows left out at the start
     autocorrelation_time: float  # in rows; finite, and at least 1
@@ -60,7 +60,7 @@ def stationary_rows(series: ArrayLike, *, seed: int = 0) -> Stationarity:
     columns = _scalars(series, seed)
     count = columns.shape[1]
 
-    def answer(status: Status, reason: str, burn_in: int = 0, time: float = 1.0) -> Stationarity:
+    def answer(status: ChainStatus, reason: str, burn_in: int = 0, time: float = 1.0) -> Stationarity:
         return Stationarity(status, reason, burn_in, time, np.arange(burn_in, count, _stride(time)))
 
     if count < MIN_ROWS:

@@ -23,7 +23,7 @@ from boundcheck.sweeps.table import Line, Row, cells_of, read_table, write_table
 _POINTS_SAVED_A_SECOND = 500  # so a long table is written less often
 
 
-class Checkpoint:
+class SweepCheckpoint:
     def __init__(
         self, file: Path, problem: Problem, claims: list[Claim] | None, keys: list[str], options: Mapping[str, Any]
     ) -> None:

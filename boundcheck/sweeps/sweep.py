@@ -16,7 +16,7 @@ from boundcheck.errors import BoundcheckError, Interrupted
 from boundcheck.estimators.cache import Progress
 from boundcheck.problems.files import as_problem
 from boundcheck.problems.problem import Problem
-from boundcheck.sweeps.checkpoint import Checkpoint, name_of
+from boundcheck.sweeps.checkpoint import SweepCheckpoint, name_of
 from boundcheck.sweeps.grid import Point, labels, points_of
 from boundcheck.sweeps.table import Row
 from boundcheck.writing import check_writable, reserved
@@ -70,7 +70,7 @@ def sweep(
     if file:
         check_writable(file, problem.files)
     with reserved(file) if file else nullcontext():
-        table = Checkpoint(file, problem, loaded, keys, options) if file else None
+        table = SweepCheckpoint(file, problem, loaded, keys, options) if file else None
         done = table.resume(points, share) if table else {}
         pending = [place for place in range(len(points)) if place not in done]
 

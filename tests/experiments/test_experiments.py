@@ -24,7 +24,7 @@ from click.testing import CliRunner
 from boundcheck.cli.experiments import experiment
 from boundcheck.errors import BoundcheckError
 from boundcheck.experiments import run as runner
-from boundcheck.experiments.checkpoint import Checkpoint
+from boundcheck.experiments.checkpoint import RunCheckpoint
 from boundcheck.experiments.run import run_experiment
 from boundcheck.experiments.settings import settings_of
 from boundcheck.experiments.stationary import _warmed_up
@@ -67,7 +67,7 @@ class Interrupting(Executor):
         function, (task, _) = pickle.loads(pickle.dumps((function, arguments)))
         future = Future()
         while (run := function(task, self)) is None:
-            assert Checkpoint.load(task.checkpoint).run is None
+            assert RunCheckpoint.load(task.checkpoint).run is None
         future.set_result(run)
         return future
 
@@ -150,7 +150,7 @@ def test_a_killed_process_loses_nothing(data, seeds, tmp_path):
             time.sleep(0.005)
         process.kill()
     (file,) = tmp_path.glob("runs/s*.npz")
-    assert 500 <= Checkpoint.load(file).notes["step"] <= 1500
+    assert 500 <= RunCheckpoint.load(file).notes["step"] <= 1500
     file.with_name(f".{file.name}.1.tmp").write_bytes(b"half a draft")
     assert run_experiment("seeds", data, tmp_path, quick=True, **ONE).runs == seeds.runs
     assert list(file.parent.iterdir()) == [file]
@@ -167,7 +167,7 @@ def test_ctrl_c_saves_the_runs_under_way(data, tmp_path, monkeypatch):
     monkeypatch.setattr("boundcheck.cluster.SimpleQueue", type("Queue", (SimpleQueue,), {"get": interrupt}))
     with pytest.raises(KeyboardInterrupt):
         run_experiment("seeds", data, tmp_path, repeats=50)
-    saved = [Checkpoint.load(file) for file in tmp_path.glob("runs/*")]
+    saved = [RunCheckpoint.load(file) for file in tmp_path.glob("runs/*")]
     assert 1 <= len(saved) <= 8
     assert all(kept.run is None and kept.notes["step"] >= 50 for kept in saved)
 

@@ -5,8 +5,8 @@ from scipy.spatial.distance import pdist
 
 from boundcheck.experiments.control import control_dimension, random_walk
 from boundcheck.experiments.correlation import correlate
-from boundcheck.experiments.outcome import Paths
-from boundcheck.experiments.records import Run, Sampled
+from boundcheck.experiments.outcome import PrincipalPaths
+from boundcheck.experiments.records import StationarySample, TrainingRun
 from boundcheck.experiments.relations import relations
 from boundcheck.stats.dimension import ph_dimension
 
@@ -58,9 +58,11 @@ def test_a_confounded_correlation_is_told_from_a_real_one(is_cause):
         noise, which = rng.normal(0, 0.3, 3), {"step_size": 2.0**step, "batch_size": 2**batch, "repeat": repeat}
         dimension, gap = step + noise[0], step + noise[1] + 3 * is_cause * noise[0]
         published = {"published_dimension": -dimension, "published_control": gap + noise[2]}
-        sampled = Sampled(dimension=dimension, gap=gap, control=noise[2], warmup=500, **published)
-        runs.append(Run(**which, status="stationary", reason="", steps=1000, sampled=sampled))
-    dead = Run(**which, status="collapsed", reason="", steps=1000, sampled=Sampled(dimension=99.0, gap=-99.0))
+        sampled = StationarySample(dimension=dimension, gap=gap, control=noise[2], warmup=500, **published)
+        runs.append(TrainingRun(**which, status="stationary", reason="", steps=1000, sampled=sampled))
+    dead = TrainingRun(
+        **which, status="collapsed", reason="", steps=1000, sampled=StationarySample(dimension=99.0, gap=-99.0)
+    )
     every = relations([*runs, dead])
     found, other = ({(r.x, r.y, r.given): r for r in every if r.estimator == e} for e in ("default", "published"))
     assert other["dimension", "gap", ()].pearson.high < -0.7
@@ -96,7 +98,7 @@ def test_the_control_matches_a_walk_and_not_a_line_with_the_same_steps(published
 
 def test_principal_components_match_the_singular_values():
     points = (np.random.default_rng(0).normal(size=(9, 5000)) + 100).astype(np.float32)
-    found = Paths.of([points[:4], [], points[4:]])
+    found = PrincipalPaths.of([points[:4], [], points[4:]])
     left, values, _ = np.linalg.svd(points - points.mean(axis=0, dtype=float), full_matrices=False)
     assert [len(path) for path in found.coordinates] == [4, 0, 5]
     assert found.explained == pytest.approx(values[:3] ** 2 / (values**2).sum())

@@ -10,12 +10,12 @@ from matplotlib.ticker import LogLocator, MaxNLocator, StrMethodFormatter
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.report.dimension import rounded
 from boundcheck.report.figures.canvas import BLUE, GREY, ORANGE, panels
-from boundcheck.stats.dimension import Dimension
+from boundcheck.stats.dimension import DimensionEstimate
 from boundcheck.stats.dimension.boxes import Boxes
-from boundcheck.stats.dimension.survey import Survey
+from boundcheck.stats.dimension.report import DimensionReport
 
 
-def survey_figure(survey: Survey) -> Figure:
+def picture(survey: DimensionReport) -> Figure:
     figure, axes = panels(2 if survey.boxes else 1)
     if survey.dimension.sizes:
         _draw_trees(axes[0], survey.dimension)
@@ -27,7 +27,7 @@ def survey_figure(survey: Survey) -> Figure:
     return figure
 
 
-def _draw_trees(axes: Axes, found: Dimension) -> None:
+def _draw_trees(axes: Axes, found: DimensionEstimate) -> None:
     across, up = np.log(found.sizes), np.array(found.log_lengths)
     ends = [np.exp(up.mean() - (across - across.mean()) / value) for value in (found.low, found.high)]
     axes.fill_between(

@@ -11,18 +11,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from boundcheck.experiments.outcome import Outcome, Paths
-from boundcheck.experiments.records import Run
+from boundcheck.experiments.outcome import ExperimentResult, PrincipalPaths
+from boundcheck.experiments.records import TrainingRun
 from boundcheck.experiments.relations import ESTIMATORS, measured
-from boundcheck.experiments.settings import Sliding, Stationary
+from boundcheck.experiments.settings import SlidingSettings, StationarySettings
 from boundcheck.report.figures.canvas import BLUE, COLOURS, GREEN, GREY, ORANGE, RED, panels, save
 
 _MARKERS = "osD^vP*X"
 
 
-def save_figures(found: Outcome) -> list[Path]:
+def save_figures(found: ExperimentResult) -> list[Path]:
     """Draw an experiment's pictures into its folder."""
-    if isinstance(found.settings, Sliding):
+    if isinstance(found.settings, SlidingSettings):
         figures = {"windows": _windows(found.runs, found.settings)}
     else:
         gap = {"accuracy": "training minus test accuracy", "loss": "|training minus test loss|"}[found.settings.gap]
@@ -37,7 +37,7 @@ def save_figures(found: Outcome) -> list[Path]:
     return files
 
 
-def _against_gap(found: Outcome, settings: Stationary, gap: str) -> Figure:
+def _against_gap(found: ExperimentResult, settings: StationarySettings, gap: str) -> Figure:
     figure, made = panels(4)
     shades = colormaps["viridis"](np.linspace(0, 0.9, len(settings.step_sizes)))
     colours = dict(zip(settings.step_sizes, map(tuple, shades), strict=True))
@@ -70,11 +70,11 @@ def _against_gap(found: Outcome, settings: Stationary, gap: str) -> Figure:
     return figure
 
 
-def _values(runs: Sequence[Run], *names: str) -> list[list[float]]:
+def _values(runs: Sequence[TrainingRun], *names: str) -> list[list[float]]:
     return [[getattr(run.sampled, name) for run in runs] for name in names]
 
 
-def _coefficients(found: Outcome, estimator: str, x: str) -> str:
+def _coefficients(found: ExperimentResult, estimator: str, x: str) -> str:
     for one in found.relations:
         if (one.among, one.estimator, one.x, one.y, one.given) == ("measured", estimator, x, "gap", ()):
             r, tau = one.pearson, one.kendall
@@ -84,7 +84,7 @@ def _coefficients(found: Outcome, estimator: str, x: str) -> str:
     return "too few runs for a correlation"
 
 
-def _against_sizes(runs: Sequence[Run], gap: str) -> Figure:
+def _against_sizes(runs: Sequence[TrainingRun], gap: str) -> Figure:
     """Each size in turn, with a line through the means for each value of the other."""
     figure, made = panels(6, columns=3)
     pairs = [("step_size", "batch_size"), ("batch_size", "step_size")]
@@ -106,7 +106,7 @@ def _against_sizes(runs: Sequence[Run], gap: str) -> Figure:
     return figure
 
 
-def _paths(paths: Paths) -> Figure:
+def _paths(paths: PrincipalPaths) -> Figure:
     figure = Figure(figsize=(6, 5), dpi=150, layout="constrained")
     axes: Any = figure.add_subplot(projection="3d")
     for path, colour in zip(filter(None, paths.coordinates), cycle(COLOURS)):
@@ -119,7 +119,7 @@ def _paths(paths: Paths) -> Figure:
     return figure
 
 
-def _windows(runs: Sequence[Run], settings: Sliding) -> Figure:
+def _windows(runs: Sequence[TrainingRun], settings: SlidingSettings) -> Figure:
     """A line for each run."""
     rows = {
         "accuracy": [("train_accuracy", "training", GREEN), ("test_accuracy", "test", ORANGE)],
@@ -138,7 +138,7 @@ def _windows(runs: Sequence[Run], settings: Sliding) -> Figure:
     return figure
 
 
-def _curves(axes: Axes, runs: Sequence[Run], name: str, legend: str, colour: str) -> None:
+def _curves(axes: Axes, runs: Sequence[TrainingRun], name: str, legend: str, colour: str) -> None:
     for run in runs:
         steps, values = ([getattr(window, field) for window in run.windows] for field in ("step", name))
         axes.plot(

@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.decaying_steps.conditions import for_iterates, for_values
 from boundcheck.decaying_steps.runs import Runs
-from boundcheck.decaying_steps.schedule import Schedule
+from boundcheck.decaying_steps.schedule import ScheduleReport
 from boundcheck.report.figures.canvas import BLUE, GREY, RED, SKY, panels
 
 
-def picture(found: Schedule) -> Figure:
+def picture(found: ScheduleReport) -> Figure:
     figure, axes = panels(3 if found.runs else 1, columns=3)
     _region(axes[0], *(float(Fraction(found.given[name])) for name in ("gamma", "sigma", "p")))
     if found.runs:

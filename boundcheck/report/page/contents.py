@@ -39,7 +39,7 @@ class Subject:
 
 
 @dataclass(frozen=True, eq=False)
-class Finding:
+class PageEntry:
     result: Result
     claim: Claim | None = None
     subject: Subject | None = None
@@ -57,7 +57,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Run:
+class Provenance:
     """How some findings were made. Saved results may lack any of it."""
 
     command: str = ""
@@ -69,9 +69,9 @@ class Run:
 
 @dataclass(frozen=True)
 class Report:
-    findings: Sequence[Finding] = ()
+    findings: Sequence[PageEntry] = ()
     skipped: Sequence[Result] = ()  # theorems of the catalogue that do not apply
-    runs: Sequence[Run] = ()
+    runs: Sequence[Provenance] = ()
 
     def __add__(self, other: "Report") -> "Report":
         return Report([*self.findings, *other.findings], [*self.skipped, *other.skipped], [*self.runs, *other.runs])
@@ -94,16 +94,16 @@ def arithmetic(claim: Claim | None, problem: Problem, result: Result) -> list[St
         return []
 
 
-def of_search(search: Search) -> Finding:
+def of_search(search: Search) -> PageEntry:
     """The search's own verdict, with the numbers of its worst problem."""
     problem, result = search.worst_problem, search.result
     if problem is None or result is None:
-        return Finding(Result(search.claim.id, search.verdict, notes=search.notes), search.claim, is_search=True)
+        return PageEntry(Result(search.claim.id, search.verdict, notes=search.notes), search.claim, is_search=True)
     remarks = [searched(search.verdict, search.problems_tried), *search.notes, str(search.repair or "")]
     subject = Subject(worst_problem(search.verdict), repr(problem), settings_of(problem))
     steps = arithmetic(search.claim, problem, result)
     shown = replace(result, verdict=search.verdict)
-    return Finding(shown, search.claim, subject, (), steps, [*filter(None, remarks)], is_search=True)
+    return PageEntry(shown, search.claim, subject, (), steps, [*filter(None, remarks)], is_search=True)
 
 
 def worst_problem(verdict: str) -> str:

@@ -8,7 +8,7 @@ from boundcheck.claims.claim import Claim
 from boundcheck.estimators.cache import Progress
 from boundcheck.problems.files import load_problem
 from boundcheck.problems.problem import Problem
-from boundcheck.report.page.contents import Finding, Report, Subject, arithmetic, of_search
+from boundcheck.report.page.contents import PageEntry, Report, Subject, arithmetic, of_search
 from boundcheck.search.falsify import falsify
 
 _BUDGET_OF_A_MARK = 1 / 16  # on a curve over the step size
@@ -43,7 +43,7 @@ def on_problem(claims: Sequence[Claim] | None, problem: Problem, subject: Subjec
     named, findings = {claim.id: claim for claim in claims or ()}, []
     for each in shown:
         claim = each.claim or named.get(each.result.claim)
-        findings.append(Finding(each.result, claim, subject, each.curves, arithmetic(claim, problem, each.result)))
+        findings.append(PageEntry(each.result, claim, subject, each.curves, arithmetic(claim, problem, each.result)))
     return Report(findings, [each.result for each in skipped])
 
 

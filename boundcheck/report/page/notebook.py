@@ -3,7 +3,7 @@
 from boundcheck.checks.result import Result, Results
 from boundcheck.claims.claim import Claim
 from boundcheck.display import Displayed
-from boundcheck.report.page.contents import Finding, of_search
+from boundcheck.report.page.contents import PageEntry, of_search
 from boundcheck.report.page.render import templates
 from boundcheck.search.falsify import Search
 
@@ -15,6 +15,6 @@ def fragment(shown: Displayed) -> str:
         claim, findings = shown.claim, [of_search(shown)]
     else:
         assert isinstance(shown, Result | Results)
-        claim, findings = None, [Finding(result) for result in (shown if isinstance(shown, list) else [shown])]
+        claim, findings = None, [PageEntry(result) for result in (shown if isinstance(shown, list) else [shown])]
     template = templates().get_template("notebook.html")
     return template.render(claim=claim, findings=findings, is_list=isinstance(shown, list))

@@ -17,7 +17,7 @@ from boundcheck.checks.result import SEVERITY, Hypothesis, brief
 from boundcheck.claims.claim import Claim
 from boundcheck.formula.parser import NAME, Formula, opaque
 from boundcheck.report import numbers
-from boundcheck.report.page.contents import Finding, Report
+from boundcheck.report.page.contents import PageEntry, Report
 from boundcheck.report.page.mathml import mathml
 from boundcheck.report.results import remarks
 from boundcheck.writing import printable
@@ -40,7 +40,7 @@ def templates() -> Environment:
 
 
 def page(report: Report, title: str = "") -> str:
-    by_claim: dict[tuple[str, str], list[Finding]] = {}
+    by_claim: dict[tuple[str, str], list[PageEntry]] = {}
     for finding in report.findings:
         by_claim.setdefault((finding.result.claim, repr(finding.claim)), []).append(finding)
     groups = sorted(by_claim.values(), key=lambda group: -max(_urgency(finding) for finding in group))
@@ -60,13 +60,13 @@ def page(report: Report, title: str = "") -> str:
     )
 
 
-def _urgency(finding: Finding) -> int:
+def _urgency(finding: PageEntry) -> int:
     if finding.failures or finding.breaks_elsewhere:
         return 4 if finding.failures else 2
     return ("not-applicable", "holds", "not-refuted", "violated").index(finding.result.verdict)
 
 
-def _title(groups: Sequence[Sequence[Finding]], subjects: Sequence[str]) -> str:
+def _title(groups: Sequence[Sequence[PageEntry]], subjects: Sequence[str]) -> str:
     if len(groups) == 1:
         first = groups[0][0]
         return (first.claim and first.claim.title) or first.result.claim

@@ -19,7 +19,7 @@ from boundcheck.claims.files import KEYS, load_claim
 from boundcheck.errors import BoundcheckError
 from boundcheck.problems.files import build_problem
 from boundcheck.readers.files import read_start
-from boundcheck.report.page.contents import Finding, Report, Run, Subject, arithmetic, searched, worst_problem
+from boundcheck.report.page.contents import PageEntry, Provenance, Report, Subject, arithmetic, searched, worst_problem
 from boundcheck.report.terminal import JSON_FORMAT
 from boundcheck.search.repair import Repair
 
@@ -199,7 +199,9 @@ def of_saved(path: Path, content: dict[str, Any], given: Mapping[str, Claim]) ->
         raise BoundcheckError(f"{path} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
     except BoundcheckError as error:
         raise BoundcheckError(f"{path}: {error}") from None
-    run = Run(saved.command, saved.seed, saved.risk, saved.versions, [f"The numbers are those saved in {path.name}."])
+    run = Provenance(
+        saved.command, saved.seed, saved.risk, saved.versions, [f"The numbers are those saved in {path.name}."]
+    )
     if isinstance(saved, _Search):
         return Report([_of_search(saved, claims)], runs=[run])
     subject = Subject(**(saved.problem or _Problem()).model_dump(), notes=saved.notes)
@@ -215,15 +217,15 @@ def _claim(name: str, keys: dict[str, Any]) -> Claim:
     return Claim(**keys, id=name)
 
 
-def stated(result: Result, claims: Mapping[str, Claim], subject: Subject | None = None) -> Finding:
+def stated(result: Result, claims: Mapping[str, Claim], subject: Subject | None = None) -> PageEntry:
     """With its statement. One that has the same id but other hypotheses or names is another claim, and is left out."""
     claim, remarks = claims.get(result.claim), []
     if claim is None and result.claim in {entry.id for entry in catalogue()}:
         claim, remarks = load_claim(result.claim), [_FROM_THE_CATALOGUE]
     return (
-        Finding(result, claim, subject, remarks=remarks)
+        PageEntry(result, claim, subject, remarks=remarks)
         if claim and _fits(claim, result)
-        else Finding(result, None, subject)
+        else PageEntry(result, None, subject)
     )
 
 
@@ -234,7 +236,7 @@ def _fits(claim: Claim, result: Result) -> bool:
     return not lacks_some and all(definitions.get(each.name, each.meaning) == each.meaning for each in result.names)
 
 
-def _of_test(saved: _Result, claims: Mapping[str, Claim]) -> Finding:
+def _of_test(saved: _Result, claims: Mapping[str, Claim]) -> PageEntry:
     found = replace(stated(saved.result(), claims, Subject(saved.name)), failures=saved.failures)
     if saved.name != "search":
         return found
@@ -244,14 +246,14 @@ def _of_test(saved: _Result, claims: Mapping[str, Claim]) -> Finding:
     return _as_search(found, settings, [searched(saved.verdict)] * bool(saved.evidence))
 
 
-def _of_search(saved: _Search, claims: Mapping[str, Claim]) -> Finding:
+def _of_search(saved: _Search, claims: Mapping[str, Claim]) -> PageEntry:
     result = saved.result.result() if saved.result else Result(saved.claim, saved.verdict)
     remarks = [searched(saved.verdict, saved.problems_tried)] * bool(saved.result) + saved.notes
     remarks += filter(None, [str(Repair(**saved.repair.model_dump()))] if saved.repair else [])
     return _as_search(stated(replace(result, verdict=saved.verdict), claims), saved.worst_problem, remarks)
 
 
-def _as_search(found: Finding, settings: dict[str, Any] | None, remarks: list[str]) -> Finding:
+def _as_search(found: PageEntry, settings: dict[str, Any] | None, remarks: list[str]) -> PageEntry:
     """A counterexample's arithmetic is done afresh, if the statement at hand gives the bound that was saved."""
     result, steps = found.result, found.working
     if settings and found.claim and result.verdict == "violated" and "data" not in settings:

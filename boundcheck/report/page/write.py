@@ -18,7 +18,7 @@ from boundcheck.problems.files import input_files, load_problem
 from boundcheck.problems.problem import Problem
 from boundcheck.readers.settings import read_settings
 from boundcheck.regression.suite import claim_files
-from boundcheck.report.page.contents import Report, Run, Subject, of_search
+from boundcheck.report.page.contents import Provenance, Report, Subject, of_search
 from boundcheck.report.page.gather import Checking, on_its_own, on_problem
 from boundcheck.report.page.render import page
 from boundcheck.report.page.saved import of_saved, read_saved, stated
@@ -131,7 +131,9 @@ def write(sources: Sources, out: Path, title: str, checking: Checking, command: 
 def _shown(sources: Sources) -> Report:
     claims = sources.claims
     found = [of_search(each) if isinstance(each, Search) else stated(each, claims) for each in sources.found]
-    report = Report(found, runs=[Run(versions=versions(), notes=["The results were made in Python."])] * bool(found))
+    report = Report(
+        found, runs=[Provenance(versions=versions(), notes=["The results were made in Python."])] * bool(found)
+    )
     return sum((of_saved(file, content, claims) for file, content in sources.saved.items()), report)
 
 
@@ -147,4 +149,4 @@ def _checked(sources: Sources, checking: Checking, command: str) -> Report:
         return Report()
     if checking.etas:
         notes.append("The verdicts and the curves over the step size share the risk, half each.")
-    return sum(parts, Report(runs=[Run(command, checking.seed, checking.risk, versions(), notes)]))
+    return sum(parts, Report(runs=[Provenance(command, checking.seed, checking.risk, versions(), notes)]))

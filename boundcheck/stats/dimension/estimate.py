@@ -22,7 +22,7 @@ RELIABLE = 3.5  # the dimension up to which the bias stays under 5% at a few tho
 
 
 @dataclass(frozen=True)
-class Dimension:
+class DimensionEstimate:
     value: float
     low: float  # a 95% interval, with no guarantee
     high: float
@@ -46,7 +46,7 @@ class Dimension:
         }
 
 
-def ph_dimension(points: ArrayLike, *, seed: int = 0, published: bool = False) -> Dimension:
+def ph_dimension(points: ArrayLike, *, seed: int = 0, published: bool = False) -> DimensionEstimate:
     """The persistent-homology dimension of a cloud with a point in each row, between 0 and the number of columns.
 
     A square symmetric array with a zero diagonal is taken as the distances between the points.
@@ -59,7 +59,9 @@ def ph_dimension(points: ArrayLike, *, seed: int = 0, published: bool = False) -
     cloud = Cloud.of(points)
     plan = plan_for(cloud, generator(seed), published)
     if plan.fit is None:
-        return Dimension(0.0, 0.0, 0.0, 0.0, len(cloud.points), cloud.duplicates, (), (), 0.0, tuple(plan.notes))
+        return DimensionEstimate(
+            0.0, 0.0, 0.0, 0.0, len(cloud.points), cloud.duplicates, (), (), 0.0, tuple(plan.notes)
+        )
     sizes, log_lengths = plan.fit.curve(plan.trees)
     slope, error = float(slopes(sizes, log_lengths)[0]), _slope_error(plan.trees, plan.fit)
     most = max(cloud.points.shape) if published else cloud.points.shape[1]
@@ -70,7 +72,7 @@ def ph_dimension(points: ArrayLike, *, seed: int = 0, published: bool = False) -
     notes = plan.notes + _cautions(sizes, log_lengths[0], value, error)
     if published and low < 1.05:
         notes.append("The published fit reads 1 for any dimension below 1.")
-    return Dimension(
+    return DimensionEstimate(
         value=value,
         low=low,
         high=float(min(most, high)),

@@ -24,13 +24,13 @@ ASKING_POINTS = 1024
 
 
 @dataclass(frozen=True)
-class Plan:
+class FitPlan:
     trees: Trees
     fit: LogFit | PublishedFit | None  # None for atoms, whose dimension is 0
     notes: list[str]
 
 
-def plan_for(cloud: Cloud, rng: np.random.Generator, published: bool) -> Plan:
+def plan_for(cloud: Cloud, rng: np.random.Generator, published: bool) -> FitPlan:
     limit = matrix.MAX_POINTS if published else max(matrix.MAX_POINTS, MAX_POINTS >> max(0, cloud.points.shape[1] - 3))
     rows, counts = cloud.sample(limit, rng)
     notes = [f"A random {limit:,} of {cloud.distinct:,} distinct points are used."] if cloud.distinct > limit else []
@@ -46,16 +46,16 @@ def plan_for(cloud: Cloud, rng: np.random.Generator, published: bool) -> Plan:
         trees, repeats = replace(trees.of(trees.space.apart(radius)), step=float_step), 0
         notes.append(f"{len(rows) - trees.size:,} points all but repeat another, and are merged with it.")
     if trees.size < MIN_POINTS and 2 * trees.size <= len(cloud.points):
-        return Plan(trees, None, [*notes, f"The cloud only repeats {trees.size} point{'s' * (trees.size > 1)}."])
+        return FitPlan(trees, None, [*notes, f"The cloud only repeats {trees.size} point{'s' * (trees.size > 1)}."])
     if published:
-        return Plan(replace(trees, step=float_step), PublishedFit(trees.size), notes)
+        return FitPlan(replace(trees, step=float_step), PublishedFit(trees.size), notes)
 
     bridges, lost = _count_bridges(trees.log_edges(trees.size)[0]), _lost(trees, trees.size)
     if bridges:
         notes.append(f"The cloud falls into {bridges + 1:,} distant clusters. The edges between them are left out.")
     if lost <= NEGLIGIBLE:
         is_even = trees.size >= 4 * POINTS_PER_CLUSTER * bridges and _is_evenly_spaced(trees)
-        return _redrawn(trees, bridges, notes) if is_even else Plan(trees, LogFit(trees.size, bridges, lost), notes)
+        return _redrawn(trees, bridges, notes) if is_even else FitPlan(trees, LogFit(trees.size, bridges, lost), notes)
 
     # Points that meet only because digits run out are draws of their own. They count, but their edges are not read.
     collide = 0 < repeats < COLLISIONS * lost
@@ -63,9 +63,9 @@ def plan_for(cloud: Cloud, rng: np.random.Generator, published: bool) -> Plan:
     if plan := _above_rounding(drawn, bridges, notes):
         return plan
     if repeats >= 0.5 or trees.step == float_step:
-        return Plan(trees, None, [*notes, "The points are too coarsely rounded to show more than a finite set."])
+        return FitPlan(trees, None, [*notes, "The points are too coarsely rounded to show more than a finite set."])
     notes.append("The points lie on a coarse grid, so the fit is rough.")
-    return Plan(replace(trees, step=float_step), LogFit(trees.size, bridges), notes)
+    return FitPlan(replace(trees, step=float_step), LogFit(trees.size, bridges), notes)
 
 
 def _space(cloud: Cloud, rows: Indices) -> Space:
@@ -78,7 +78,7 @@ def _space(cloud: Cloud, rows: Indices) -> Space:
     return NeighbourGraph(cloud.points, rows)
 
 
-def _above_rounding(trees: Trees, bridges: int, notes: list[str]) -> Plan | None:
+def _above_rounding(trees: Trees, bridges: int, notes: list[str]) -> FitPlan | None:
     """With trees so small that most of their edges are longer than the rounding."""
     largest = trees.size
     while (lost := _lost(trees, largest)) > MOST_LOST:
@@ -87,16 +87,16 @@ def _above_rounding(trees: Trees, bridges: int, notes: list[str]) -> Plan | None
             return None
     lost += 2 * np.sqrt(lost / largest)  # the share differs from tree to tree
     note = f"Rounding spoils the shortest edges. Among {largest:,} points, {lost:.0%} of them are left out."
-    return Plan(trees, LogFit(largest, bridges, lost), [*notes, note])
+    return FitPlan(trees, LogFit(largest, bridges, lost), [*notes, note])
 
 
-def _redrawn(trees: Trees, bridges: int, notes: list[str]) -> Plan:
+def _redrawn(trees: Trees, bridges: int, notes: list[str]) -> FitPlan:
     """Random draws from a grid are random points rounded to it, and are read in the same way."""
     shortest = float(np.exp(trees.log_edges(trees.size)[0, 0]))
     drawn = replace(trees, pools=trees.rng.choice(trees.pools[0], trees.pools.shape), step=shortest)
     largest = max(trees.size // THINNING, SMALLEST_TREE, POINTS_PER_CLUSTER * bridges)
     note = f"The points are evenly spaced, as on a grid or a path, so random draws of up to {largest:,} stand for them."
-    return Plan(drawn, LogFit(largest, bridges, MOST_LOST), [*notes, note])
+    return FitPlan(drawn, LogFit(largest, bridges, MOST_LOST), [*notes, note])
 
 
 def _lost(trees: Trees, size: int) -> float:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from boundcheck.errors import BoundcheckError
 from boundcheck.stats.dimension.boxes import Boxes, box_dimension
 from boundcheck.stats.dimension.cloud import MIN_POINTS, is_distance_matrix
-from boundcheck.stats.dimension.estimate import Dimension, ph_dimension
+from boundcheck.stats.dimension.estimate import DimensionEstimate, ph_dimension
 from boundcheck.stats.rows import Rows, as_rows
 from boundcheck.stats.stationarity import Stationarity, stationary_rows
 
@@ -18,8 +18,8 @@ DISAGREEMENT = 0.15
 
 
 @dataclass(frozen=True)
-class Survey:
-    dimension: Dimension
+class DimensionReport:
+    dimension: DimensionEstimate
     columns: int
     are_distances: bool
     published: bool
@@ -38,7 +38,9 @@ class Survey:
         }
 
 
-def survey(points: ArrayLike, *, trajectory: bool, published: bool, seed: int, notes: Sequence[str] = ()) -> Survey:
+def dimension_report(
+    points: ArrayLike, *, trajectory: bool, published: bool, seed: int, notes: Sequence[str] = ()
+) -> DimensionReport:
     rows = as_rows(points, "cloud")
     are_distances = is_distance_matrix(rows)
     if are_distances and trajectory:
@@ -50,7 +52,7 @@ def survey(points: ArrayLike, *, trajectory: bool, published: bool, seed: int, n
     said = [*notes, *found.notes]
     if boxes and abs(boxes.value - found.value) > DISAGREEMENT * found.value:
         said.append("Box counting disagrees. It sees coarser scales, and reads low on clusters and long tails.")
-    return Survey(found, rows.shape[1], are_distances, published, boxes, chain, tuple(said))
+    return DimensionReport(found, rows.shape[1], are_distances, published, boxes, chain, tuple(said))
 
 
 def _draws(rows: Rows, chain: Stationarity) -> Rows:
