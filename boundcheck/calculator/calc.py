@@ -22,7 +22,8 @@ from boundcheck.claims.bare import claim_or_formula
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import BY_DEFINITION, MEASURED
 from boundcheck.errors import BoundcheckError, Unknown, suggestion
-from boundcheck.estimators.cache import Instant, ProblemCache
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.scope import NotGiven, Scope
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.parser import names_in

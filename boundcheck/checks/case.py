@@ -14,7 +14,8 @@ from boundcheck.checks.ranges import Choice, key_of
 from boundcheck.checks.result import SEVERITY
 from boundcheck.claims.claim import Claim
 from boundcheck.errors import Unknown
-from boundcheck.estimators.cache import Instant, ProblemCache, SecondStart
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.instant import Instant, SecondStart
 from boundcheck.estimators.quantity import QUICK_ENUMERATION, THOROUGH_ENUMERATION, Quantity
 
 ROUNDING = 1e-9  # of a relative excess

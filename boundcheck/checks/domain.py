@@ -16,7 +16,8 @@ from boundcheck.checks.result import Hypothesis, Status
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import MEASURED, OF_A_POINT, ON_PATH, SECOND_CHAIN
 from boundcheck.errors import BoundcheckError, Unknown
-from boundcheck.estimators.cache import Instant, ProblemCache, SecondStart
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.instant import Instant, SecondStart
 from boundcheck.estimators.names import CONSTANTS
 from boundcheck.estimators.observable import W_STAR
 from boundcheck.estimators.scope import Scope

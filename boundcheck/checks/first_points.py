@@ -9,7 +9,7 @@ from boundcheck.checks import ranges
 from boundcheck.checks.domain import Domain
 from boundcheck.checks.instants import crossings, first_choices, first_steps
 from boundcheck.checks.starts import far_and_near
-from boundcheck.estimators.cache import SecondStart
+from boundcheck.estimators.instant import SecondStart
 from boundcheck.estimators.scope import Scope
 
 _MOST_BOXES = 400

@@ -11,7 +11,7 @@ from boundcheck.checks.result import Hypothesis, Named, Status, brief, plain_val
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import MEASURED, MEASURES, OF_THE_STEP, ON_PATH
 from boundcheck.errors import Nonexistent, Unknown
-from boundcheck.estimators.cache import Instant
+from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.scope import NotGiven, Scope
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.evaluator import head

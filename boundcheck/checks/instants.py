@@ -12,7 +12,7 @@ from boundcheck.checks import ranges
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import MEASURED, OF_THE_STEP
 from boundcheck.errors import Unknown
-from boundcheck.estimators.cache import Instant
+from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.scope import Scope
 
 EVERY_STEP_UP_TO = 128

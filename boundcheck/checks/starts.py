@@ -58,7 +58,7 @@ def extremal_directions(cache: ProblemCache, quantities: list[Quantity], k: int)
             except Unknown:
                 continue
     try:
-        found = found or [cache.mean_square_stretch(k)]
+        found = found or [cache.moments.mean_square_factor(k)]
     except Unknown:
         return
     for matrix in found:

@@ -24,7 +24,7 @@ class Custom(SampledMean):
         from boundcheck.estimators.sampling.drawn import Drawn
 
         self.risk = risk
-        self.experiment = self.cache.experiments.setdefault(self.estimator, Drawn(self.cache, self.estimator))
+        self.experiment = self.cache.kept(self.estimator, lambda: Drawn(self.cache, self.estimator))
         self.experiment.admit(self, self.k, [])
 
     def observe(self, snapshot: Snapshot) -> None:

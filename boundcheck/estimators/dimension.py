@@ -11,7 +11,8 @@ import numpy as np
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.errors import Unknown
-from boundcheck.estimators.cache import Instant, ProblemCache
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.observable import W_INF
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.landscapes.similarity import similarity_dimension

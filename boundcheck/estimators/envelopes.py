@@ -7,6 +7,7 @@ from contextlib import suppress
 import numpy as np
 import sympy
 
+from boundcheck.algorithms.variants import Variant
 from boundcheck.arithmetic.enclosure import ANY, Enclosure
 from boundcheck.arithmetic.envelope import Envelope, StepRange
 from boundcheck.arithmetic.intervals import Intervals
@@ -14,7 +15,8 @@ from boundcheck.arithmetic.linalg import extreme_eigenvalues
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.errors import Unknown
 from boundcheck.estimators import solved
-from boundcheck.estimators.cache import Instant, ProblemCache, SecondStart
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.instant import Instant, SecondStart
 from boundcheck.estimators.observable import GAP, MEAN, OFFSET, SECOND, V_MINUS_W, W_INF, Observable
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.estimators.spans import Span, Spans
@@ -24,6 +26,7 @@ from boundcheck.formula.evaluator import OPERATIONS
 from boundcheck.formula.parser import opaque
 
 _UNIT = Enclosure.between(0, 1)
+_ALIKE_AND_MEMORYLESS = {Variant.REPLACEMENT, Variant.PROBABILITIES, Variant.NOISE, Variant.RANDOM_START}
 _HALF = Enclosure.of(1) / 2
 
 
@@ -43,7 +46,7 @@ def mean_over_steps(
     if cache.problem.method.varying and steps.last > cache.problem.steps:  # nothing is known of the later settings
         return Enveloped(cache, [Envelope.constant(steps, trivial)])
     if W_INF in observable.needs:
-        return Enveloped(cache, [Envelope.constant(steps, cache.range_of(observable, Instant()).within(trivial))])
+        return Enveloped(cache, [Envelope.constant(steps, cache.ranges.of(observable, Instant()).within(trivial))])
     envelopes = [Envelope.constant(steps, _known_range(cache, observable, steps, v0).within(trivial))]
     for method in _METHODS:
         with suppress(Unknown):
@@ -64,16 +67,16 @@ def distance_over_steps(
 def _known_range(cache: ProblemCache, observable: Observable, steps: StepRange, v0: SecondStart) -> Enclosure:
     whole_run = _spans(cache, StepRange(0, steps.last), v0)
     now = {**_spans(cache, steps, v0), MEAN: whole_run[OFFSET]}
-    return cache.range_on(observable, now, lambda: whole_run)
+    return cache.ranges.on(observable, now, lambda: whole_run)
 
 
 def _spans(cache: ProblemCache, steps: StepRange, v0: SecondStart) -> Spans:
     """Where the chains can be at any of these steps."""
-    stability, at_first, spans = cache.stability, cache.ranges(Instant(steps.first, v0)), {}
+    stability, at_first, spans = cache.stability, cache.ranges.of_state(Instant(steps.first, v0)), {}
     for name in at_first.keys() & {OFFSET, SECOND}:
         length = stability.confinement(at_first[name].length)
         if steps.last < math.inf:
-            length = length.within(cache.ranges(Instant(int(steps.last), v0), True)[name].length)
+            length = length.within(cache.ranges.of_state(Instant(int(steps.last), v0), True)[name].length)
         spans[name] = Span(length, at_first[name].inside)
     if V_MINUS_W in at_first:
         spans[V_MINUS_W] = Span(at_first[V_MINUS_W].length * steps.powers(stability.factor_range))
@@ -94,11 +97,11 @@ def _by_lipschitz_constants(
             for each in (stability.least_factors, stability.lipschitz_constants)
         )
         rate = Enclosure.between(*map(cache.problem.expected, factors))
-        start = cache.ranges(Instant(0, v0))[name].length
+        start = cache.ranges.of_state(Instant(0, v0))[name].length
         yield Envelope.geometric(steps, start**p * rate**steps.first, rate)
 
 
-def _by_mean_square_stretch(
+def _by_mean_square_factor(
     cache: ProblemCache, observable: Observable, steps: StepRange, v0: SecondStart
 ) -> Iterator[Envelope]:
     """For affine maps E|w_k − v_k|² = δᵀ·S_k·δ, where δ = v0 − w0. Over all δ of length 1 it fills S_k's spectrum.
@@ -111,9 +114,9 @@ def _by_mean_square_stretch(
         return
 
     def spectrum(k: int) -> Enclosure:
-        return Enclosure.between(*extreme_eigenvalues(cache.mean_square_stretch(k))).at_least(0)
+        return Enclosure.between(*extreme_eigenvalues(cache.moments.mean_square_factor(k))).at_least(0)
 
-    has_one_rate = cache.problem.variants <= {"replacement", "probabilities", "noise", "random-start"}
+    has_one_rate = cache.problem.variants <= _ALIKE_AND_MEMORYLESS
     if steps.first < steps.last and not has_one_rate:
         return
     rate = spectrum(1)
@@ -128,7 +131,10 @@ def _by_moments(cache: ProblemCache, observable: Observable, steps: StepRange, v
         raise Unknown("avg(w) is the sum of the iterates over k, and k is too uncertain")
     blocks = solved.blocks_of(observable)
     v0 = v0 if "spread" in blocks else None
-    quadric, trajectory = solved.as_quadric(cache, observable, v0, steps.enclosure), cache.trajectory(blocks, v0)
+    quadric, trajectory = (
+        solved.as_quadric(cache, observable, v0, steps.enclosure),
+        cache.moments.trajectory(blocks, v0),
+    )
     try:
         means = trajectory.means(quadric.weights, steps)
     except Unknown:
@@ -185,7 +191,7 @@ def _by_convexity(cache: ProblemCache, observable: Observable, steps: StepRange,
 
 _METHODS: list[Callable[[ProblemCache, Observable, StepRange, SecondStart], Iterator[Envelope]]] = [
     _by_lipschitz_constants,
-    _by_mean_square_stretch,
+    _by_mean_square_factor,
     _by_moments,
     _by_mean_square,
     _of_averages,

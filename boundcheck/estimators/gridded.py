@@ -10,7 +10,8 @@ from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
-from boundcheck.estimators.cache import Instant, ProblemCache
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.observable import GAP, OFFSET, SECOND, V_MINUS_W, W_INF, Observable
 from boundcheck.landscapes.absorbing import AbsorbingSet
 from boundcheck.landscapes.cells import Grid

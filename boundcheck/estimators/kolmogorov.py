@@ -13,7 +13,8 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Floats, Intervals
 from boundcheck.errors import Unknown
 from boundcheck.estimators import gridded
-from boundcheck.estimators.cache import Instant, ProblemCache
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.observable import W_INF, Observable, chain_of
 from boundcheck.estimators.quantity import Quantity
 

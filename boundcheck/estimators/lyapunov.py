@@ -34,7 +34,7 @@ class Lyapunov(Quantity):
     def enlist(self, risk: float) -> None:
         from boundcheck.estimators.sampling.exponents import Tangents
 
-        self.experiment = self.cache.experiments.setdefault("tangents", Tangents(self.cache))
+        self.experiment = self.cache.kept(Tangents, lambda: Tangents(self.cache))
         self.experiment.admit(self, None, [])
 
     def observe(self, snapshot: Snapshot) -> None:

@@ -14,7 +14,8 @@ from boundcheck.arithmetic.enclosure import ANY, Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.errors import Unknown
 from boundcheck.estimators import gridded, solved
-from boundcheck.estimators.cache import Instant, ProblemCache
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.observable import V_MINUS_W, W_INF, Observable
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.landscapes.absorbing import AbsorbingSet
@@ -61,11 +62,11 @@ class SampledMean(Quantity):
 class Mean(SampledMean):
     def __init__(self, cache: ProblemCache, observable: Observable, instant: Instant, trivial: Enclosure = ANY) -> None:
         self.observable, self.instant = observable, Instant() if W_INF in observable.needs else instant
-        support = cache.range_of(observable, self.instant).within(trivial)
+        support = cache.ranges.of(observable, self.instant).within(trivial)
         super().__init__(cache, support, support if isinstance(cache.problem, AbsorbingSet) else trivial)
         if observable.is_just("norm", V_MINUS_W) and instant.k is not None:
             # Each step scales the distance by a factor within its map's own range, and the maps are independent.
-            apart = cache.ranges(Instant(0, instant.v0))[V_MINUS_W].length
+            apart = cache.ranges.of_state(Instant(0, instant.v0))[V_MINUS_W].length
             factors = cache.stability.least_factors, cache.stability.lipschitz_constants
             rates = Enclosure.between(*map(cache.problem.expected, factors))
             self.narrow(rates**instant.k * apart, "the maps' Lipschitz constants")

@@ -17,10 +17,11 @@ from boundcheck.arithmetic.vector import Vector
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import MEASURED, MEASURES, OF_A_POINT, OF_THE_STEP, ON_PATH, SECOND_CHAIN
 from boundcheck.errors import BoundcheckError, Unknown
-from boundcheck.estimators.cache import Instant, ProblemCache
+from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.custom import Custom
 from boundcheck.estimators.dimension import Dimension
 from boundcheck.estimators.envelopes import distance_over_steps, mean_over_steps
+from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.kolmogorov import Kolmogorov
 from boundcheck.estimators.lyapunov import Lyapunov
 from boundcheck.estimators.mean import Mean

@@ -11,7 +11,8 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
-from boundcheck.estimators.cache import Instant, ProblemCache, SecondStart
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.instant import Instant, SecondStart
 from boundcheck.estimators.observable import GAP, GRADIENT, MEAN, OFFSET, SECOND, V_MINUS_W, W_INF, Observable
 from boundcheck.exact.forms import Form, Length, Quadric
 from boundcheck.exact.moments import second_moments
@@ -62,7 +63,7 @@ def _polynomial(compute: Callable[[], Any]) -> Any:
 
 
 def _after_one_step(cache: ProblemCache) -> Form:
-    mean, covariance = cache.first_step
+    mean, covariance = cache.moments.first_step
     moments = second_moments(cache.offsets(mean).array, slice(-1), covariance)
     return Form(identity(len(moments), moments)[:-1], moments)
 
@@ -70,13 +71,13 @@ def _after_one_step(cache: ProblemCache) -> Form:
 def _forms(cache: ProblemCache, observable: Observable, instant: Instant, averaged: bool = False) -> dict[str, Form]:
     d, (k, v0) = cache.problem.d, instant
     if W_INF in observable.needs:
-        unit = identity(d + 1, cache.stationary_moments)
-        return {W_INF: Form(unit[:-1], cache.stationary_moments)}
+        unit = identity(d + 1, cache.moments.stationary)
+        return {W_INF: Form(unit[:-1], cache.moments.stationary)}
     assert k is not None
     blocks = blocks_of(observable)
     if not Recursion.fits(cache.problem, blocks):
         return _forms_by_drift(cache, observable.needs, instant, averaged)
-    moments = cache.moments(blocks, k, v0 if "spread" in blocks else None, averaged)
+    moments = cache.moments.at_step(blocks, k, v0 if "spread" in blocks else None, averaged)
     return _state_forms(cache, observable, moments, Enclosure.of(k))
 
 
@@ -89,7 +90,7 @@ def _state_forms(cache: ProblemCache, observable: Observable, moments: Array, k:
     """What the observable needs of the chains at step k, in terms of the recursion's state."""
     blocks = blocks_of(observable)
     unit = identity(len(moments), moments)
-    forms = {block: Form(unit[cache.recursion(blocks).rows(block)], moments) for block in blocks}
+    forms = {block: Form(unit[cache.moments.recursion(blocks).rows(block)], moments) for block in blocks}
     meanings: dict[str, Callable[[], Form]] = {
         OFFSET: lambda: forms["offset"],
         V_MINUS_W: lambda: forms["spread"],
@@ -104,7 +105,7 @@ def as_quadric(cache: ProblemCache, observable: Observable, v0: SecondStart, k: 
     operations = _on_forms(cache)
     if GAP not in operations or observable.averaged:
         raise Unknown("moment equations need quadratic losses with a minimiser")
-    forms = _state_forms(cache, observable, cache.start_moments(blocks_of(observable), v0), k)
+    forms = _state_forms(cache, observable, cache.moments.at_start(blocks_of(observable), v0), k)
     if not isinstance(quadric := _polynomial(lambda: observable.on(forms, operations)), Quadric):
         raise Unknown("the observable is not a number of degree 2")
     return quadric
@@ -112,13 +113,13 @@ def as_quadric(cache: ProblemCache, observable: Observable, v0: SecondStart, k: 
 
 def quadratic_in_second_start(cache: ProblemCache, observable: Observable, k: int) -> Intervals:
     """The matrix of the part of the observable's mean at step k that is quadratic in v0 − w0."""
-    recursion = cache.recursion(blocks_of(observable))
+    recursion = cache.moments.recursion(blocks_of(observable))
     weights, rows = as_quadric(cache, observable, None, Enclosure.of(k)).weights, recursion.rows("spread")
     return recursion.pulled_back(weights, k)[rows, rows]
 
 
 def _forms_by_drift(cache: ProblemCache, needs: frozenset[str], instant: Instant, averaged: bool) -> dict[str, Form]:
-    problem, drift, (k, v0) = cache.problem, cache.drift, instant
+    problem, drift, (k, v0) = cache.problem, cache.moments.drift, instant
     if k is None or isinstance(v0, str) or (averaged and (len(needs) > 1 or MEAN in needs)):
         raise Unknown("the moment equations are too large")
     if k == 1 and needs == {OFFSET} and not averaged:
@@ -191,9 +192,9 @@ def stationary_floor(cache: ProblemCache, observable: Observable, entries: int) 
 
 def stationary_floor_by_moments(cache: ProblemCache, observable: Observable) -> Enclosure:
     """Where the chain is unstable in mean square, this soon passes any bound."""
-    if not grows_to_stationary(cache, observable) or cache.covariance is not None:
+    if not grows_to_stationary(cache, observable) or cache.moments.covariance is not None:
         raise Unknown("moments from w_star add nothing")
-    recursion, start = cache.recursion(("offset",)), second_moments(zeros(cache.problem.d))
+    recursion, start = cache.moments.recursion(("offset",)), second_moments(zeros(cache.problem.d))
 
     def after(k: int) -> Enclosure:
         moments = recursion.after(k, start)

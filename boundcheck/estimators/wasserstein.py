@@ -18,7 +18,8 @@ from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
 from boundcheck.estimators import solved
-from boundcheck.estimators.cache import Instant, ProblemCache
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.mean import Mean
 from boundcheck.estimators.observable import Observable, difference, length
 from boundcheck.estimators.quantity import Quantity

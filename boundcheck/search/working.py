@@ -17,7 +17,8 @@ from boundcheck.checks.schedules import scheduled
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import MEASURES, OF_A_POINT
 from boundcheck.errors import Unknown
-from boundcheck.estimators.cache import Instant, ProblemCache
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.mean import Mean
 from boundcheck.estimators.observable import OFFSET, SECOND, V_MINUS_W
 from boundcheck.estimators.scope import Scope
@@ -111,8 +112,8 @@ def _measured(scope: Scope, result: Result) -> Step:
     for term in sympy.preorder_traversal(claim.written_out(claim.comparison.tree, only_chance=True)):
         if head(term) in MEASURES:
             rows += _paths(scope, term)
-    if "w_inf" in claim.used and cache.covariance is not None and is_exact(cache.covariance):
-        covariance = sympy.Tuple(*(_shown(Vector(row)) for row in cache.covariance))
+    if "w_inf" in claim.used and cache.moments.covariance is not None and is_exact(cache.moments.covariance):
+        covariance = sympy.Tuple(*(_shown(Vector(row)) for row in cache.moments.covariance))
         words = "The stationary law has mean w_star. Its covariance S is left unchanged by a step, and so"
         rows.append((words, _equal("S", covariance[0] if len(covariance) == 1 else covariance)))
     rows += [(note, None) for note in result.notes if note.startswith(("Exact", "Monte Carlo"))]

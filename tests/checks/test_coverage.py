@@ -10,7 +10,8 @@ from known import CENTERS, EXAMPLES, HESSIANS, double_well, noncommuting, two_cu
 
 import boundcheck as bc
 from boundcheck.arithmetic.envelope import StepRange
-from boundcheck.estimators.cache import Instant, ProblemCache
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.scope import Scope
 from boundcheck.report.latex import verdict_table
 from boundcheck.report.results import described

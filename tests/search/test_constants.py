@@ -10,7 +10,8 @@ import boundcheck as bc
 from boundcheck.advice.advise import _as_floats
 from boundcheck.claims.vocabulary import METHOD_NAMES, NAMES
 from boundcheck.errors import Unknown
-from boundcheck.estimators.cache import Instant, ProblemCache
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.scope import Scope
 from boundcheck.search.construction import ONLY_BY_VERIFY, Conditions
 from boundcheck.search.space import spaces_with

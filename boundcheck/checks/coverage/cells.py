@@ -11,8 +11,8 @@ from boundcheck.checks import ranges
 from boundcheck.checks.case import Case
 from boundcheck.checks.coverage.margin import excess
 from boundcheck.checks.point import Point
-from boundcheck.estimators.cache import SecondStart
 from boundcheck.estimators.envelopes import Enveloped
+from boundcheck.estimators.instant import SecondStart
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.exact.trajectory import MOST_LISTED
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 
+from boundcheck.algorithms.variants import BUILT_IN, Variant
 from boundcheck.checks import ranges
 from boundcheck.checks.case import ROUNDING, Case
 from boundcheck.checks.coverage import parameters, second_starts
@@ -13,7 +14,7 @@ from boundcheck.checks.coverage.long_run import Crossing, LongRun
 from boundcheck.checks.first_points import whole_box
 from boundcheck.checks.point import Point
 from boundcheck.checks.result import Coverage
-from boundcheck.estimators.cache import SecondStart
+from boundcheck.estimators.instant import SecondStart
 from boundcheck.problems.affine import AffineLosses
 
 Glances = dict[Point, float]  # points that chains should look at, each with the share of the work that it may take
@@ -85,7 +86,8 @@ class Exploration:
     @property
     def _can_rescale(self) -> bool:
         problem = self.domain.problem
-        return problem.region is None and "random-start" not in problem.variants and is_scale_free(self.case.claim)
+        starts_at_w0 = problem.variants <= BUILT_IN - {Variant.RANDOM_START}
+        return problem.region is None and starts_at_w0 and is_scale_free(self.case.claim)
 
     def _show(self) -> None:
         """For every start at once if that can be done, and otherwise from each start of the grid."""

@@ -10,7 +10,7 @@ from boundcheck.checks.case import Case
 from boundcheck.checks.point import Point, judge
 from boundcheck.claims.vocabulary import MEASURED
 from boundcheck.errors import BoundcheckError, Unknown
-from boundcheck.estimators.cache import Instant
+from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.scope import Scope
 from boundcheck.formula.evaluator import head
 

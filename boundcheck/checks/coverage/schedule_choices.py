@@ -17,7 +17,8 @@ from boundcheck.checks.schedules import OwnSchedule
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import MEASURED, ON_PATH, SECOND_CHAIN
 from boundcheck.errors import Unknown
-from boundcheck.estimators.cache import Instant, ProblemCache
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.instant import Instant
 
 _BISECTIONS = 24
 _MOST_EDGES = 12

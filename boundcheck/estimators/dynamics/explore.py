@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from boundcheck.algorithms.variants import Variant
 from boundcheck.arithmetic.arrays import floats
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.chains import ChainState, step_cost
@@ -74,7 +75,7 @@ def explore(problem: Problem, seed: int) -> Dynamics:
     state = carry(halfway, steps - halfway.step)
     alive = np.flatnonzero((np.abs(state.w) < 1e100).all(axis=1))
     notes = [f"Chains may not have settled in {steps:,} steps; set steps to run longer."] * (steps < problem.steps)
-    if "probabilities" in problem.variants:
+    if Variant.PROBABILITIES in problem.variants:
         notes.append("The basins are those of F, in which all samples count alike, although they are not drawn alike.")
     if not len(alive):
         return Dynamics(chains, steps, 0, chains, 0, [], notes)

@@ -1,6 +1,7 @@
 """The simulations behind the Monte Carlo estimators. Only this package loads the compiled engine."""
 
-from boundcheck.estimators.cache import Instant, ProblemCache
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.observable import OFFSET, Observable
 from boundcheck.estimators.sampling.experiment import Experiment
 from boundcheck.estimators.sampling.stationary import Stationary
@@ -14,15 +15,11 @@ def experiment_for(cache: ProblemCache, instant: Instant, observable: Observable
     """
     if instant.k is None or (observable and _is_as_if_stationary(cache, instant.k, observable)):
         return _stationary(cache)
-    if instant.v0 not in cache.experiments:
-        cache.experiments[instant.v0] = Transient(cache, instant.v0)
-    return cache.experiments[instant.v0]  # type: ignore[no-any-return]
+    return cache.kept((Transient, instant.v0), lambda: Transient(cache, instant.v0))
 
 
 def _stationary(cache: ProblemCache) -> Stationary:
-    if "settled" not in cache.experiments:
-        cache.experiments["settled"] = Stationary(cache)
-    return cache.experiments["settled"]  # type: ignore[no-any-return]
+    return cache.kept(Stationary, lambda: Stationary(cache))
 
 
 def _is_as_if_stationary(cache: ProblemCache, k: int, observable: Observable) -> bool:

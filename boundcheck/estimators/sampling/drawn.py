@@ -7,8 +7,7 @@ import numpy as np
 from boundcheck.claims.claim import Estimator
 from boundcheck.errors import BoundcheckError
 from boundcheck.estimators.cache import ProblemCache
-from boundcheck.estimators.quantity import Quantity
-from boundcheck.estimators.sampling.experiment import Experiment, Snapshot
+from boundcheck.estimators.sampling.experiment import Experiment, Observer, Snapshot
 
 _OWN_COST = 200  # a guess, for one sample
 
@@ -20,12 +19,12 @@ class Drawn(Experiment):
         super().__init__(cache)
         self.estimator = estimator
 
-    def chain_cost(self, wanted: Collection[Quantity]) -> float:
+    def chain_cost(self, wanted: Collection[Observer]) -> float:
         return sum(
             (self.members[quantity][0] or self.problem.steps) * self.step_cost + _OWN_COST for quantity in wanted
         )
 
-    def run_block(self, count: int, wanted: Collection[Quantity]) -> Collection[Quantity]:
+    def run_block(self, count: int, wanted: Collection[Observer]) -> Collection[Observer]:
         seed = int(np.random.SeedSequence([self.seed, self.chains]).generate_state(1, np.uint64)[0])
         for quantity in wanted:
             samples = np.asarray(self.estimator.draw(self.problem, self.members[quantity][0], count, seed), dtype=float)

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 from zlib import crc32
 
 import numpy as np
@@ -17,7 +17,6 @@ from boundcheck.engine import chains
 from boundcheck.engine.simulate import begin, carry_on
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.observable import GAP, GRADIENT, Observable
-from boundcheck.estimators.quantity import Quantity
 from boundcheck.estimators.sampling.remote import carry_on_with
 from boundcheck.formula.algebra import mentions
 from boundcheck.problems.gradients import Gradients
@@ -75,7 +74,19 @@ class Snapshot:
         return self.seen[observable.key]
 
 
+class Observer(Protocol):
+    """A measured term, as a simulation sees it."""
+
+    chains: int  # that it has been shown
+
+    def observe(self, snapshot: Snapshot) -> None: ...
+
+    def close_block(self) -> None: ...
+
+
 class Experiment(ABC):
+    """A simulation with a budget of work. The quantities that it has admitted are shown its chains, block by block."""
+
     name: str
 
     def __init__(self, cache: ProblemCache, share: float = 1.0) -> None:
@@ -85,19 +96,19 @@ class Experiment(ABC):
             np.random.SeedSequence([cache.effort.seed, crc32(self.name.encode())]).generate_state(1, np.uint64)[0]
         )
         self.step_cost = chains.step_cost(self.problem.losses.gradients, self.problem.largest_batch)
-        self.members: dict[Quantity, tuple[int | None, Sequence[Observable]]] = {}
+        self.members: dict[Observer, tuple[int | None, Sequence[Observable]]] = {}
         self.chains = self.diverged = 0
         self.exhausted = False
 
-    def admit(self, quantity: Quantity, k: int | None, observables: Sequence[Observable]) -> None:
+    def admit(self, quantity: Observer, k: int | None, observables: Sequence[Observable]) -> None:
         self.members[quantity] = k, observables
 
     @abstractmethod
-    def chain_cost(self, wanted: Collection[Quantity]) -> float:
+    def chain_cost(self, wanted: Collection[Observer]) -> float:
         """The work of one chain for these quantities."""
 
     @abstractmethod
-    def run_block(self, count: int, wanted: Collection[Quantity]) -> Collection[Quantity]:
+    def run_block(self, count: int, wanted: Collection[Observer]) -> Collection[Observer]:
         """Run the next chains, and return the quantities that were shown them."""
 
     @property
@@ -106,12 +117,12 @@ class Experiment(ABC):
             return []
         return [f"{self.diverged:,} of {self.chains:,} chains diverged: they passed 1e100 or left the losses' domain."]
 
-    def affordable(self, wanted: Collection[Quantity]) -> float:
+    def affordable(self, wanted: Collection[Observer]) -> float:
         return min(
             (self.budget - self.spent) / self.chain_cost(wanted), _MOST_CHAINS * self.cache.effort.budget - self.chains
         )
 
-    def run_round(self, wanted: Collection[Quantity]) -> None:
+    def run_round(self, wanted: Collection[Observer]) -> None:
         affordable, served = int(self.affordable(wanted)), max(quantity.chains for quantity in wanted)
         count = min(max(served, FIRST_ROUND), affordable if self.chains else max(affordable, FEWEST_CHAINS))
         if count < max(served / 8, 1):
@@ -119,9 +130,9 @@ class Experiment(ABC):
             return
         self._run(count, wanted)
 
-    def glance(self, wanted: Collection[Quantity], share: float) -> None:
+    def glance(self, wanted: Collection[Observer], share: float) -> None:
         """One small round, on top of the budget, for as many of these as this share of a budget allows."""
-        work, chosen = share * WORK * self.cache.effort.budget, list[Quantity]()
+        work, chosen = share * WORK * self.cache.effort.budget, list[Observer]()
         for quantity in sorted(wanted, key=lambda each: self.chain_cost([each])):
             if self.reaches(quantity) and FEWEST_CHAINS * self.chain_cost([*chosen, quantity]) <= work:
                 chosen.append(quantity)
@@ -130,11 +141,11 @@ class Experiment(ABC):
             self._run(int(np.clip(work / 4 / self.chain_cost(chosen), FEWEST_CHAINS, FIRST_ROUND)), chosen)
             self.spent = spent
 
-    def reaches(self, quantity: Quantity) -> bool:
+    def reaches(self, quantity: Observer) -> bool:
         """Whether the budget lets even the fewest chains get to it."""
         return True
 
-    def _run(self, count: int, wanted: Collection[Quantity]) -> None:
+    def _run(self, count: int, wanted: Collection[Observer]) -> None:
         block = max(FEWEST_CHAINS, min(_BLOCK_ENTRIES // self.problem.d, 1 << 14), FIRST_ROUND)
         block = min(block, max(_SMALLEST_BLOCK, _MOST_ENTRIES // self.problem.d))
         for done in range(0, count, block):
@@ -177,12 +188,12 @@ class Experiment(ABC):
         self.spent += steps * cost  # in one piece, so that its rounding does not depend on the workers
         return state
 
-    def show(self, snapshot: Snapshot, quantities: Collection[Quantity], count: int) -> None:
+    def show(self, snapshot: Snapshot, quantities: Collection[Observer], count: int) -> None:
         for quantity in quantities:
             quantity.observe(snapshot)
         self.spent += count * self.cost_of_showing(quantities)
 
-    def cost_of_showing(self, quantities: Collection[Quantity]) -> float:
+    def cost_of_showing(self, quantities: Collection[Observer]) -> float:
         return self.look_cost(
             list({each.key: each for quantity in quantities for each in self.members[quantity][1]}.values())
         )

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 import sympy
 
+from boundcheck.algorithms.variants import Variant
 from boundcheck.arithmetic.arrays import floats
 from boundcheck.arithmetic.intervals import Floats, Intervals
 from boundcheck.arithmetic.vector import Vector
@@ -18,8 +19,7 @@ from boundcheck.engine import chains
 from boundcheck.errors import Unknown
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.observable import OFFSET, W_INF
-from boundcheck.estimators.quantity import Quantity
-from boundcheck.estimators.sampling.experiment import FEWEST_CHAINS, FIRST_ROUND, Experiment, Snapshot
+from boundcheck.estimators.sampling.experiment import FEWEST_CHAINS, FIRST_ROUND, Experiment, Observer, Snapshot
 from boundcheck.landscapes.absorbing import AbsorbingSet
 from boundcheck.problems.gradients import FormulaGradients, Gradients, PolynomialGradients
 
@@ -49,7 +49,7 @@ class Stationary(Experiment):
             rate = float(self.problem.eta * self.problem.mu)
         except Unknown:
             rate = 0
-        if "momentum" in self.problem.variants:  # the velocity is forgotten no faster than this
+        if Variant.MOMENTUM in self.problem.variants:  # the velocity is forgotten no faster than this
             rate = min(rate, 1 - math.sqrt(float(self.problem.method.momentum)))
         return max(1 / rate if rate > 0 else 1 / float(self.problem.eta), self.problem.steps / 10)
 
@@ -76,10 +76,10 @@ class Stationary(Experiment):
         times = min(self.burn_in // spacing, self.budget / (4 * FEWEST_CHAINS * max(look, 1)))
         return max(1, int(times)) if self.contracts or self.brackets else 1, spacing
 
-    def _looks_for(self, wanted: Collection[Quantity]) -> tuple[int, int]:
+    def _looks_for(self, wanted: Collection[Observer]) -> tuple[int, int]:
         return self._looks if any(self.members[quantity][1] for quantity in wanted) else (1, 1)
 
-    def chain_cost(self, wanted: Collection[Quantity]) -> float:
+    def chain_cost(self, wanted: Collection[Observer]) -> float:
         times, spacing = self._looks_for(wanted)
         steps = (self.burn_in + (times - 1) * spacing) * (1 + self.brackets)
         return steps * self.step_cost + times * self.cost_of_showing(wanted)
@@ -122,7 +122,7 @@ class Stationary(Experiment):
         """Independent points, each within the returned distance of a stationary draw."""
         return self.advance(self._start(first, count), self.burn_in).w, self._bias(self.burn_in)
 
-    def run_block(self, count: int, wanted: Collection[Quantity]) -> Collection[Quantity]:
+    def run_block(self, count: int, wanted: Collection[Observer]) -> Collection[Observer]:
         times, spacing = self._looks_for(wanted)
         states = self._corners(self.chains, count) if self.brackets else [self._start(self.chains, count)]
         for k in range(self.burn_in, self.burn_in + times * spacing, spacing):

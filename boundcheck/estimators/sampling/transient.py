@@ -9,10 +9,10 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import EPSILON, Intervals
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.engine import chains
-from boundcheck.estimators.cache import Instant, ProblemCache, SecondStart
+from boundcheck.estimators.cache import ProblemCache
+from boundcheck.estimators.instant import Instant, SecondStart
 from boundcheck.estimators.observable import MEAN, OFFSET, SECOND, V_MINUS_W, Observable
-from boundcheck.estimators.quantity import Quantity
-from boundcheck.estimators.sampling.experiment import FEWEST_CHAINS, Experiment, Snapshot
+from boundcheck.estimators.sampling.experiment import FEWEST_CHAINS, Experiment, Observer, Snapshot
 from boundcheck.estimators.sampling.stationary import Stationary
 
 _PAUSE = 2e3  # a chain's share of stopping the engine at every step
@@ -27,7 +27,7 @@ class Transient(Experiment):
         self.source = Stationary(cache) if v0 == "stationary" else None
         self.cut_short = False
 
-    def _schedule(self, wanted: Collection[Quantity]) -> tuple[dict[int, list[Quantity]], list[Observable], int]:
+    def _schedule(self, wanted: Collection[Observer]) -> tuple[dict[int, list[Observer]], list[Observable], int]:
         """Who looks at which step, as far as the budget reaches; what is averaged on the way, and until when."""
         schedule, averaged, stops = defaultdict(list), dict[object, Observable](), 0
         for quantity in wanted:
@@ -38,19 +38,19 @@ class Transient(Experiment):
                 stops = max(stops, k if inner else 0)
         return schedule, list(averaged.values()), stops
 
-    def _needs(self, quantity: Quantity) -> tuple[int, list[Observable]]:
+    def _needs(self, quantity: Observer) -> tuple[int, list[Observable]]:
         """Its step, and what it averages on the way there."""
         k, observables = self.members[quantity]
         return k or 0, [inner for each in observables for inner in each.averaged]
 
-    def reaches(self, quantity: Quantity) -> bool:
+    def reaches(self, quantity: Observer) -> bool:
         k, inner = self._needs(quantity)
         return k <= max(1, self.budget / (FEWEST_CHAINS * self._cost_per_step(inner)))
 
     def _cost_per_step(self, averaged: list[Observable]) -> float:
         return self.step_cost * (1 + (self.v0 is not None)) + self.look_cost(averaged) + _PAUSE * bool(averaged)
 
-    def chain_cost(self, wanted: Collection[Quantity]) -> float:
+    def chain_cost(self, wanted: Collection[Observer]) -> float:
         schedule, averaged, stops = self._schedule(wanted)
         if not schedule:
             return self.budget * 2
@@ -60,7 +60,7 @@ class Transient(Experiment):
             (max(schedule) - stops) * self._cost_per_step([]) + stops * self._cost_per_step(averaged) + looks + burn_in
         )
 
-    def run_block(self, count: int, wanted: Collection[Quantity]) -> Collection[Quantity]:
+    def run_block(self, count: int, wanted: Collection[Observer]) -> Collection[Observer]:
         schedule, averaged, stops = self._schedule(wanted)
         second, bias = floats(self.v0.array) if isinstance(self.v0, Vector) else None, 0.0
         if self.source:
@@ -85,7 +85,7 @@ class Transient(Experiment):
         return served
 
     def _states(self, state: chains.ChainState, bias: float) -> tuple[dict[str, Vector], dict[str, Vector]]:
-        k, spans = state.step, self.cache.spans(Instant(state.step, self.v0), True)
+        k, spans = state.step, self.cache.ranges.as_computed(Instant(state.step, self.v0), True)
         farthest = max(spans[name].length.floats[1] for name in (OFFSET, SECOND) if name in spans)
         error = self.stability.step_rounding(farthest) * self.stability.amplification(k)
         if bias:

@@ -1,0 +1,70 @@
+"""Where the chains can be at a step, and so which values an observable can take. No chain is run for it."""
+
+from collections.abc import Callable
+from functools import cache
+
+from boundcheck.arithmetic.enclosure import ANY, NON_NEGATIVE, Enclosure
+from boundcheck.errors import Unknown
+from boundcheck.estimators.instant import Instant
+from boundcheck.estimators.observable import MEAN, OFFSET, SECOND, V_MINUS_W, W_INF, Observable
+from boundcheck.estimators.pointwise import Pointwise
+from boundcheck.estimators.spans import Span, Spans, span_operations
+from boundcheck.problems.stability import Stability
+
+
+class Ranges:
+    def __init__(self, stability: Stability, pointwise: Pointwise) -> None:
+        self._stability, self._problem = stability, stability.problem
+        self._operations = span_operations(stability, pointwise)
+        self.as_computed = cache(self._as_computed)
+
+    def _as_computed(self, instant: Instant, until: bool = False) -> dict[str, Span]:
+        """The range of the state at this instant, or over all steps until then, for the noise that the engine draws."""
+        stability, (k, v0) = self._stability, instant
+        spans = {W_INF: Span(stability.stationary_distance, inside=True)}
+        if k is None:
+            return spans
+
+        def moved(law: Callable[[Enclosure, int], Enclosure], start: Enclosure) -> Enclosure:
+            return law(start, k).hull(start) if until else law(start, k)
+
+        start = stability.blurred(stability.start_distance(self._problem.w0))
+        spans[OFFSET] = Span(moved(stability.distance, start), inside=True)
+        spans[MEAN] = Span(spans[OFFSET].length.hull(start).hull(Enclosure.of(0)), inside=True)
+        if v0 is None:
+            return spans
+        if v0 == "anywhere":
+            return spans | {V_MINUS_W: Span(moved(stability.separation, Enclosure.of(1)))}
+        if v0 == "stationary":
+            second = stability.stationary_distance
+            apart = (Span(second) + Span(start)).norm()
+        else:
+            second, apart = stability.start_distance(v0), stability.blurred(stability.apart(v0, self._problem.w0))
+        spans[SECOND] = Span(moved(stability.distance, second), inside=True)
+        spans[V_MINUS_W] = Span(moved(stability.separation, apart))
+        return spans
+
+    def of_state(self, instant: Instant, until: bool = False) -> dict[str, Span]:
+        """As `as_computed`, for the noise that is meant, which has no bound. Two chains share it, so it cancels."""
+        spans = self.as_computed(instant, until)
+        if not self._problem.method.has_noise:
+            return spans
+        shared = {V_MINUS_W} if instant.v0 != "stationary" else set()
+        return {name: span if name in shared else Span(NON_NEGATIVE) for name, span in spans.items()}
+
+    def of(self, observable: Observable, instant: Instant) -> Enclosure:
+        """Every value that the observable can take."""
+        return self.on(observable, self.of_state(instant), lambda: self.of_state(instant, True))
+
+    def on(self, observable: Observable, now: Spans, before: Callable[[], Spans]) -> Enclosure:
+        """For a state within `now`, whose earlier states, which an average needs, were within `before`."""
+
+        def average(inner: Observable) -> Span | Enclosure:
+            each: Span | Enclosure = inner.on(before(), self._operations)
+            return Span(each.length.hull(Enclosure.of(0))) if isinstance(each, Span) else each
+
+        try:
+            values: Enclosure = observable.on(now, self._operations, average)
+        except Unknown:
+            return ANY
+        return values
