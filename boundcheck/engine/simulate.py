@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from boundcheck.algorithms.variants import BUILT_IN, require
 from boundcheck.arithmetic.arrays import floats
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.chains import ChainState, advance, start
@@ -80,6 +81,7 @@ def carry_on(
 
 def stepping(problem: Problem) -> dict[str, Any]:
     """The problem's method, as the keywords of `chains.advance`."""
+    require(problem.variants, BUILT_IN, "the compiled engine")
     method = problem.method
     eta, noise = (each.floats if each.varies else float(each.fixed) for each in (method.eta, method.noise))
     return {

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from boundcheck.algorithms.variants import PLAIN_SGD, require
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.linalg import extreme_eigenvalues
@@ -19,7 +20,8 @@ from boundcheck.problems.problem import Problem
 
 class Drift:
     def __init__(self, problem: Problem) -> None:
-        if problem.variants - {"replacement"} or problem.d > LARGEST_MATRIX:
+        require(problem.variants, PLAIN_SGD, "the moment equations in so many dimensions")
+        if problem.d > LARGEST_MATRIX:
             raise Unknown("the moment equations are too large")
         self.problem, self.losses = problem, affine(problem)
         self._hessian = Intervals.of(self.losses.hessian)

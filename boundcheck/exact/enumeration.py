@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from boundcheck.algorithms.variants import PLAIN_SGD, Variant, require
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.problems.stability import Stability
 
 _MOST_MAPS = 256
 _MOST_STEPS = 512
-_LISTABLE = {"replacement", "varying-step"}
+_LISTABLE = PLAIN_SGD | {Variant.VARYING_STEP}
 
 
 class Paths:
@@ -22,7 +23,7 @@ class Paths:
     def depth(self, entries: int) -> int:
         """The most steps whose paths fit in an array of this size."""
         problem = self._problem
-        if "random-start" in problem.variants:
+        if Variant.RANDOM_START in problem.variants:
             return -1
         if problem.batches is None or len(problem.batches) > _MOST_MAPS or problem.variants - _LISTABLE:
             return 0
@@ -41,6 +42,7 @@ class Paths:
     @np.errstate(all="ignore")
     def _advance(self) -> None:
         problem, points, batches = self._problem, self._points, self._problem.batches or []
+        require(problem.variants, _LISTABLE, "enumeration")
         if self._stretch < np.inf:
             # A box grows faster than the distances in it, so the error is carried as a ball's radius.
             lost = np.linalg.norm(points.radius, axis=1, keepdims=True)

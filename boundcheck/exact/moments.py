@@ -8,6 +8,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from boundcheck.algorithms.variants import PLAIN_SGD, Variant, require
 from boundcheck.arithmetic.arrays import (
     Array,
     alike,
@@ -48,8 +49,7 @@ def second_moments(mean: Array, rows: slice | None = None, covariance: Array = N
 
 def first_step(problem: Problem) -> tuple[Array, Array]:
     """The mean and covariance of w_1, which any losses have in closed form."""
-    if problem.variants - {"replacement", "varying-step", "momentum"}:
-        raise Unknown("the first step has more chance in it than a uniform batch")
+    require(problem.variants, PLAIN_SGD | {Variant.VARYING_STEP, Variant.MOMENTUM}, "the closed form of the first step")
     losses, point, step = problem.losses, problem.w0.array, problem.method.eta.at(1)
     if problem.n_data * problem.d > _FIRST_STEP_ENTRIES or problem.d > 4 * LARGEST_STATE:
         if not isinstance(losses, AffineLosses) or problem.d > LARGEST_MATRIX:
@@ -68,6 +68,7 @@ class Stationary:
     """The covariance S = E(x xᵀ) solves S − T(S) = η²Σ, where T(S) = E(J S J) over the maps' Jacobians J."""
 
     def __init__(self, problem: Problem) -> None:
+        require(problem.variants, PLAIN_SGD | {Variant.NOISE, Variant.RANDOM_START}, "the stationary equation")
         self.problem, self.losses = problem, affine(problem)
 
     def _decay(self, matrix: Array) -> Array:

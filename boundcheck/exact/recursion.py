@@ -6,6 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from boundcheck.algorithms.variants import BUILT_IN, require
 from boundcheck.arithmetic.arrays import (
     Array,
     alike,
@@ -41,6 +42,7 @@ class Recursion:
     """
 
     def __init__(self, problem: Problem, blocks: tuple[str, ...]) -> None:
+        require(problem.variants, BUILT_IN, "the moment equations")
         self.problem, self.losses, self._varies = problem, affine(problem), bool(problem.method.varying)
         self._moving = [block for block in blocks if block != "total"]
         self.blocks = (*blocks, *(f"{block} velocity" for block in self._moving if "momentum" in problem.variants))

@@ -14,7 +14,7 @@ import numpy as np
 from boundcheck.errors import BoundcheckError, suggestion
 from boundcheck.problems.data import dominant_column
 from boundcheck.problems.logistic import Logistic
-from boundcheck.problems.problem import RUN_KEYS, Problem
+from boundcheck.problems.problem import FILE_KEYS, Problem
 from boundcheck.problems.quadratic import Quadratic
 from boundcheck.problems.ridge import Ridge
 from boundcheck.problems.symbolic import Symbolic
@@ -76,7 +76,7 @@ def build_problem(settings: dict[str, Any], folder: Path) -> Problem:
     family, needed, optional = KINDS[kind]
     if "data" in needed and settings.keys() & {"X", "y"}:  # a few rows, written in the file itself
         needed, optional = ("X", "y", "l2"), ("standardize", "intercept")
-    known = (*needed, *optional, *RUN_KEYS)
+    known = (*needed, *optional, *FILE_KEYS)
     for key in settings:
         if key not in known:
             raise BoundcheckError(f"unknown key {key!r} for a {kind} problem.{suggestion(key, known)}")

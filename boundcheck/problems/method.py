@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from flint import arb
 
+from boundcheck.algorithms.rule import Rule, built_in
 from boundcheck.algorithms.variants import Variant
 from boundcheck.arithmetic.arrays import Array, alike, floats, scalar
 from boundcheck.arithmetic.enclosure import Enclosure
@@ -46,6 +47,21 @@ class Method:
         self.momentum = values.non_negative(run.get("momentum", 0), "momentum")
         if not self.momentum.high < 1:
             raise BoundcheckError(f"momentum must be below 1, but is {run['momentum']}")
+        self._given_rule = run.get("algorithm")
+        if not isinstance(self._given_rule, Rule | None):
+            raise BoundcheckError("algorithm must be a Rule")
+        if Variant.OTHER_RULE in self.variants and (self.has_noise or self.momentum.high > 0):
+            raise BoundcheckError("momentum and noise choose a built-in rule, so they cannot be given with another")
+
+    @property
+    def rule(self) -> Rule:
+        """The one that was given, or else the built-in one that `momentum` and `noise` choose."""
+        return self._given_rule or self._built_in_rule
+
+    @property
+    def _built_in_rule(self) -> Rule:
+        name = "heavy-ball" if self.momentum.high > 0 else "sgd"
+        return built_in(f"noisy-{name}" if self.has_noise else name)
 
     def _checked_batch(self, batch: Any) -> int:
         if (size := values.count(batch, "batch")) > self._most:
@@ -73,6 +89,7 @@ class Method:
             Variant.NOISE: self.has_noise,
             Variant.RANDOM_START: self.w0_spread.high > 0,
             Variant.MOMENTUM: self.momentum.high > 0,
+            Variant.OTHER_RULE: self._given_rule is not None and self._given_rule != self._built_in_rule,
         }
         return frozenset(name for name, there in present.items() if there)
 

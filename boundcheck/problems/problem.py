@@ -23,7 +23,8 @@ from boundcheck.problems import values
 from boundcheck.problems.losses import Losses, Region
 from boundcheck.problems.method import KEYS, Method
 
-RUN_KEYS = (*KEYS, "w0", "v0", "steps", "parameters")
+FILE_KEYS = (*KEYS, "w0", "v0", "steps", "parameters")
+RUN_KEYS = (*FILE_KEYS, "algorithm")  # a `Rule`, which no file can hold
 MOST_STEPS = 10**12
 _LISTING_WORK = 2e7
 _DEFAULT_CHAIN_WORK = 2e6  # nanoseconds for one chain of the default length
@@ -56,7 +57,7 @@ class Problem:
     def __init__(self, losses: Losses, family: Mapping[str, Any], run: Mapping[str, Any]) -> None:
         for key in run:
             if key not in RUN_KEYS:
-                raise BoundcheckError(f"unknown key {key!r}.{suggestion(key, [*family, *RUN_KEYS])}")
+                raise BoundcheckError(f"unknown key {key!r}.{suggestion(key, [*family, *FILE_KEYS])}")
         self.losses, self.settings = losses, {**family, **run}
         self.n_data, self.d = losses.n_data, losses.d
         self.method = Method(run, self.n_data)
