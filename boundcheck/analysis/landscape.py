@@ -98,7 +98,7 @@ def summarise(landscape: Landscape, seed: int, notes: list[str]) -> tuple[Landsc
     def estimate(name: str, find: Callable[[], Enclosure]) -> Estimate:
         return Estimate() if (found := known(name, find)) is None else Estimate.of(found)
 
-    pasts = [Past(problem, c, seed) for c in range(problem.d)]
+    pasts = [Past(landscape, c, seed) for c in range(problem.d)]
     among = sum(map(len, landscape.wells))
     images = [{well: past.image(well, among) for well in row} for past, row in zip(pasts, landscape.wells, strict=True)]
     chances = known("probabilities for the wells", lambda: Basins(landscape).of_wells)

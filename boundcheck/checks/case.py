@@ -9,10 +9,12 @@ from functools import cached_property
 from boundcheck.checks.domain import Domain
 from boundcheck.checks.first_points import Grid, grids
 from boundcheck.checks.hypotheses import decide
+from boundcheck.checks.options import Method
 from boundcheck.checks.point import Point
 from boundcheck.checks.ranges import Choice, key_of
 from boundcheck.checks.result import SEVERITY
 from boundcheck.claims.claim import Claim
+from boundcheck.claims.verdicts import Verdict
 from boundcheck.errors import Unknown
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.instant import Instant, SecondStart
@@ -156,7 +158,7 @@ class Case:
         return list(dict.fromkeys(quantity for point in self.points for quantity in point.quantities))
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
         return max((point.verdict for point in self.points), key=SEVERITY.index, default="not-applicable")
 
     @property
@@ -175,7 +177,7 @@ class Case:
         for point in self.points:
             point.update()
 
-    def solve(self, method: str) -> None:
+    def solve(self, method: Method) -> None:
         """The exact methods: cheaply wherever they could matter, then at length where that settles nothing."""
         self.update()
         if method == "monte-carlo":

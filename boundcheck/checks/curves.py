@@ -4,11 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
 from boundcheck.checks.case import Case
+from boundcheck.checks.options import Options
 from boundcheck.checks.outcome import place_of
 from boundcheck.checks.point import Point
 from boundcheck.checks.ranges import key_of
@@ -16,7 +17,6 @@ from boundcheck.checks.result import Estimate, Result, severity
 from boundcheck.checks.verify import ClaimLike, verify_all
 from boundcheck.claims.claim import Claim
 from boundcheck.errors import BoundcheckError, Unknown
-from boundcheck.estimators.cache import Progress
 from boundcheck.estimators.quantity import QUICK_ENUMERATION
 from boundcheck.problems.problem import Problem
 
@@ -49,7 +49,7 @@ class Traced:
     curves: tuple[Curve, ...] = ()
 
 
-def trace(claims: Sequence[ClaimLike] | None, problem: Problem, **options: Any) -> list[Traced]:
+def trace(claims: Sequence[ClaimLike] | None, problem: Problem, **options: Unpack[Options]) -> list[Traced]:
     """The results of `verify_all`, number for number, each with its curve over k."""
     traced = []
 
@@ -118,14 +118,13 @@ def _filled_in(points: list[Point], method: str) -> dict[Point, tuple[Estimate, 
     }
 
 
-def with_step_sizes(
-    traced: Sequence[Traced], problem: Problem, count: int, *, risk: float, progress: Progress, **options: Any
-) -> list[Traced]:
+def with_step_sizes(traced: Sequence[Traced], problem: Problem, count: int, **options: Unpack[Options]) -> list[Traced]:
     """Each with a curve through about so many further step sizes, whose checks share this risk."""
     claims = {each.result.claim: each.claim for each in traced if each.claim and not each.claim.schedule}
     if not claims or not count:
         return list(traced)
-    varies = problem.method.eta.varies
+    varies, risk = problem.method.eta.varies, options["risk"]
+    progress = options.pop("progress", lambda what, share: None)
     own, steps = (1.0 if varies else float(problem.eta)), _step_sizes(problem, count)
     found = {own: [each.result for each in traced]}
     for done, x in enumerate(steps):
@@ -134,7 +133,7 @@ def with_step_sizes(
             changed = problem.replace(eta=f"{x}*({problem.method.eta.text})" if varies else x, steps=problem.steps)
         except BoundcheckError:  # beyond the range of numbers that a problem may have
             continue
-        found[x] = verify_all(claims.values(), changed, risk=max(risk / len(steps), _NO_RISK), **options)
+        found[x] = verify_all(claims.values(), changed, **options | {"risk": max(risk / len(steps), _NO_RISK)})
 
     def extended(each: Traced) -> Traced:
         marks = tuple(filter(None, (_mark(x, each.result, found[x]) for x in sorted(found))))

@@ -6,7 +6,7 @@ from boundcheck.checks.coverage.exploration import Exploration
 from boundcheck.checks.hypotheses import decide, names_used
 from boundcheck.checks.notes import covered, heading, remedy
 from boundcheck.checks.point import Point
-from boundcheck.checks.result import Result
+from boundcheck.checks.result import Evidence, Place, Result
 from boundcheck.landscapes.absorbing import AbsorbingSet
 
 
@@ -49,12 +49,12 @@ def _doubt(exploration: Exploration) -> str | None:
     return heading(crossing) if (crossing := exploration.crossing) else None
 
 
-def _set_of(case: Case) -> dict[str, object]:
+def _set_of(case: Case) -> Place:
     problem = case.cache.problem
     return {"set": problem.number, "box": problem.ends} if isinstance(problem, AbsorbingSet) else {}
 
 
-def place_of(case: Case) -> dict[str, object]:
+def place_of(case: Case) -> Place:
     """Of the worst point."""
     point, place = case.worst, _set_of(case)
     k, v0 = point.scope.instant
@@ -67,7 +67,7 @@ def place_of(case: Case) -> dict[str, object]:
     return place
 
 
-def _evidence(case: Case, worst: Point) -> str:
+def _evidence(case: Case, worst: Point) -> Evidence:
     relied_on = case.points if worst.verdict == "holds" else [worst]
     if any(quantity.evidence != "exact" for quantity in worst.quantities) or not all(p.is_exact for p in relied_on):
         return "statistical"

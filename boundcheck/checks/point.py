@@ -9,6 +9,7 @@ from flint import fmpq
 
 from boundcheck.arithmetic.enclosure import ANY, Enclosure
 from boundcheck.checks.result import Estimate, finite
+from boundcheck.claims.verdicts import Verdict
 from boundcheck.errors import Unknown
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.estimators.scope import Scope
@@ -20,19 +21,26 @@ _TIE = fmpq(1, 10**6)
 Reading = Callable[[Quantity], Enclosure]
 
 
-def judge(comparison: str, measured: Enclosure, bound: Enclosure) -> str:
+def judge(comparison: str, measured: Enclosure, bound: Enclosure) -> Verdict:
+    """It holds if the comparison is true of every pair of numbers in the enclosures, and is violated if of none."""
     truth = OPERATIONS[comparison](measured, bound)
     return "holds" if truth.low == 1 else "violated" if truth.high == 0 else "not-refuted"
 
 
 class Point:
+    """Both sides at one step, second start and choice of the parameters.
+
+    `verdict` comes from their enclosures alone. The rest ranks points and steers the work, and may use estimates.
+    """
+
     def __init__(self, scope: Scope, is_certain: bool = True) -> None:
         self.is_certain = is_certain  # that every hypothesis is true here; if not, it cannot be violated
         self.is_broken = False
         self.scope, self.tree = scope, scope.claim.comparison.tree
         self.quantities = scope.quantities(self.tree)
         self.undefined: str | None = None
-        self.verdict, self.is_exact = "not-refuted", True
+        self.verdict: Verdict = "not-refuted"
+        self.is_exact = True
 
     def _side(self, side: int, read: Reading, typical: bool = False) -> Enclosure:
         try:
@@ -42,7 +50,7 @@ class Point:
                 self.undefined = f"The {('measured side', 'bound')[side]} has no value here: {reason}."
             raise
 
-    def _verdict_by(self, read: Reading) -> str:
+    def _verdict_by(self, read: Reading) -> Verdict:
         try:
             return judge(head(self.tree), self._side(0, read), self._side(1, read))
         except Unknown:

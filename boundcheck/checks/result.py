@@ -5,16 +5,39 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Literal, TypedDict
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.checks.infinite import with_infinity_named
+from boundcheck.claims.verdicts import Verdict
 from boundcheck.display import Displayed
 
 Status = Literal["true", "false", "undecided", "assumed"]  # the last where there was nothing to check it on
-SEVERITY = ("holds", "not-applicable", "not-refuted", "violated")
+Evidence = Literal["exact", "statistical", "estimate"]
+SEVERITY: tuple[Verdict, ...] = ("holds", "not-applicable", "not-refuted", "violated")
+
+
+class Limits(TypedDict):
+    """Of a number that is known only within wide limits. An end is None where there is no limit."""
+
+    low: float | None
+    high: float | None
+
+
+class Place(TypedDict, total=False):
+    """Where a result was taken. It has the keys that the claim needs."""
+
+    set: int  # the absorbing set's number, from 1
+    box: list[list[float]]  # its ends in each coordinate
+    k: int
+    v0: list[float]
+    parameters: dict[str, float]
+
+
+PlainNumber = bool | int | float | Limits | None
+PlainValue = PlainNumber | Sequence[PlainNumber]
 
 
 def finite(number: float | None) -> float | None:
@@ -73,15 +96,16 @@ class Coverage:
     @staticmethod
     def of_all(parts: Sequence[Coverage]) -> Coverage:
         """What is shown for each of several problems."""
-        limited = (each for each in parts if each.last_step is not None)
-        least = min(limited, key=lambda each: each.step_count or each.last_step or 0, default=Coverage())
-        on_grid = min((each for each in parts if each.step_count), key=lambda each: each.last_step or 0, default=None)
-        steps = on_grid or least
+        step_count = min(filter(None, (each.step_count for each in parts)), default=None)
+        if step_count is None:
+            last_step = min(filter(None, (each.last_step for each in parts)), default=None)
+        else:
+            last_step = max(each.last_step or 0 for each in parts if each.step_count)
         parameters = dict[str, int]()
         for each in parts:
             parameters |= {name: min(count, parameters.get(name, count)) for name, count in each.parameters.items()}
         starts = min((each.starts for each in parts if each.starts is not None), default=None)
-        return Coverage(steps.last_step, steps.step_count, parameters, starts)
+        return Coverage(last_step, step_count, parameters, starts)
 
     def __str__(self) -> str:
         parts = [f"{count} values of {name}" if count > 1 else f"one {name}" for name, count in self.parameters.items()]
@@ -98,7 +122,7 @@ class Coverage:
 class Named:
     name: str
     meaning: str
-    value: Any  # see `plain_value`
+    value: PlainValue
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,25 +137,47 @@ class Reasoned:
     def unmet(self) -> list[Hypothesis]:
         return [hypothesis for hypothesis in self.hypotheses if hypothesis.status in ("false", "undecided")]
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         fields = asdict(self, dict_factory=with_infinity_named)
         return {key: fields[key] for key in sorted(fields, key=lambda key: key in ("hypotheses", "names", "notes"))}
 
 
 @dataclass(frozen=True)
 class Result(Reasoned, Displayed):
-    """One claim on one problem or absorbing set, at the step where it comes nearest to failing."""
+    """One claim on one problem or absorbing set, at the point where it comes nearest to failing.
+
+    Attributes:
+        claim: the claim's id.
+        verdict: "holds" or "violated" where enclosures show it, "not-refuted" where they show neither, and
+            "not-applicable" where a hypothesis is false or cannot be established.
+        evidence: "exact"; "statistical" if the limits may be wrong with the probability `risk`; or "estimate".
+        measured: the left side's `value`, and its limits `low` and `high`.
+        bound: the right side, likewise.
+        ratio: measured over bound, if the bound is positive.
+        vacuous: whether the bound says no more than a range that is known without it.
+        at: that point's step `k`, second start `v0`, `parameters` and absorbing `set`, as far as the claim has them.
+        coverage: for a claim that holds, how much of its steps, parameters and second starts was shown.
+        tied: whether it is not refuted only because the two sides agree to within their exact limits.
+        hypotheses: each with its status and its numbers. `unmet` lists those that are false or undecided.
+        names: the meaning and value of each name that the claim uses.
+        notes: how it was checked. For "not-refuted", the last one says what would settle it.
+
+    Example:
+        >>> result = bc.verify("stationary-error", bc.Quadratic([1, 3], [0, 1], eta="1/4"))
+        >>> result.verdict, result.evidence, result.bound.value
+        ('holds', 'exact', 0.421875)
+    """
 
     claim: str
-    verdict: str
-    evidence: str | None = None
+    verdict: Verdict
+    evidence: Evidence | None = None
     measured: Estimate = Estimate()
     bound: Estimate = Estimate()
     ratio: float | None = None
     vacuous: bool = False
-    at: dict[str, Any] = field(default_factory=dict)
-    coverage: Coverage | None = None  # of a verdict that holds
-    tied: bool = False  # it is not refuted only because the two sides agree to within their exact limits
+    at: Place = field(default_factory=Place)
+    coverage: Coverage | None = None
+    tied: bool = False
 
     @property
     def qualifiers(self) -> list[str]:
@@ -139,11 +185,11 @@ class Result(Reasoned, Displayed):
         flags = [flag for flag, is_set in (("tied", self.tied), ("vacuous", self.vacuous)) if is_set]
         return flags if self.coverage is None or self.coverage.is_complete else [str(self.coverage), *flags]
 
-    def as_dict(self) -> dict[str, Any]:
-        fields = super().as_dict()
-        if self.coverage is not None:
-            fields["coverage"] |= {"complete": self.coverage.is_complete, "text": str(self.coverage)}
-        return fields
+    def as_dict(self) -> dict[str, object]:
+        if self.coverage is None:
+            return super().as_dict()
+        summary = {"complete": self.coverage.is_complete, "text": str(self.coverage)}
+        return super().as_dict() | {"coverage": asdict(self.coverage) | summary}
 
 
 def severity(result: Result) -> tuple[int, float]:
@@ -154,13 +200,17 @@ class Results(list[Result], Displayed):
     """A list, which Jupyter shows as one table."""
 
 
-def plain_value(value: Enclosure | Listing | Vector, truth: bool = False) -> Any:
+def plain_value(value: Enclosure | Listing | Vector, truth: bool = False) -> PlainValue:
     """A number, a truth value or a list of them; `low` and `high` for what is known only within wide limits."""
     if isinstance(value, Vector):
         return [finite(coordinate) for coordinate in value.tolist()]
     if isinstance(value, Listing):
-        entries = [plain_value(entry, truth) for entry in value.entries]
+        entries = [_plain_number(entry, truth) for entry in value.entries]
         return entries if value.count is None else entries[0]
+    return _plain_number(value, truth)
+
+
+def _plain_number(value: Enclosure, truth: bool) -> PlainNumber:
     if truth:
         return None if value.integer is None else bool(value.integer)
     if value.integer is not None and abs(value.integer) <= 2**53:
@@ -169,9 +219,9 @@ def plain_value(value: Enclosure | Listing | Vector, truth: bool = False) -> Any
     return {"low": estimate.low, "high": estimate.high} if estimate.value is None else estimate.value
 
 
-def brief(value: Any) -> str:
+def brief(value: PlainValue) -> str:
     """A plain value in a few characters."""
-    if isinstance(value, list):
+    if isinstance(value, Sequence):
         if len(value) <= 6:
             return "(" + ", ".join(map(brief, value)) + ")"
         numbers = [entry for entry in value if isinstance(entry, int | float)]

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
 from dataclasses import replace
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING
 
 from boundcheck.checks.case import Case
 from boundcheck.checks.check import Check, checks_of
+from boundcheck.checks.options import METHODS, Method
 from boundcheck.checks.result import Hypothesis, Result, Results, severity
 from boundcheck.checks.rounds import settle
 from boundcheck.claims.catalogue import catalogue
@@ -20,19 +22,66 @@ from boundcheck.problems import values
 from boundcheck.problems.files import as_problem
 from boundcheck.problems.problem import Problem
 
-METHODS = ("auto", "exact", "monte-carlo")
+if TYPE_CHECKING:
+    from distributed import Client
 
 ClaimLike = Claim | str | PathLike[str]
 ProblemLike = Problem | str | PathLike[str]
 
 
-def verify(claim: ClaimLike, problem: ProblemLike, **options: Any) -> Result:
-    """Check one claim. Of several absorbing sets the worst is returned. The options are those of `verify_all`.
+def verify(
+    claim: ClaimLike,
+    problem: ProblemLike,
+    *,
+    method: Method = "auto",
+    seed: int = 0,
+    risk: float = 1e-6,
+    budget: float = 1.0,
+    workers: int | None = None,
+    executor: "Executor | Client | None" = None,
+    progress: Progress = lambda what, share: None,
+) -> Result:
+    """Check whether a claim is true on one problem, and how tight it is.
+
+    The claim is about every step, every value of its parameters and every second start, unless the problem gives
+    `steps`, `parameters` or `v0`.
+
+    Args:
+        claim: a `Claim`, a catalogue id, or the path of a claim file.
+        problem: a `Problem`, or the path of a problem file.
+        method: "exact" never samples; "monte-carlo" samples even where an exact method applies.
+        seed: for the chains. The same inputs and seed give the same numbers.
+        risk: the probability, at most, that any statistical limit is wrong.
+        budget: the work allowed to each simulation, in multiples of the default of about 15 seconds.
+        workers: threads for the chains; by default one for each CPU.
+        executor: a `concurrent.futures.Executor` or a Dask client, to run the chains on. No number depends on it.
+        progress: called now and then with what is being simulated, and the share of its budget that is spent.
+
+    Returns:
+        A `Result`. Its `verdict` is "holds" or "violated" where certified limits show that, "not-refuted" where they
+        overlap, and "not-applicable" where a hypothesis fails. If only a range was shown to hold, `coverage` has it.
+        `ratio` is measured/bound at the worst point. Of several absorbing sets, the worst is returned.
+
+    Raises:
+        BoundcheckError: on bad input.
+        Interrupted: on Ctrl-C. Its `finished` is a list with the results so far.
 
     Example:
-        verify("stationary-error", Quadratic([1, 3], [0, 1], eta="1/4")).verdict
+        >>> result = bc.verify("needell-distance", bc.Quadratic([1, 3], [0, 1], eta="1/4"))
+        >>> result.verdict, result.ratio, result.at
+        ('holds', 0.4, {'k': 1})
     """
-    results = verify_all([claim], problem, **options)
+    results = verify_all(
+        [claim],
+        problem,
+        method=method,
+        seed=seed,
+        risk=risk,
+        budget=budget,
+        workers=workers,
+        executor=executor,
+        progress=progress,
+    )
     return max(results, key=severity)
 
 
@@ -40,35 +89,48 @@ def verify_all(
     claims: Iterable[ClaimLike] | None,
     problem: ProblemLike,
     *,
-    method: str = "auto",
+    method: Method = "auto",
     seed: int = 0,
     risk: float = 1e-6,
     budget: float = 1.0,
     workers: int | None = None,
-    executor: Any = None,
+    executor: "Executor | Client | None" = None,
     progress: Progress = lambda what, share: None,
     inspect: Callable[[Result, list[Case]], None] = lambda result, cases: None,
 ) -> list[Result]:
-    """One result for each claim and absorbing set.
+    """Check several claims on one problem, as `verify` does. They share its simulations and the risk.
 
     Args:
-        claims: claims, catalogue ids or files. None is every true theorem in the catalogue.
+        claims: claims, catalogue ids or paths. None is every true theorem in the catalogue.
+        problem: a `Problem`, or the path of a problem file.
         method: "exact" never samples; "monte-carlo" samples even where an exact method applies.
-        risk: the probability, at most, that any statistical limit among the results is wrong.
-        budget: the work allowed to each simulation, in multiples of the default.
+        seed: for the chains. The same inputs and seed give the same numbers.
+        risk: the probability, at most, that any statistical limit is wrong.
+        budget: the work allowed to each simulation, in multiples of the default of about 15 seconds.
         workers: threads for the chains; by default one for each CPU.
         executor: a `concurrent.futures.Executor` or a Dask client, to run the chains on. No number depends on it.
+        progress: called now and then with what is being simulated, and the share of its budget that is spent.
         inspect: called with each result and the cases behind it, once every result is made.
 
-    Ctrl-C raises `Interrupted`, with the results so far.
+    Returns:
+        A `Result` for each claim, in order. A claim on absorbing sets has one for each set.
+
+    Raises:
+        BoundcheckError: on bad input.
+        Interrupted: on Ctrl-C. Its `finished` has the results so far.
+
+    Example:
+        >>> results = bc.verify_all(["one-step", "local-error"], bc.Quadratic([1, 3], [0, 1], eta="1/4"))
+        >>> [result.verdict for result in results]
+        ['holds', 'holds']
     """
     check_options(method, seed, risk, budget)
     workers = None if workers is None else values.count(workers, "workers")
+    effort = Effort(values.count(seed, "seed", least=0), budget, workers, progress)
     if executor is not None:
         from boundcheck.cluster import Workers
 
-        executor = Workers.of(executor, workers)
-    effort = Effort(values.count(seed, "seed", least=0), budget, workers, progress, executor)
+        effort = replace(effort, executor=Workers.of(executor, workers))
     chosen = [entry.id for entry in catalogue() if entry.expect == "holds"] if claims is None else claims
     whole, checks = ProblemCache(as_problem(problem), effort), list[Check]()
     loaded = [load_claim(claim) for claim in chosen]

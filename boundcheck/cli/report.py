@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -16,6 +17,9 @@ from boundcheck.cli.inputs import (
 from boundcheck.cli.options import FILE, json_option, risk_option, seed_option, set_option
 from boundcheck.cli.verify import status_of
 from boundcheck.errors import BoundcheckError
+
+if TYPE_CHECKING:
+    from boundcheck.checks.options import Method
 
 
 @click.command
@@ -41,7 +45,7 @@ def report(
     title: str,
     etas: int,
     seconds: float,
-    method: str,
+    method: "Method",
     seed: int,
     risk: float,
     budget: float,

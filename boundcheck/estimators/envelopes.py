@@ -123,7 +123,7 @@ def _by_mean_square_factor(
     if v0 == "anywhere":
         yield Envelope.geometric(steps, spectrum(steps.first), rate)
     else:
-        yield Envelope.geometric(steps, solved.by_moments(cache, observable, Instant(steps.first, v0)).mean, rate)
+        yield Envelope.geometric(steps, solved.mean_by_moments(cache, observable, Instant(steps.first, v0)), rate)
 
 
 def _by_moments(cache: ProblemCache, observable: Observable, steps: StepRange, v0: SecondStart) -> Iterator[Envelope]:
@@ -167,7 +167,7 @@ def _of_averages(cache: ProblemCache, observable: Observable, steps: StepRange, 
 
     def average(inner: Observable) -> Envelope:
         whole = Observable(opaque("avg", inner.tree), inner.constant)
-        so_far = solved.by_moments(cache, whole, Instant(steps.first, v0)).mean
+        so_far = solved.mean_by_moments(cache, whole, Instant(steps.first, v0))
         return mean_over_steps(cache, inner, steps, v0).envelopes[-1].running_mean(so_far)
 
     def scaled(*factors: Envelope | Enclosure) -> Envelope | Enclosure:

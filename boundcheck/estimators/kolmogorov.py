@@ -37,7 +37,11 @@ def between_tails(first: Intervals, second: Intervals) -> Enclosure:
 
 
 class Kolmogorov(Quantity):
-    """The first block of chains chooses the thresholds. Limits on the later ones are Dvoretzky–Kiefer–Wolfowitz's."""
+    """The first block of chains chooses the thresholds, and the later ones are counted against them.
+
+    From n samples, a distribution function is off by more than t somewhere with probability at most 2·exp(−2nt²). That
+    is the inequality of Dvoretzky, Kiefer and Wolfowitz, with Massart's constant.
+    """
 
     def __init__(self, cache: ProblemCache, first: Observable, second: Observable, instant: Instant) -> None:
         super().__init__(cache, _UNIT, _UNIT)

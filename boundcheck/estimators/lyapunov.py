@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 
 class Lyapunov(Quantity):
-    """Enclosed by the maps' own rates, and on an absorbing set by the grid. Simulation only estimates it."""
+    """A step scales a tangent by a factor from l_i to L_i, so the exponent lies between the means of their logarithms.
+
+    On an absorbing set the grid narrows that. Simulation only estimates it.
+    """
 
     def __init__(self, cache: ProblemCache) -> None:
         rates = (cache.stability.least_factors, cache.stability.lipschitz_constants)

@@ -60,6 +60,8 @@ class SampledMean(Quantity):
 
 
 class Mean(SampledMean):
+    """The mean of an observable: from its known range, then from the exact methods in turn, and then from chains."""
+
     def __init__(self, cache: ProblemCache, observable: Observable, instant: Instant, trivial: Enclosure = ANY) -> None:
         self.observable, self.instant = observable, Instant() if W_INF in observable.needs else instant
         support = cache.ranges.of(observable, self.instant).within(trivial)
@@ -74,7 +76,7 @@ class Mean(SampledMean):
     def _solve(self, entries: int) -> None:
         cache, observable, instant = self.cache, self.observable, self.instant
         methods: dict[str, Callable[[], Enclosure]] = {
-            "moment equations": lambda: solved.by_moments(cache, observable, instant).mean,
+            "moment equations": lambda: solved.mean_by_moments(cache, observable, instant),
             "enumeration": lambda: solved.by_enumeration(cache, observable, instant, entries).mean().enclosure(),
             "the transfer operator": lambda: self._on_grid,
             "moment equations from w_star": lambda: solved.stationary_floor_by_moments(cache, observable),

@@ -5,6 +5,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from boundcheck.algorithms.variants import BUILT_IN, require
 from boundcheck.arithmetic.arrays import squared_norms
 from boundcheck.arithmetic.enclosure import ANY, NON_NEGATIVE, Enclosure
 from boundcheck.arithmetic.intervals import Intervals
@@ -48,7 +49,7 @@ class Pointwise:
         return (total * (self.problem.variance_factor / losses.n_data)).clip(0)
 
     def variance_range(self, distance: Enclosure, inside: bool) -> Enclosure:
-        """A sample's gradient less F's is as smooth as their curvatures are apart."""
+        """For one sample, the root of the variance is at most σ + κ·distance, where κ bounds the Hessian of f_j − F."""
         problem, samples = self.problem, self.problem.by_sample
         if not (self.stability.centred and (inside or problem.region is None)):
             return NON_NEGATIVE
@@ -56,7 +57,9 @@ class Pointwise:
         return Enclosure.between(0, problem.variance_factor * (problem.sigma_sample + apart * distance) ** 2)
 
     def log_stretch(self, points: Intervals) -> Intervals:
+        """The mean over the maps of log‖I − η·Hessian‖."""
         problem, losses = self.problem, self.problem.losses
+        require(problem.variants, BUILT_IN, "the Jacobian of a gradient step")
         if not isinstance(losses, FormulaLosses) or not 0 < len(problem.batches or ()) <= _MOST_MAPS:
             known = self.log_stretch_range(NON_NEGATIVE, inside=False)
             return Intervals.of(known).rearranged(lambda end: np.full(len(points), end))
@@ -65,7 +68,9 @@ class Pointwise:
         return reduce(Intervals.__add__, map(Intervals.__mul__, logs, problem.p_i.entries))
 
     def log_stretch_range(self, distance: Enclosure, inside: bool) -> Enclosure:
+        """A Jacobian's norm is at most L_i, and at least l_i or any eigenvalue that it has at every point."""
         problem, stability = self.problem, self.stability
+        require(problem.variants, BUILT_IN, "the Jacobian of a gradient step")
         if not (inside or problem.region is None):
             return ANY
         floors = stability.least_factors

@@ -14,10 +14,20 @@ QUICK_ENUMERATION, THOROUGH_ENUMERATION = 1 << 12, 1 << 20  # array entries
 
 
 class Quantity:
+    """A number about the chain's law, such as E(x). This base class is one of which only a range is known.
+
+    Attributes:
+        certain: the enclosure that holds without any risk.
+        trivial: a range that is known beforehand, so that a bound which it implies is vacuous.
+        methods: the exact methods that narrowed `certain`.
+        risk: the probability, at most, that the limits from sampling are wrong.
+        chains: how many it has been shown.
+    """
+
     def __init__(self, cache: ProblemCache, known: Enclosure = ANY, trivial: Enclosure = ANY) -> None:
         self.cache = cache
-        self.certain = known  # what holds without any risk
-        self.trivial = trivial  # a bound that this implies says nothing
+        self.certain = known
+        self.trivial = trivial
         self.methods: list[str] = []
         self.experiment: Experiment | None = None
         self.risk, self.chains = 0.0, 0
@@ -34,7 +44,7 @@ class Quantity:
 
     def narrow(self, enclosure: Enclosure, method: str) -> None:
         if enclosure.low > self.certain.low or enclosure.high < self.certain.high or enclosure.estimate is not None:
-            self.methods += [method] * (method not in self.methods)
+            self.methods = list(dict.fromkeys([*self.methods, method]))
         self.certain = self.certain.within(enclosure)
 
     def narrowed(self, limits: Enclosure) -> Enclosure:

@@ -1,10 +1,12 @@
 """Moments and enumeration, applied to an observable. Each raises `Unknown` where it does not apply."""
 
+import operator
 from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import Any
 
 import numpy as np
+import sympy
 
 from boundcheck.arithmetic.arrays import Array, concatenate, identity, zeros
 from boundcheck.arithmetic.enclosure import Enclosure
@@ -13,53 +15,102 @@ from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.instant import Instant, SecondStart
-from boundcheck.estimators.observable import GAP, GRADIENT, MEAN, OFFSET, SECOND, V_MINUS_W, W_INF, Observable
+from boundcheck.estimators.observable import GAP, GRADIENT, MEAN, OFFSET, SECOND, STATE, V_MINUS_W, W_INF, Observable
 from boundcheck.exact.forms import Form, Length, Quadric
 from boundcheck.exact.moments import second_moments
 from boundcheck.exact.recursion import Recursion
-from boundcheck.formula.evaluator import OPERATIONS, Operation
+from boundcheck.formula.algebra import mentions
+from boundcheck.formula.evaluator import OPERATIONS, Operation, head
 from boundcheck.problems.affine import AffineLosses
 
+_ARITHMETIC = ("Add", "Mul", "Pow", "norm", "dot", "avg", "where", GAP, GRADIENT)
 _BLOCKS = {"offset": {OFFSET, SECOND, MEAN}, "spread": {V_MINUS_W, SECOND}, "total": {MEAN}}
 
 
-def by_moments(cache: ProblemCache, observable: Observable, instant: Instant) -> Any:
-    """The observable as a `Form`, a `Quadric` or a `Length`."""
-    operations = _on_forms(cache)
-    if GAP not in operations:
+Polynomial = Form | Quadric | Length
+
+
+def by_moments(cache: ProblemCache, observable: Observable, instant: Instant) -> Polynomial:
+    """The observable as a polynomial in a state whose moments are known."""
+    if not _has_affine_gradients(cache):
         if instant.k == 1 and observable.needs == {OFFSET} and not observable.averaged:
-            return _polynomial(lambda: observable.on({OFFSET: _after_one_step(cache)}, operations))
+            return _polynomial(cache, observable, {OFFSET: _after_one_step(cache)})
         raise Unknown("beyond one step, moment equations need quadratic losses with a minimiser")
 
     def average(inner: Observable) -> Quadric:
-        return Quadric.with_mean(inner.on(_forms(cache, inner, instant, averaged=True), operations).mean + 0)
+        return Quadric.with_mean(_mean(_polynomial(cache, inner, _forms(cache, inner, instant, averaged=True))))
 
-    return _polynomial(lambda: observable.on(_forms(cache, observable, instant), operations, average))
+    _require_arithmetic(observable.tree)  # before any moment is worked out
+    return _polynomial(cache, observable, _forms(cache, observable, instant), average)
+
+
+def mean_by_moments(cache: ProblemCache, observable: Observable, instant: Instant) -> Enclosure:
+    return _mean(by_moments(cache, observable, instant))
+
+
+def form_by_moments(cache: ProblemCache, observable: Observable, instant: Instant) -> Form:
+    """Of an observable that is a vector."""
+    if not isinstance(form := by_moments(cache, observable, instant), Form):
+        raise Unknown("the observable is not a vector of degree 1")
+    return form
+
+
+def _mean(polynomial: Polynomial) -> Enclosure:
+    if isinstance(polynomial, Form):
+        raise Unknown("the observable is not a number")
+    return polynomial.mean
+
+
+def _has_affine_gradients(cache: ProblemCache) -> bool:
+    return isinstance(cache.problem.losses, AffineLosses) and cache.stability.centred
+
+
+def _polynomial(
+    cache: ProblemCache,
+    observable: Observable,
+    state: Mapping[str, Form],
+    average: Callable[[Observable], Quadric] | None = None,
+) -> Polynomial:
+    _require_arithmetic(observable.tree)
+    if not isinstance(value := observable.on(state, _on_forms(cache), average), Polynomial):
+        raise Unknown("the observable is not random here")
+    return value
+
+
+def _require_arithmetic(tree: sympy.Basic) -> None:
+    """The random parts may go only through operations that can keep the degree at 2."""
+    if STATE.isdisjoint(mentions(tree)) or tree.is_Symbol:
+        return
+    is_chosen_at_random = head(tree) == "where" and not STATE.isdisjoint(mentions(tree.args[0]))
+    if head(tree) not in _ARITHMETIC or is_chosen_at_random:
+        raise Unknown("the observable is not a polynomial of degree 2")
+    for part in tree.args:
+        _require_arithmetic(part)
 
 
 def _on_forms(cache: ProblemCache) -> Mapping[str, Operation]:
+    def of_degree_two(operation: Operation) -> Operation:
+        """Python raises `TypeError` where the polynomials decline an operator, as for a product of degree 3."""
+
+        def apply(*arguments: object) -> object:
+            try:
+                return operation(*arguments)
+            except TypeError:
+                raise Unknown("the observable is not a polynomial of degree 2") from None
+
+        return apply
+
+    operations = {name: OPERATIONS[name] for name in ("norm", "dot")}
+    operations |= {"Add": of_degree_two(OPERATIONS["Add"]), "Mul": of_degree_two(OPERATIONS["Mul"])}
+    operations["Pow"] = of_degree_two(operator.pow)
     losses = cache.problem.losses
     if not (isinstance(losses, AffineLosses) and cache.stability.centred):
-        return OPERATIONS
+        return operations
 
-    def slope(x: Form) -> Form:
+    def gradient(x: Form) -> Form:
         return x.through(losses.hessian, lambda: cache.problem.L)
 
-    return {
-        **OPERATIONS,
-        GAP: lambda x: x.dot(slope(x), aligned=True) * (Enclosure.of(1) / 2),
-        GRADIENT: slope,
-    }
-
-
-def _polynomial(compute: Callable[[], Any]) -> Any:
-    try:
-        value = compute()
-    except (TypeError, AttributeError):  # an operation that these values do not have
-        value = None
-    if not isinstance(value, Form | Quadric | Length):
-        raise Unknown("the observable is not a polynomial of degree 2")
-    return value
+    return operations | {GAP: lambda x: x.dot(gradient(x), aligned=True) * (Enclosure.of(1) / 2), GRADIENT: gradient}
 
 
 def _after_one_step(cache: ProblemCache) -> Form:
@@ -102,11 +153,10 @@ def _state_forms(cache: ProblemCache, observable: Observable, moments: Array, k:
 
 def as_quadric(cache: ProblemCache, observable: Observable, v0: SecondStart, k: Enclosure) -> Quadric:
     """The observable at these steps, as a quadratic form in the recursion's state."""
-    operations = _on_forms(cache)
-    if GAP not in operations or observable.averaged:
+    if not _has_affine_gradients(cache) or observable.averaged:
         raise Unknown("moment equations need quadratic losses with a minimiser")
     forms = _state_forms(cache, observable, cache.moments.at_start(blocks_of(observable), v0), k)
-    if not isinstance(quadric := _polynomial(lambda: observable.on(forms, operations)), Quadric):
+    if not isinstance(quadric := _polynomial(cache, observable, forms), Quadric):
         raise Unknown("the observable is not a number of degree 2")
     return quadric
 
@@ -199,7 +249,6 @@ def stationary_floor_by_moments(cache: ProblemCache, observable: Observable) -> 
     def after(k: int) -> Enclosure:
         moments = recursion.after(k, start)
         state = {W_INF: Form(identity(len(moments), moments)[:-1], moments)}
-        mean: Enclosure = _polynomial(lambda: observable.on(state, _on_forms(cache))).mean
-        return mean
+        return _mean(_polynomial(cache, observable, state))
 
     return Enclosure.between(reduce(Enclosure.maximum, (after(4**power) for power in range(2, 7))), np.inf)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from boundcheck.arithmetic.enclosure import ANY, NON_NEGATIVE, Enclosure
 from boundcheck.arithmetic.vector import Vector
@@ -25,6 +24,7 @@ class Span:
     inside: bool = False  # it is the offset of a point of the problem's region
 
     def __add__(self, other: Span | Vector) -> Span:
+        """By the triangle inequality, ||x| − |y|| ≤ |x + y| ≤ |x| + |y|."""
         theirs = other.norm()
         return Span(Enclosure.between(abs(self.length - theirs), self.length + theirs))
 
@@ -38,6 +38,7 @@ class Span:
         return self.length
 
     def dot(self, other: Span | Vector) -> Enclosure:
+        """By the Cauchy–Schwarz inequality."""
         most = self.length * other.norm()
         return Enclosure.between(-most, most)
 
@@ -45,9 +46,10 @@ class Span:
 Spans = Mapping[str, Span]  # by the names of the state
 
 
-def _scaled(*factors: Any) -> Any:
+def _scaled(*factors: Span | Vector | Enclosure) -> Span | Enclosure:
     """A fixed vector times a number of which only the range is known is a span too."""
-    return OPERATIONS["Mul"](*(Span(f.norm()) if isinstance(f, Vector) else f for f in factors))
+    product: Span | Enclosure = OPERATIONS["Mul"](*(Span(f.norm()) if isinstance(f, Vector) else f for f in factors))
+    return product
 
 
 def span_operations(stability: Stability, pointwise: Pointwise) -> Mapping[str, Operation]:
@@ -60,6 +62,7 @@ def span_operations(stability: Stability, pointwise: Pointwise) -> Mapping[str, 
             return None
 
     def gap(offset: Span) -> Enclosure:
+        """By Taylor's theorem, F − F_star lies between μ·r²/2 and L·r²/2 at the distance r from w_star."""
         known = problem.losses.gap_ceiling(offset.length, Enclosure.of(stability.anchor_size))
         if isinstance(problem, AbsorbingSet):
             known = Enclosure.between(0, problem.largest_gap) if offset.inside else ANY
@@ -67,6 +70,7 @@ def span_operations(stability: Stability, pointwise: Pointwise) -> Mapping[str, 
         return known if bend is None else known.within(bend * offset.length**2 / 2)
 
     def slope(offset: Span) -> Span:
+        """Likewise |∇F| ≤ L·r, and |∇F| ≥ μ·r if μ is positive."""
         bend = curvature(offset)
         return Span(NON_NEGATIVE if bend is None else abs(bend) * offset.length)
 

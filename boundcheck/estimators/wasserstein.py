@@ -38,6 +38,11 @@ def coupling_cost(first: Observable, second: Observable, order: int) -> Observab
 
 
 class Wasserstein(Quantity):
+    """For any coupling, W_p(X, Y)^p ≤ E|X − Y|^p, by definition. For any 1-Lipschitz g, W_p ≥ W_1 ≥ E g(Y) − E g(X).
+
+    The second is the easy half of Kantorovich–Rubinstein duality. The coupling runs both chains on the same batches.
+    """
+
     def __init__(
         self, cache: ProblemCache, first: Observable, second: Observable, instant: Instant, order: int
     ) -> None:
@@ -77,11 +82,14 @@ class Wasserstein(Quantity):
             self.narrow(_between_atoms(x, y, self.order), "enumeration")
 
     def _floor_by_moments(self) -> Enclosure:
-        """The distance between the means; for W2, that between the standard deviations too."""
-        means: Enclosure = solved.by_moments(self.cache, self.apart, self.instant).mean.norm()
+        """W1 ≥ |E X − E Y|, and W2² ≥ |E X − E Y|² + (s_X − s_Y)², where s is the root of the total variance.
+
+        The first is Jensen's inequality, and the second is the triangle inequality in mean square.
+        """
+        means: Enclosure = solved.form_by_moments(self.cache, self.apart, self.instant).mean.norm()
         if self.order == 1:
             return means
-        forms = (solved.by_moments(self.cache, each, self.instant) for each in self.pair)
+        forms = (solved.form_by_moments(self.cache, each, self.instant) for each in self.pair)
         first, second = ((x.dot(x).mean - x.mean.dot(x.mean)).at_least(0).sqrt() for x in forms)
         apart: Enclosure = first - second
         return (means**2 + apart**2).sqrt()
@@ -93,7 +101,8 @@ class Wasserstein(Quantity):
         self.experiment = experiment_for(
             self.cache, self.instant, self.coupling.observable if self._one_coupling else None
         )
-        self.experiment.admit(self, self.instant.k, [self.coupling.observable, *self.pair * (not self._one_coupling)])
+        compared = () if self._one_coupling else self.pair
+        self.experiment.admit(self, self.instant.k, [self.coupling.observable, *compared])
 
     def observe(self, snapshot: Snapshot) -> None:
         self.coupling.observe(snapshot)

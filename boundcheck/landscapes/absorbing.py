@@ -6,10 +6,11 @@ import math
 from collections.abc import Sequence
 from functools import cached_property, reduce
 from itertools import product
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from boundcheck.algorithms.variants import PLAIN_SGD, require
 from boundcheck.arithmetic.arrays import entries, pack
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
@@ -25,11 +26,14 @@ MOST_SETS = 256
 
 
 class Landscape:
-    """Each coordinate's wells. The absorbing sets are their products, which may be far too many to list."""
+    """Each coordinate's wells. The absorbing sets are their products, which may be far too many to list.
+
+    This is the gate of the folder. The grid, the walks, the pullback and the diffusion are mathematics of plain SGD,
+    and are reached through a landscape. For any other method of stepping, making one raises `Unknown`.
+    """
 
     def __init__(self, problem: Problem) -> None:
-        if unusual := sorted(problem.variants - {"replacement"}):
-            raise Unknown(f"absorbing sets are found for plain SGD, and this problem has {' and '.join(unusual)}")
+        require(problem.variants, PLAIN_SGD, "the theory of absorbing sets")
         self.problem, self._curves = problem, problem.losses.curves()
         self.coordinates = [Coordinate.of(row, problem.batch, problem.method.replacement) for row in self._curves]
         self.wells = [wells_of(coordinate) for coordinate in self.coordinates]
@@ -69,7 +73,7 @@ class Landscape:
         places = ({curve: place for place, curve in enumerate(each.curves)} for each in self.coordinates)
         return [np.array([place[curve] for curve in row]) for place, row in zip(places, self._curves, strict=True)]
 
-    def mixtures(self, coordinate: int, batches: Any) -> Counts:
+    def mixtures(self, coordinate: int, batches: ArrayLike) -> Counts:
         """How many of each of a coordinate's curves each batch takes."""
         kinds = self._kinds[coordinate][np.asarray(batches)]
         table = np.zeros((len(kinds), len(self.coordinates[coordinate].curves)), dtype=np.int64)

@@ -1,9 +1,9 @@
 """The probability that the chain ends in each well, and in each absorbing set."""
 
 from functools import cache, cached_property, lru_cache, reduce
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Floats, Intervals
@@ -52,7 +52,7 @@ class Basins:
         """From where each path is after a few steps. By then most are decided, which leaves little to guess."""
         problem = self.landscape.problem
         paths = Paths(stability_of(problem), problem.w0)
-        points = paths.at(min(paths.depth(_PATH_ENTRIES), 16) * (problem.d > 1))
+        points = paths.at(min(paths.depth(_PATH_ENTRIES), 16) if problem.d > 1 else 0)
         return [self.along(c, points[:, c]) for c in range(problem.d)]
 
     @cached_property
@@ -63,7 +63,10 @@ class Basins:
         return [{well: chance.enclosure() for well, chance in each.items()} for each in found]
 
     def of_set(self, part: AbsorbingSet) -> Enclosure:
-        """The coordinates share their batches, so this is no product. Fréchet's inequalities bound it."""
+        """The coordinates share their batches, so this is no product.
+
+        By Fréchet's inequalities, d events of chances p_c all happen with a chance from Σ p_c − (d − 1) to min p_c.
+        """
         if self.landscape.count == 1:
             return Enclosure.of(1)
         chances = [each[well] for each, well in zip(self._soon, part.wells, strict=True)]
@@ -98,7 +101,7 @@ def _shares(problem: Problem, sets: list[AbsorbingSet]) -> list[float | None]:
     """Of simulated chains, unless many are still on their way."""
     from boundcheck.engine.simulate import simulate
 
-    def within(points: Floats, low: Any, high: Any) -> Any:
+    def within(points: Floats, low: Floats | float, high: Floats | float) -> NDArray[np.bool_]:
         return (low <= points) & (points <= high)
 
     for steps in (64, 512, _MOST_STEPS):

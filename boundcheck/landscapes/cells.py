@@ -6,9 +6,10 @@ any number of times, even if each cell takes the highest value that its image to
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import EPSILON, Floats, Intervals
@@ -16,6 +17,8 @@ from boundcheck.landscapes.wells import Well
 from boundcheck.problems.coordinate import Counts
 
 WORK = 1e8  # cell visits in one repeated application
+
+Entry = TypeVar("Entry", np.float64, np.bool_)
 
 
 class Axis:
@@ -37,10 +40,10 @@ class Axis:
             np.minimum(self.first + shift, self.last) for shift in range((self.last - self.first).max() + 1)
         ]
 
-    def cell_of(self, points: Any) -> Any:
-        return np.searchsorted(self.edges[1:-1], points, side="right")
+    def cell_of(self, points: Floats | float) -> Counts:
+        return np.asarray(np.searchsorted(self.edges[1:-1], points, side="right"))
 
-    def inside(self, well: Well) -> Any:
+    def inside(self, well: Well) -> NDArray[np.bool_]:
         """Which cells lie within a well."""
         return (self.cells.low >= well.low.floats[1]) & (self.cells.high <= well.high.floats[0])
 
@@ -62,7 +65,7 @@ class Grid:
         places = np.indices(self.shape).reshape(len(self.shape), -1, 1)
         return Intervals.concatenate([axis.cells[place] for axis, place in zip(self.axes, places, strict=True)], axis=1)
 
-    def highest(self, values: Any) -> Any:
+    def highest(self, values: NDArray[Entry]) -> NDArray[Entry]:
         """For each map and cell, the highest value that the image touches."""
         highest = _highest_along(values, self.axes[0].touched, 0)
         for number, axis in enumerate(self.axes[1:], start=1):
@@ -70,7 +73,7 @@ class Grid:
                 highest[i] = _highest_along(row, [touched[i] for touched in axis.touched], number)
         return highest
 
-    def averaged(self, by_map: Any) -> Floats:
+    def averaged(self, by_map: Floats) -> Floats:
         return np.einsum("i,i...->...", self.weights, by_map)  # type: ignore[no-any-return]
 
     def upper_mean(self, values: Floats) -> float:
@@ -89,7 +92,7 @@ class Grid:
         return Enclosure.between(-self.upper_mean(-values.low), self.upper_mean(values.high))
 
 
-def _highest_along(values: Any, touched: Sequence[Counts], axis: int) -> Any:
+def _highest_along(values: NDArray[Entry], touched: Sequence[Counts], axis: int) -> NDArray[Entry]:
     highest = values.take(touched[0], axis)
     for places in touched[1:]:
         np.maximum(highest, values.take(places, axis), out=highest)

@@ -14,8 +14,8 @@ import numpy as np
 
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.errors import Unknown
+from boundcheck.landscapes.absorbing import Landscape
 from boundcheck.landscapes.slopes import slope_of
-from boundcheck.problems.coordinate import Coordinate
 from boundcheck.problems.problem import Problem
 
 _NODES = 2048  # between two landmarks
@@ -48,7 +48,8 @@ class Marginal:
 class Diffusion:
     """Of one coordinate."""
 
-    def __init__(self, problem: Problem, coordinate: Coordinate) -> None:
+    def __init__(self, landscape: Landscape, axis: int) -> None:
+        problem, coordinate = landscape.problem, landscape.coordinates[axis]
         self.eta, self._factor = float(problem.eta), float(problem.variance_factor)
         self._mean = slope_of(coordinate.mean)
         self._slopes = [
@@ -79,13 +80,13 @@ class Diffusion:
         at_edges, at_middles = (-2 * drift / (self.eta * v) for drift, v in zip(drifts, variances, strict=True))
         rises = lengths * (at_edges[:-1] + 4 * at_middles + at_edges[1:]) / 6  # of Φ, by Simpson's rule
         half_rises = lengths * (5 * at_edges[:-1] + 8 * at_middles - at_edges[1:]) / 24
-        # The line falls into stretches of noisy cells and of silent ones, which the drift alone crosses.
+        # The line falls into segments of noisy cells and of silent ones, which the drift alone crosses.
         is_noisy = np.isfinite(rises) & (variances[0][:-1] < np.inf) & (variances[0][1:] < np.inf)
         inward = np.sign(np.mean(landmarks) - middles)  # for where the slopes overflow
         heading = np.where(np.isfinite(drifts[1]), np.sign(drifts[1]), inward)
         cuts = np.flatnonzero((is_noisy[1:] != is_noisy[:-1]) | ~is_noisy[1:] & (heading[1:] != heading[:-1])) + 1
-        stretches = [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(lengths)])]
-        line = _Line(edges, is_noisy, heading, rises, stretches)
+        segments = [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(lengths)])]
+        line = _Line(edges, is_noisy, heading, rises, segments)
         masses = np.zeros(len(lengths))
         for cells, chance in line.ends_from(start):
             potential = line.potential(cells)
@@ -94,7 +95,7 @@ class Diffusion:
             masses[cells] += chance * _shares(logs, middle_logs, lengths[cells])
         if not masses[np.abs(middles - np.mean(landmarks)) > _FARTHEST * width / 10].sum() < 1e-6:
             raise Unknown("its tails are too heavy for a stationary law to be found")
-        return Marginal(edges, masses, sum(map(line.is_closed, stretches)))
+        return Marginal(edges, masses, sum(map(line.is_closed, segments)))
 
     def _dips(self, x: Floats) -> list[float]:
         """The deepest local minima of the variance, to the last digit, since one of them may be a zero."""
@@ -114,13 +115,13 @@ class Diffusion:
 
 @dataclass(frozen=True)
 class _Line:
-    """Which stretches the diffusion ends in."""
+    """Which segments the diffusion ends in."""
 
     edges: Floats
     is_noisy: np.ndarray[tuple[int], np.dtype[np.bool_]]
     heading: Floats  # of the drift in each cell
     rises: Floats
-    stretches: list[slice]
+    segments: list[slice]
 
     def exits(self, cells: slice) -> tuple[bool, bool]:
         """Whether it can be left on the left, and on the right."""
@@ -138,10 +139,10 @@ class _Line:
         return np.concatenate([-np.cumsum(rises[:middle][::-1])[::-1], [0], np.cumsum(rises[middle:])])
 
     def ends_from(self, start: float) -> list[tuple[slice, float]]:
-        """The closed stretches that it reaches, with their probabilities."""
+        """The closed segments that it reaches, with their probabilities."""
         edge = int(np.searchsorted(self.edges, start))
-        place = next(place for place, cells in enumerate(self.stretches) if edge < cells.stop)
-        cells = self.stretches[place]
+        place = next(place for place, cells in enumerate(self.segments) if edge < cells.stop)
+        cells = self.segments[place]
         left, right = self.exits(cells)
         if not (left and right):
             return [(self._followed(place, right - left), 1)]
@@ -151,8 +152,8 @@ class _Line:
         return [(self._followed(place - 1, -1), 1 - rightward), (self._followed(place + 1, 1), rightward)]
 
     def _followed(self, place: int, direction: int) -> slice:
-        while 0 <= place < len(self.stretches):
-            if self.is_closed(cells := self.stretches[place]):
+        while 0 <= place < len(self.segments):
+            if self.is_closed(cells := self.segments[place]):
                 return cells
             if not self.exits(cells)[direction > 0]:
                 raise Unknown("it comes to rest at a point where its noise vanishes, and has no density")

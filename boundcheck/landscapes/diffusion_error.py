@@ -68,7 +68,7 @@ def windows(spans: Sequence[Sequence[float]]) -> list[list[float]]:
 
 def _along(landscape: Landscape, coordinate: int, chances: Sequence[float | None]) -> Along:
     problem, spans = landscape.problem, [(float(well.low), float(well.high)) for well in landscape.wells[coordinate]]
-    diffusion = Diffusion(problem, landscape.coordinates[coordinate])
+    diffusion = Diffusion(landscape, coordinate)
     law = diffusion.settled(problem.w0.tolist()[coordinate], np.ravel(spans).tolist())
     ends = np.ravel(windows(spans))
     parts = (np.linspace(*pair, _GAP_BINS if n % 2 else _BINS, endpoint=False) for n, pair in enumerate(pairwise(ends)))

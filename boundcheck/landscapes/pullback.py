@@ -5,14 +5,15 @@ only narrows them, and they close on one point.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Floats, Intervals
 from boundcheck.formula.polynomial import Polynomial
-from boundcheck.landscapes.slopes import slope_of
+from boundcheck.landscapes.absorbing import Landscape
+from boundcheck.landscapes.slopes import Points, slope_of
 from boundcheck.landscapes.wells import Well
 from boundcheck.problems.problem import Problem
 
@@ -43,16 +44,16 @@ def past_batches(problem: Problem, seed: int, count: int) -> Batches:
 class Past:
     """One coordinate under the batches of a seed."""
 
-    def __init__(self, problem: Problem, coordinate: int, seed: int) -> None:
-        self.problem, self.seed, self.eta = problem, seed, float(problem.eta)
-        self.curves = problem.losses.curves()[coordinate]
+    def __init__(self, landscape: Landscape, coordinate: int, seed: int) -> None:
+        self.problem, self.seed, self.eta = landscape.problem, seed, float(landscape.problem.eta)
+        self.curves = self.problem.losses.curves()[coordinate]
         self._slopes = [slope_of(curve) for curve in self.curves]
 
     def _batches(self, steps: int) -> Batches:
         """In the order of time."""
         return past_batches(self.problem, self.seed, steps)[::-1]
 
-    def _step(self, x: Any, batch: list[int]) -> Any:
+    def _step(self, x: Points, batch: list[int]) -> Points:
         return x - self.eta * sum([self._slopes[sample](x) for sample in batch]) / len(batch)
 
     @np.errstate(all="ignore")
@@ -96,7 +97,7 @@ class Past:
                 path.append(min(max(float(self._step(path[-1], batch)) + outward, ends[0]), ends[1]))
         return np.array(paths)
 
-    def _images(self, path: Floats, end: float, true_end: Any, batches: Batches) -> Intervals:
+    def _images(self, path: Floats, end: float, true_end: Enclosure, batches: Batches) -> Intervals:
         """Of each point of a path under the next map. A point at the rounded end stands for the true one."""
         points = Intervals(*(np.where(path[:-1] == end, outer, path[:-1]) for outer in true_end.floats))
         places = {curve: place for place, curve in enumerate(dict.fromkeys(self.curves))}

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from functools import reduce
 from itertools import combinations, product
-from typing import Any
 
 import numpy as np
+from flint import fmpq
 
+from boundcheck.algorithms.variants import PLAIN_SGD, Variant, require
 from boundcheck.arithmetic.arrays import is_exact
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.errors import Unknown
@@ -14,12 +15,17 @@ from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.problem import Problem
 
 _MOST_MAPS = 64
+_FIXED_MAPS = PLAIN_SGD | {Variant.PROBABILITIES, Variant.RANDOM_START}
 
-Map = tuple[tuple[Any, Any], ...]  # for each coordinate, the factor and the shift, as rationals
+Map = tuple[tuple[fmpq, fmpq], ...]  # for each coordinate, the factor and the shift, as rationals
 
 
 def similarity_dimension(problem: Problem) -> Enclosure:
-    """For maps that scale all coordinates alike, up to sign, and meet the open set condition on a box."""
+    """For maps that scale all coordinates alike, up to sign, and meet the open set condition on a box.
+
+    With probabilities p_i and ratios r_i, the dimension is then Σ p_i·log p_i / Σ p_i·log r_i.
+    """
+    require(problem.variants, _FIXED_MAPS, "self-similarity")
     maps = _maps(problem)
     ratios = [{abs(factor) for factor, _ in each} for each in maps]
     if not all(len(ratio) == 1 and max(ratio) < 1 for ratio in ratios):
@@ -41,7 +47,7 @@ def similarity_dimension(problem: Problem) -> Enclosure:
 def _maps(problem: Problem) -> dict[Map, Enclosure]:
     """Each different map that can be drawn, with its probability."""
     losses, batches = problem.losses, problem.batches or []
-    if not (isinstance(losses, AffineLosses) and losses.separable and problem.is_iterated):
+    if not (isinstance(losses, AffineLosses) and losses.separable):
         raise Unknown("the maps are not diagonal and affine")
     if not (0 < len(batches) <= _MOST_MAPS and is_exact(problem.eta) and all(map(is_exact, problem.p_i.entries))):
         raise Unknown("the maps are too many, or not rational")
@@ -56,7 +62,7 @@ def _maps(problem: Problem) -> dict[Map, Enclosure]:
     return maps
 
 
-def _hull(maps: list[tuple[Any, Any]]) -> tuple[Any, Any]:
+def _hull(maps: list[tuple[fmpq, fmpq]]) -> tuple[fmpq, fmpq]:
     """The least interval that the maps keep. Each end is fixed by a word of two maps, or is such a point's image."""
     points = [(a * d + b) / (1 - a * c) for (a, b), (c, d) in product(maps, repeat=2)]
     low, high = min(points), max(points)

@@ -1,17 +1,22 @@
 """A curve's derivative in plain floats: far quicker than intervals, and with no guarantee."""
 
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Protocol, TypeVar
 
 import numpy as np
 import sympy
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.formula.curve import RealFunction, X
 from boundcheck.formula.evaluator import OPERATIONS, evaluate, fold
 from boundcheck.formula.polynomial import Polynomial
 
-Slope = Callable[[Any], Any]  # of a number or an array
+Points = TypeVar("Points", float, Floats)
+
+
+class Slope(Protocol):
+    def __call__(self, x: Points, /) -> Points: ...
+
 
 _FLOATS = {
     **{name: OPERATIONS[name] for name in ("Add", "Mul")},
@@ -40,13 +45,13 @@ def slope_of(curve: RealFunction) -> Slope:
     if isinstance(slope := curve.derivative, Polynomial):
         coefficients = [float(coefficient) for coefficient in slope.coefficients]
 
-        def by_horner(x: Any) -> Any:
+        def by_horner(x: Points) -> Points:
             total = x * 0
             for coefficient in coefficients:
                 total = total * x + coefficient
             return total
 
         return by_horner
-    known: dict[sympy.Basic, Any] = {n: float(n) for n in slope.expression.atoms(sympy.Number, sympy.NumberSymbol)}
+    known: dict[sympy.Basic, object] = {n: float(n) for n in slope.expression.atoms(sympy.Number, sympy.NumberSymbol)}
     known |= {sympy.true: True, sympy.false: False}
     return lambda x: evaluate(slope.expression, (known | {X: x}).get, _FLOATS) + x * 0

@@ -29,7 +29,8 @@ def splitting_length(problem: AbsorbingSet) -> int:
     if problem.d == 1:
         return _by_walks(problem.wells[0], problem.eta)
     few = problem.d <= _FRONT_DIMENSIONS and problem.batches is not None and len(problem.batches) <= _FRONT_MAPS
-    searches = [islice(_by_fronts(problem), _FRONT_STEPS * few), islice(_by_random_words(problem), _MOST_STEPS)]
+    searches = [islice(_by_fronts(problem), _FRONT_STEPS)] if few else []
+    searches.append(islice(_by_random_words(problem), _MOST_STEPS))
     if max(_by_walks(well, problem.eta) for well in set(problem.wells)) > _MOST_STEPS / 4:
         searches.clear()
     for search in searches:

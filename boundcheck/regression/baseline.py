@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from boundcheck.checks.result import Estimate, brief
+from boundcheck.checks.result import Estimate, Place, PlainValue, brief
 from boundcheck.claims.catalogue import FOLDER, is_claim_file
 from boundcheck.errors import BoundcheckError
 from boundcheck.readers.settings import read_settings
@@ -142,6 +142,11 @@ class Baseline:
         return (folder / file.name).as_posix()
 
 
-def _point(at: dict[str, Any]) -> str:
-    values = {key: value for key, value in at.items() if key not in ("box", "parameters")} | at.get("parameters", {})
-    return ", ".join(f"{key} = {value if isinstance(value, str) else brief(value)}" for key, value in values.items())
+def _point(at: Place) -> str:
+    values: dict[str, PlainValue] = {
+        "set": at.get("set"),
+        "k": at.get("k"),
+        "v0": at.get("v0"),
+        **at.get("parameters", {}),
+    }
+    return ", ".join(f"{key} = {brief(value)}" for key, value in values.items() if value is not None)

@@ -77,7 +77,7 @@ def test_zeros_of_the_variance_can_split_the_line():
     """The slopes are x³ − x ± (x² − 1/4)/2. From between ±1/2 the diffusion leaves either way, and never returns."""
     problem = bc.Symbolic(["x"], [f"(1 - x^2)^2/4 {sign} (x^3/6 - x/8)" for sign in "+-"], eta="1/4", w0=0.03)
     landscape = Landscape(problem)
-    law = Diffusion(problem, landscape.coordinates[0]).settled(0.03, [-1.5, 0, 1.5])
+    law = Diffusion(landscape, 0).settled(0.03, [-1.5, 0, 1.5])
     random, x = np.random.default_rng(0), np.full(20_000, 0.03)
     for _ in range(300):  # Euler and Maruyama
         drift = -(x**3 - x) * (1 + (3 * x**2 - 1) / 8)

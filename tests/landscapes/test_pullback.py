@@ -36,14 +36,14 @@ def test_any_start_in_the_set_arrives_from_further_back(run):
         for batch in past[::-1]:
             w = w - (np.array([w[0] ** 3 - w[0], np.tanh(w[1])]) + tilts[batch].mean(axis=0)) / 4
         for c, well in enumerate(part.wells):
-            image = Past(problem, c, 7).image(well)
+            image = Past(landscape, c, 7).image(well)
             assert image.is_narrow and image.low <= w[c] <= image.high
 
 
 def test_over_the_seeds_the_point_has_the_stationary_law():
     problem = bc.Quadratic([1, 3], [0, 1], eta="1/4")
     (well,) = Landscape(problem).wells[0]
-    points = [Past(problem, 0, seed).image(well).low for seed in range(300)]
+    points = [Past(Landscape(problem), 0, seed).image(well).low for seed in range(300)]
     variance = (3 / 16) ** 2 / (1 - (9 / 16 + 1 / 16) / 2)  # (eta·sigma)² over 1 − the mean squared multiplier
     assert np.mean(points) == pytest.approx(3 / 4, abs=3 * (variance / 300) ** 0.5)
     assert np.var(points) == pytest.approx(variance, rel=0.25)
@@ -51,6 +51,6 @@ def test_over_the_seeds_the_point_has_the_stationary_law():
 
 def test_a_past_that_is_too_short_leaves_a_box():
     problem = double_well(eta=1e-4)
-    image = Past(problem, 0, 0).image(Landscape(problem).wells[0][1], among=256)
+    image = Past(Landscape(problem), 0, 0).image(Landscape(problem).wells[0][1], among=256)
     assert (image.is_narrow, image.steps_back) == (False, 512)
     assert 0.8789 < image.low < 1 < image.high < 1.088

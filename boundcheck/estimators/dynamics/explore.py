@@ -74,7 +74,9 @@ def explore(problem: Problem, seed: int) -> Dynamics:
     halfway = carry(begin(problem, chains, seed=seed), steps // 2)
     state = carry(halfway, steps - halfway.step)
     alive = np.flatnonzero((np.abs(state.w) < 1e100).all(axis=1))
-    notes = [f"Chains may not have settled in {steps:,} steps; set steps to run longer."] * (steps < problem.steps)
+    notes = []
+    if steps < problem.steps:
+        notes.append(f"Chains may not have settled in {steps:,} steps; set steps to run longer.")
     if Variant.PROBABILITIES in problem.variants:
         notes.append("The basins are those of F, in which all samples count alike, although they are not drawn alike.")
     if not len(alive):

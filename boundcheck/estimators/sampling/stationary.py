@@ -93,6 +93,7 @@ class Stationary(Experiment):
         return self.stability.step_rounding(self.stability.stationary_distance.floats[1])
 
     def _bias(self, k: int) -> float:
+        """After k steps from w_star, a chain is within L^k·R of a stationary one, where R is the kept radius."""
         if not self.contracts:
             return math.inf
         forgotten = self.stability.largest_lipschitz**k * self.stability.settled_radius

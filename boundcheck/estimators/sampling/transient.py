@@ -48,7 +48,8 @@ class Transient(Experiment):
         return k <= max(1, self.budget / (FEWEST_CHAINS * self._cost_per_step(inner)))
 
     def _cost_per_step(self, averaged: list[Observable]) -> float:
-        return self.step_cost * (1 + (self.v0 is not None)) + self.look_cost(averaged) + _PAUSE * bool(averaged)
+        moving = self.step_cost * (1 if self.v0 is None else 2)
+        return moving + self.look_cost(averaged) + _PAUSE if averaged else moving
 
     def chain_cost(self, wanted: Collection[Observer]) -> float:
         schedule, averaged, stops = self._schedule(wanted)
@@ -75,7 +76,7 @@ class Transient(Experiment):
             means = {key: [total * (Enclosure.of(1) / k) for total in pair] for key, pair in totals.items()}
             snapshot = Snapshot(self.cache, certified, rounding_only, averages=means)
             self.show(snapshot, schedule.get(k, []), count)
-            for each in averaged * (k < stops):
+            for each in averaged if k < stops else []:
                 now = snapshot.values(each)
                 totals[each.key] = [a + b for a, b in zip(totals[each.key], now, strict=True)] if k else list(now)
                 self.spent += count * (self.look_cost([each]) + _PAUSE)
@@ -85,6 +86,11 @@ class Transient(Experiment):
         return served
 
     def _states(self, state: chains.ChainState, bias: float) -> tuple[dict[str, Vector], dict[str, Vector]]:
+        """The chains as they are meant, and as they were computed.
+
+        Each step rounds by at most ε, and later steps multiply that by at most L each. So a computed chain is within
+        ε·(1 + L + … + L^k) of the true one. A second chain that began `bias` away from its start adds L^k·bias.
+        """
         k, spans = state.step, self.cache.ranges.as_computed(Instant(state.step, self.v0), True)
         farthest = max(spans[name].length.floats[1] for name in (OFFSET, SECOND) if name in spans)
         error = self.stability.step_rounding(farthest) * self.stability.amplification(k)
@@ -108,6 +114,6 @@ class Transient(Experiment):
 
     @property
     def notes(self) -> list[str]:
-        return (
-            super().notes + ["The work budget did not reach the last steps; raise it with --budget."] * self.cut_short
-        )
+        if not self.cut_short:
+            return super().notes
+        return [*super().notes, "The work budget did not reach the last steps; raise it with --budget."]

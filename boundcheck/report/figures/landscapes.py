@@ -105,7 +105,7 @@ def _laws(axes: Axes, along: Along, wells: list[WellSummary], name: str) -> None
 
 
 def _paths(axes: Axes, problem: Problem, wells: list[WellSummary], seed: int) -> None:
-    steps, past = max(16, *(well.pullback.steps_back // 3 for well in wells)), Past(problem, 0, seed)
+    steps, past = max(16, *(well.pullback.steps_back // 3 for well in wells)), Past(Landscape(problem), 0, seed)
     times = np.arange(-steps, 1)
     axes.plot(times, past.paths(np.linspace(wells[0].ends[0], wells[-1].ends[1], 25), steps), color=GREY, linewidth=0.5)
     for well in wells:

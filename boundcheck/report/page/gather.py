@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from boundcheck.checks.curves import Traced, trace, with_step_sizes
+from boundcheck.checks.options import Method, Options
 from boundcheck.claims.claim import Claim
 from boundcheck.estimators.cache import Progress
 from boundcheck.problems.files import load_problem
@@ -16,7 +17,7 @@ _BUDGET_OF_A_MARK = 1 / 16  # on a curve over the step size
 
 @dataclass(frozen=True)
 class Checking:
-    method: str
+    method: Method
     seed: int
     risk: float
     budget: float
@@ -30,12 +31,12 @@ class Checking:
     def traced(self, claims: Sequence[Claim] | None, problem: Problem) -> tuple[list[Traced], list[Traced]]:
         """What is shown, and the theorems of the catalogue that do not apply."""
         risk = self.risk / 2 if self.etas else self.risk
-        options = {"method": self.method, "seed": self.seed, "risk": risk, "progress": self.progress}
-        found = trace(claims, problem, budget=self.budget, **options)
+        options: Options = {"method": self.method, "seed": self.seed, "risk": risk, "progress": self.progress}
+        found = trace(claims, problem, **options | {"budget": self.budget})
         skipped = [each for each in found if claims is None and each.result.verdict == "not-applicable"]
         shown = [each for each in found if each not in skipped]
         budget = self.budget * _BUDGET_OF_A_MARK
-        return with_step_sizes(shown, problem, self.etas, budget=budget, **options), skipped  # type: ignore[arg-type]
+        return with_step_sizes(shown, problem, self.etas, **options | {"budget": budget}), skipped
 
 
 def on_problem(claims: Sequence[Claim] | None, problem: Problem, subject: Subject, checking: Checking) -> Report:

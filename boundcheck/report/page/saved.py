@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
 
-from boundcheck.checks.result import Coverage, Estimate, Hypothesis, Named, Result
+from boundcheck.checks.result import Coverage, Estimate, Hypothesis, Named, Place, Result
 from boundcheck.checks.verify import verify
 from boundcheck.claims.catalogue import catalogue
 from boundcheck.claims.claim import Claim
@@ -109,7 +109,7 @@ class _Result(_Keys):
             self.bound.estimate(),
             self.ratio,
             self.vacuous,
-            self.at.model_dump(exclude_none=True),
+            cast("Place", self.at.model_dump(exclude_none=True)),
             self._coverage() if self.verdict == "holds" else None,
             self.tied,
             hypotheses=tuple(Hypothesis(**each.model_dump()) for each in self.hypotheses),

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from boundcheck.checks.options import Method
 from boundcheck.checks.result import Result
 from boundcheck.checks.verify import check_options
 from boundcheck.claims.catalogue import locate
@@ -80,7 +81,7 @@ def write_report(
     *sources: Source | Sequence[Source],
     out: str | PathLike[str] = "report.html",
     title: str = "",
-    method: str = "auto",
+    method: Method = "auto",
     seed: int = 0,
     risk: float = 1e-6,
     budget: float = 1.0,
