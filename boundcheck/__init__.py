@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from boundcheck.checks.verify import verify_all as verify_all
     from boundcheck.claims.catalogue import catalogue as catalogue
     from boundcheck.claims.claim import Claim as Claim
-    from boundcheck.claims.claim import Estimator as Estimator
+    from boundcheck.claims.estimator import Estimator as Estimator
     from boundcheck.claims.files import load_claim as load_claim
     from boundcheck.decaying_steps.schedule import schedule as schedule
     from boundcheck.engine.simulate import simulate as simulate

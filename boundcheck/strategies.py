@@ -8,17 +8,19 @@ from hypothesis import strategies as st
 
 from boundcheck.checks.check import checks_of
 from boundcheck.checks.verify import ClaimLike
-from boundcheck.claims.claim import Claim, choice
+from boundcheck.claims.claim import Claim
 from boundcheck.claims.files import load_claim
+from boundcheck.claims.keys import choice
 from boundcheck.errors import BoundcheckError
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.problems.problem import Problem
+from boundcheck.search.families import FAMILIES as SEARCHED_FAMILIES
 from boundcheck.search.screen import Screen
 from boundcheck.search.space import SearchSpace, spaces
 
 __all__ = ["FAMILIES", "problems"]
 
-FAMILIES = ("quadratic", "kinked", "ridge", "logistic", "well")
+FAMILIES = tuple(family.kind for family in SEARCHED_FAMILIES)
 
 
 def problems(claim: ClaimLike | None = None, *, families: Collection[str] = FAMILIES) -> st.SearchStrategy[Problem]:

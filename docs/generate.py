@@ -3,9 +3,8 @@
 from pathlib import Path
 
 import boundcheck as bc
-from boundcheck.claims.scaling import UNITS
+from boundcheck.claims.typesetting import latex
 from boundcheck.claims.vocabulary import LANDSCAPE_NAMES, METHOD_NAMES, NAMES, SET_NAMES
-from boundcheck.formula.printing import latex
 
 NOTICE = "<!-- Written by docs/generate.py. Edit the sources, and run it again. -->\n"
 
@@ -28,9 +27,9 @@ def catalogue():
 
 def names():
     def rows(table):
-        for name, (sort, meaning) in table.items():
+        for name, (sort, meaning, units, *_) in table.items():
             kind = f"list over {sort.listed}" if sort.listed else sort.shape.value.removeprefix("a ")
-            units = str(UNITS[name]).replace("a pure number", "")
+            units = str(units).replace("a pure number", "")
             yield f"| `{name}` | {'random ' * bool(sort.random)}{kind} | {meaning.replace('|', '‖')} | {units} |"
 
     heading = ["| Name | Sort | Meaning | Scales as |", "|---|---|---|---|"]

@@ -14,6 +14,7 @@ from boundcheck.calculator.calc import Calculation, calculation_in, scopes_for
 from boundcheck.checks.verify import ClaimLike, ProblemLike
 from boundcheck.claims.bare import claim_or_formula
 from boundcheck.claims.claim import Claim
+from boundcheck.claims.vocabulary import WHOLE
 from boundcheck.errors import BoundcheckError, Unknown, suggestion
 from boundcheck.formula.notation.translate import plain_name
 from boundcheck.formula.sorts import NUMBER
@@ -21,7 +22,6 @@ from boundcheck.problems import values
 from boundcheck.problems.files import as_problem
 from boundcheck.problems.problem import Problem
 
-_WHOLE = ("k", "batch", "n_data", "n_maps", "d")
 _DIGITS = 10
 _LAST = Context(_DIGITS)
 
@@ -65,7 +65,7 @@ def solve(claim: ClaimLike, name: str, target: Any, problem: ProblemLike | None 
         why = "it is given" if name in given else f"it is no single number in {claim.id}"
         raise BoundcheckError(f"cannot solve for {name!r}: {why}." + suggestion(name, numbers) * (name not in given))
     loaded = None if problem is None else as_problem(problem, **{"eta": 1} if name == "eta" else {})
-    whole = name in _WHOLE and name not in claim.let
+    whole = name in WHOLE and name not in claim.let
     most = loaded.n_data if loaded and name == "batch" else 10**18
     grid: list[Number] = (
         sorted({round(x) for x in np.geomspace(1, most, 73).tolist()})

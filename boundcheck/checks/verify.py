@@ -13,9 +13,10 @@ from boundcheck.checks.options import METHODS, Method
 from boundcheck.checks.result import Hypothesis, Result, Results, severity
 from boundcheck.checks.rounds import settle
 from boundcheck.claims.catalogue import catalogue
-from boundcheck.claims.claim import Claim, choice
+from boundcheck.claims.claim import Claim
 from boundcheck.claims.constancy import check_constancy
 from boundcheck.claims.files import load_claim
+from boundcheck.claims.keys import choice
 from boundcheck.errors import BoundcheckError, Interrupted
 from boundcheck.estimators.cache import Effort, ProblemCache, Progress
 from boundcheck.problems import values

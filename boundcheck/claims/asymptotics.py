@@ -10,7 +10,7 @@ import sympy
 
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.signs import Fact, Signs, facts_in
-from boundcheck.claims.vocabulary import MEASURES, OF_A_POINT, OF_THE_STEP, ON_PATH
+from boundcheck.claims.vocabulary import ALL_NAMES, FUNCTIONS, OF_THE_STEP, ON_PATH
 from boundcheck.errors import Unknown
 from boundcheck.formula.algebra import mentions, moderate_value, native, rebuilt, substitute
 from boundcheck.formula.effort import MOST_CALLS, limited
@@ -20,10 +20,7 @@ from boundcheck.formula.printing import plain
 _MOST_OPERATIONS = 150  # SymPy's series can take very long on more
 _HIGHEST_POWER = 100
 _MOST_HYPOTHESES = 20
-_OPAQUE = (*MEASURES, *OF_A_POINT, "lojasiewicz", "norm", "dot", "F")
-_SIGNED = frozenset(
-    {"beta_i", "beta_j", "mu", "inf_i", "F_star", "F_star_m", "lyapunov", "lyapunov_m", "log_stretch", "dot", "F", "E"}
-)
+_SIGNED = {name for name, entry in ALL_NAMES.items() if entry.signed} | {n for n, f in FUNCTIONS.items() if f.signed}
 # Each is at most the next, where all maps are alike.
 _IN_ORDER = (("beta_j", "beta_i", "mu", "L", "alpha_i", "alpha_j"), ("mu_pl", "L"), ("mu", "L_expected"))
 _ETA, _K = sympy.symbols("eta k", positive=True)
@@ -78,7 +75,7 @@ class _Bound:
 
         def walk(part: sympy.Basic) -> sympy.Basic:
             name = part.name if part.is_Symbol else head(part)
-            if part.is_Symbol or name in _OPAQUE:
+            if part.is_Symbol or name in FUNCTIONS:
                 is_signed = name in _SIGNED or name in self._claim.own
                 return sympy.Symbol(plain(part), **{"real" if is_signed else "positive": True})
             if name in ("mean", "median") or (name in ("min", "max", "sum") and len(part.args) == 1):
@@ -184,7 +181,7 @@ class _Bound:
 
 def _hidden_in(tree: sympy.Basic) -> frozenset[str]:
     """The names on which it depends in ways that algebra does not see."""
-    parts = (part for part in sympy.preorder_traversal(tree) if head(part) in _OPAQUE)
+    parts = (part for part in sympy.preorder_traversal(tree) if head(part) in FUNCTIONS)
     return (mentions(tree) & OF_THE_STEP - {"k"}).union(*map(mentions, parts))
 
 

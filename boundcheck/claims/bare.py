@@ -45,7 +45,7 @@ def claim_or_formula(text: str | PathLike[str] | Claim, given: Mapping[str, Any]
     except UnknownName as error:
         if re.fullmatch(r"[a-z][a-z\d]+(?:-[a-z\d]+)*", text):
             locate(text)  # a mistyped id is likelier, and this says so
-        near = suggestion(error.name, [*NAMES, *inputs]) * (len(error.name) > 2)
+        near = suggestion(error.name, [*NAMES, *inputs]) if len(error.name) > 2 else ""
         name, place = error.name[:60], str(error).partition("\n")[2]
         raise BoundcheckError(f"{FORMULA} needs a value for {name}; give {name}=VALUE.{near}\n{place}") from None
 

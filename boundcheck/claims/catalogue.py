@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
+from boundcheck.claims.verdicts import Verdict
 from boundcheck.errors import BoundcheckError, suggestion
 from boundcheck.readers.files import read_start
 from boundcheck.readers.settings import MAX_BYTES, read_settings
@@ -22,7 +23,7 @@ class Entry(NamedTuple):
     id: str
     title: str
     source: str
-    expect: str
+    expect: Verdict
 
 
 def _files() -> dict[str, Path]:
@@ -30,7 +31,19 @@ def _files() -> dict[str, Path]:
 
 
 def catalogue() -> list[Entry]:
-    """Every built-in claim, in order of id."""
+    """List the claims that ship with the package. `load_claim` and `verify` take their ids.
+
+    Returns:
+        An entry for each, in order of id, with its `id`, `title`, `source` and `expect`. The last is "violated" for a
+        claim that is known to be false.
+
+    Raises:
+        BoundcheckError: if the installation lacks the catalogue.
+
+    Example:
+        >>> "stationary-error" in [entry.id for entry in catalogue()]
+        True
+    """
     tables = {name: read_settings(file) for name, file in _files().items()}
     if not tables:
         raise BoundcheckError(f"the catalogue is missing from {FOLDER}; install boundcheck again")

@@ -6,13 +6,13 @@ import sympy
 
 from boundcheck.algorithms.variants import Variant
 from boundcheck.claims.claim import Claim
-from boundcheck.claims.vocabulary import MEASURED, OF_THE_STEP
+from boundcheck.claims.vocabulary import MEASURED, OF_THE_STEP, names_about
 from boundcheck.errors import BoundcheckError
 from boundcheck.formula.algebra import degree_bound, mentions
 from boundcheck.formula.evaluator import head
 
-_SETTINGS = frozenset({"eta", "momentum", "noise_scale", "w0_spread"})
-_COUNTS = frozenset({"n_data", "n_maps", "d"})
+_SETTINGS = names_about("setting")
+_COUNTS = names_about("size") - {"batch"}
 _VARIANT_THAT_VARIES = {"eta": Variant.VARYING_STEP, "batch": Variant.VARYING_BATCH, "noise_scale": Variant.NOISE}
 
 

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from boundcheck.claims.catalogue import locate
-from boundcheck.claims.claim import VERDICTS, Claim, Example, choice
+from boundcheck.claims.claim import Claim, Example
+from boundcheck.claims.keys import choice
+from boundcheck.claims.verdicts import VERDICTS
 from boundcheck.errors import BoundcheckError, suggestion
 from boundcheck.readers.settings import read_settings
 
@@ -15,10 +17,20 @@ KEYS = ("title", "source", "about", *_ABOVE, *_TABLES, "example")
 
 
 def load_claim(claim: str | PathLike[str] | Claim) -> Claim:
-    """A theorem of the catalogue by its id, or a claim file by its path.
+    """Read a claim.
+
+    Args:
+        claim: the id of a theorem in the catalogue, or the path of a claim file. A `Claim` is returned as it is.
+
+    Returns:
+        The `Claim`. Its id is the file's name without the suffix.
+
+    Raises:
+        BoundcheckError: if there is no such theorem or file, or the file is not a valid claim.
 
     Example:
-        load_claim("stationary-error").bound
+        >>> load_claim("stationary-error").expect
+        'holds'
     """
     if isinstance(claim, Claim):
         return claim

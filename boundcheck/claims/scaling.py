@@ -1,62 +1,22 @@
 """A check on units. Rescaling the loss or w changes no theorem, so whatever is added or compared must scale alike."""
 
 from fractions import Fraction
-from typing import NamedTuple
+from functools import reduce
 
 import sympy
 
 from boundcheck.claims.claim import Claim
+from boundcheck.claims.units import PURE, Units
+from boundcheck.claims.vocabulary import ALL_NAMES, FUNCTIONS
 from boundcheck.errors import Unknown
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.evaluator import evaluate, head
 from boundcheck.formula.printing import plain
 
-
-class Units(NamedTuple):
-    """Powers of the loss's scale and of w's."""
-
-    loss: Fraction = Fraction(0)
-    length: Fraction = Fraction(0)
-
-    def times(self, other: "Units", power: Fraction | int = 1) -> "Units":
-        return Units(self.loss + other.loss * power, self.length + other.length * power)
-
-    def __str__(self) -> str:
-        powers = [(name, power) for name, power in zip(("loss", "w"), self, strict=True) if power]
-        return "·".join(name + (f"^{power}" if power != 1 else "") for name, power in powers) or "a pure number"
-
-
-def _units(loss: Fraction | int, length: int) -> Units:
-    return Units(Fraction(loss), Fraction(length))
-
-
-PURE, _LOSS, _LENGTH, _SLOPE = Units(), _units(1, 0), _units(0, 1), _units(1, -1)
-_CURVATURES = ("alpha_i", "beta_i", "alpha_j", "beta_j", "L", "mu", "l2", "L_expected", "mu_pl")
-
-UNITS = {
-    **dict.fromkeys(
-        ("batch", "n_data", "n_maps", "d", "k", "lyapunov", "epsilon", "c0", "growth_B", "splitting_length"), PURE
-    ),
-    **dict.fromkeys(("quadratic", "separable", "logistic", "ridge"), PURE),
-    **dict.fromkeys(("w_star", "w0", "v0", "w", "v", "w_inf", "R"), _LENGTH),
-    **dict.fromkeys(("F_star", "inf_i", "delta_star"), _LOSS),
-    **dict.fromkeys(("noise_i", "noise_j", "sigma", "sigma_sample"), _SLOPE),
-    **dict.fromkeys(("variance_at_w0", "growth_A"), _units(2, -2)),
-    **dict.fromkeys(_CURVATURES, _units(1, -2)),
-    **dict.fromkeys(("eta", "eta_sum"), _units(-1, 2)),
-    **dict.fromkeys(("p_i", "entropy", "momentum", "n_sets", "absorption_length", "probability_m"), PURE),
-    **dict.fromkeys(("w0_spread", "overshoot"), _LENGTH),
-    "eta_square_sum": _units(-2, 4),
-    "noise_scale": _SLOPE,
-    "H": _units(1, -3),
-    "x_max": _units(Fraction(1, 2), -1),
-}
-UNITS |= {f"{name}_m": UNITS[name] for name in ("F_star", "H", "R", "splitting_length", "lyapunov", "epsilon", "c0")}
-UNITS |= {"alpha_m": UNITS["alpha_i"], "noise_m": _SLOPE}
-
-_ALIKE = ("Add", "min", "max", "sum", "Abs", "norm", "avg", "E", "W1", "W2")
-_FIXED = {"F": _LOSS, "grad": _SLOPE, "dim": PURE, "P": PURE, "And": PURE, "Or": PURE, "Not": PURE}
-_FIXED |= {"KS": PURE, "log_stretch": PURE, "outside": _LENGTH, "variance": _units(2, -2)}
+_ALIKE = ("Add", "min", "max", "sum", "Abs", *(name for name, f in FUNCTIONS.items() if f.units == "of its arguments"))
+_PRODUCTS = ("Mul", *(name for name, f in FUNCTIONS.items() if f.units == "their product"))
+_FIXED = {name: f.units for name, f in FUNCTIONS.items() if isinstance(f.units, Units)}
+_FIXED |= dict.fromkeys(("And", "Or", "Not"), PURE)
 
 
 def scaling_faults(claim: Claim) -> list[str]:
@@ -68,8 +28,10 @@ def scaling_faults(claim: Claim) -> list[str]:
     hypotheses = _Checker(claim)
     for condition in claim.assumptions:
         hypotheses.units(condition.tree)
-    excuse = ["A hypothesis fixes a scale, so this may be intended."] * bool(hypotheses.faults)
-    return [*dict.fromkeys(checker.faults), *excuse]
+    faults = list(dict.fromkeys(checker.faults))
+    if hypotheses.faults:
+        faults.append("A hypothesis fixes a scale, so this may be intended.")
+    return faults
 
 
 class _Checker:
@@ -79,23 +41,24 @@ class _Checker:
     def units(self, tree: sympy.Basic) -> Units | None:
         """None where any would do: for 0, for a user's own names, and after a fault."""
         name = head(tree)
-        if name == "lojasiewicz" or (tree.is_Symbol and tree.name in self.claim.own):
+        if (name in FUNCTIONS and FUNCTIONS[name].units == "any") or (tree.is_Symbol and tree.name in self.claim.own):
             return None
         if tree.is_Symbol:
-            return self.units(self.claim.let[tree.name].tree) if tree.name in self.claim.let else UNITS.get(tree.name)
+            let = self.claim.let
+            return self.units(let[tree.name].tree) if tree.name in let else ALL_NAMES[tree.name].units
         if not tree.args:
             return None if tree == 0 else PURE
         if name == "mean":
             return self.units(tree.args[0])
         if name in _ALIKE or name == "where" or tree.is_Relational:
-            common = self._alike(tree.args[name == "where" :])
+            common = self._alike(tree.args[1:] if name == "where" else tree.args)
             return PURE if tree.is_Relational else common
         parts = [self.units(part) for part in tree.args]
         known = [part for part in parts if part is not None]
         if name in _FIXED or len(known) < len(parts):
             return _FIXED.get(name)
-        if name in ("Mul", "dot"):
-            return Units(*map(sum, zip(*known, strict=True)))  # type: ignore[arg-type]
+        if name in _PRODUCTS:
+            return reduce(Units.times, known)
         if name == "median":
             return known[0]
         if name == "Pow" and (exponent := _number(self.claim.written_out(tree.exp))) is not None:

@@ -1,106 +1,165 @@
-"""The names and functions of SGD that a claim may use."""
+"""The names and functions of SGD that a claim may use. Each is declared here once, and the lists come from that."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from fractions import Fraction
+from typing import Literal, NamedTuple
 
 from boundcheck.algorithms.variants import BUILT_IN, Variant
+from boundcheck.claims.units import CURVATURE, GRADIENT, LENGTH, LOSS, PURE, STEP, VARIANCE, Units
 from boundcheck.formula.sorts import NUMBER, TRUTH, VECTOR, Misuse, Rule, Shape, Sort, takes
+
+Topic = Literal["size", "family", "curvature", "noise", "setting", "step", "long run"]
 
 
 class Name(NamedTuple):
+    """A name with a `formula` needs nothing more. Any other constant is the attribute of that name on a problem.
+
+    A condition whose topic is "family" is true of the problems whose `kind` it names.
+    """
+
     sort: Sort
     meaning: str
+    units: Units | None = None
+    topic: Topic | None = None
+    formula: str = ""  # in other names; a claim reads it as if it stood under [let]
+    on_each_set: str = ""  # for a list over the absorbing sets, the formula of an entry
+    # The range that its meaning gives it. A value that a user supplies must lie in it.
+    above: int | None = None
+    at_least: int | None = None
+    at_most: str = ""
+    whole: bool = False
+    signed: bool = False  # whether it can be negative
+    # It is known only within wide limits. A bound's `value` takes the upper one, which a theorem may always do.
+    taken_at_top: bool = False
+    latex: str = ""  # where the spelling does not give it
+    symbol: str = ""  # for a terminal
 
 
 _PER_MAP, _PER_SAMPLE, _PER_SET = Sort(listed="batches"), Sort(listed="samples"), Sort(listed="absorbing sets")
 _ON_PATH = Sort(Shape.VECTOR, random=frozenset({"path"}))
 _STATIONARY = Sort(Shape.VECTOR, random=frozenset({"stationary"}))
 
+
+def _size(meaning: str, at_most: str = "") -> Name:
+    return Name(NUMBER, meaning, PURE, "size", at_least=1, at_most=at_most, whole=True)
+
+
+def _smoothness(sort: Sort, meaning: str) -> Name:
+    return Name(sort, meaning, CURVATURE, "curvature", at_least=0)
+
+
+def _convexity(sort: Sort, meaning: str, at_most: str) -> Name:
+    return Name(sort, meaning, CURVATURE, "curvature", at_most=at_most, signed=True)
+
+
+def _noise(sort: Sort, meaning: str, units: Units = GRADIENT, taken_at_top: bool = False) -> Name:
+    return Name(sort, meaning, units, "noise", at_least=0, taken_at_top=taken_at_top)
+
+
 NAMES: Mapping[str, Name] = {
-    "eta": Name(NUMBER, "step size"),
-    "batch": Name(NUMBER, "samples in a batch"),
-    "n_data": Name(NUMBER, "number of samples"),
-    "n_maps": Name(NUMBER, "number of batches, each of which gives a map"),
-    "d": Name(NUMBER, "dimension of w"),
-    "k": Name(NUMBER, "steps taken"),
-    "alpha_i": Name(_PER_MAP, "smoothness of each batch's loss"),
-    "beta_i": Name(_PER_MAP, "strong convexity of each batch's loss"),
-    "noise_i": Name(_PER_MAP, "length of each batch's gradient at w_star"),
-    "inf_i": Name(_PER_MAP, "infimum of each batch's loss"),
-    "alpha_j": Name(_PER_SAMPLE, "smoothness of each sample's loss"),
-    "beta_j": Name(_PER_SAMPLE, "strong convexity of each sample's loss"),
-    "noise_j": Name(_PER_SAMPLE, "length of each sample's gradient at w_star"),
-    "L": Name(NUMBER, "smoothness of F"),
-    "mu": Name(NUMBER, "strong convexity of F"),
-    "sigma": Name(NUMBER, "root mean square of a batch's gradient at w_star"),
-    "sigma_sample": Name(NUMBER, "root mean square of a sample's gradient at w_star"),
-    "variance_at_w0": Name(NUMBER, "variance of a sample's gradient at w0"),
-    "L_expected": Name(NUMBER, "expected smoothness: E|∇f_i(w) − ∇f_i(w*)|² ≤ 2·L_expected·(F(w) − F*)"),
-    "mu_pl": Name(NUMBER, "Polyak–Łojasiewicz constant: |∇F(w)|² ≥ 2·mu_pl·(F(w) − F*)"),
-    "delta_star": Name(NUMBER, "F_star − mean(inf_i), also where the batches are too many to list"),
-    "growth_A": Name(NUMBER, "constant term of the noise growth: E|∇f_i(w)|² ≤ growth_A + growth_B·|∇F(w)|²"),
-    "growth_B": Name(NUMBER, "its factor on the squared gradient"),
-    "l2": Name(NUMBER, "weight of the penalty"),
-    "x_max": Name(NUMBER, "length of the longest row of features"),
-    "w_star": Name(VECTOR, "minimiser of F"),
-    "F_star": Name(NUMBER, "minimum of F"),
-    "w0": Name(VECTOR, "start"),
-    "v0": Name(VECTOR, "start of the second chain"),
-    "w": Name(_ON_PATH, "iterate after k steps"),
-    "v": Name(_ON_PATH, "iterate of a second chain on the same batches"),
-    "w_inf": Name(_STATIONARY, "draw from the stationary law"),
-    "lyapunov": Name(Sort(measured=True), "top Lyapunov exponent"),
-    "quadratic": Name(TRUTH, "every loss is quadratic"),
-    "separable": Name(TRUTH, "every loss is a sum of functions of one coordinate"),
-    "logistic": Name(TRUTH, "the problem is softmax regression"),
-    "ridge": Name(TRUTH, "the problem is ridge regression"),
+    "eta": Name(NUMBER, "step size", STEP, "setting", above=0),
+    "batch": _size("samples in a batch", at_most="n_data"),
+    "n_data": _size("number of samples"),
+    "n_maps": _size("number of batches, each of which gives a map"),
+    "d": _size("dimension of w"),
+    "k": Name(NUMBER, "steps taken", PURE, "step", at_least=0, whole=True),
+    "alpha_i": _smoothness(_PER_MAP, "smoothness of each batch's loss"),
+    "beta_i": _convexity(_PER_MAP, "strong convexity of each batch's loss", at_most="alpha_i"),
+    "noise_i": _noise(_PER_MAP, "length of each batch's gradient at w_star", taken_at_top=True),
+    "inf_i": Name(_PER_MAP, "infimum of each batch's loss", LOSS, signed=True),
+    "alpha_j": _smoothness(_PER_SAMPLE, "smoothness of each sample's loss"),
+    "beta_j": _convexity(_PER_SAMPLE, "strong convexity of each sample's loss", at_most="alpha_j"),
+    "noise_j": _noise(_PER_SAMPLE, "length of each sample's gradient at w_star", taken_at_top=True),
+    "L": _smoothness(NUMBER, "smoothness of F"),
+    "mu": _convexity(NUMBER, "strong convexity of F", at_most="L"),
+    "sigma": _noise(NUMBER, "root mean square of a batch's gradient at w_star"),
+    "sigma_sample": _noise(NUMBER, "root mean square of a sample's gradient at w_star"),
+    "variance_at_w0": Name(NUMBER, "variance of a sample's gradient at w0", VARIANCE, "noise"),
+    "L_expected": _smoothness(NUMBER, "expected smoothness: E|∇f_i(w) − ∇f_i(w*)|² ≤ 2·L_expected·(F(w) − F*)"),
+    "mu_pl": Name(NUMBER, "Polyak–Łojasiewicz constant: |∇F(w)|² ≥ 2·mu_pl·(F(w) − F*)", CURVATURE, "curvature"),
+    "delta_star": _noise(
+        NUMBER, "F_star − mean(inf_i), also where the batches are too many to list", LOSS, taken_at_top=True
+    ),
+    "growth_A": _noise(
+        NUMBER, "constant term of the noise growth: E|∇f_i(w)|² ≤ growth_A + growth_B·|∇F(w)|²", VARIANCE
+    ),
+    "growth_B": Name(NUMBER, "its factor on the squared gradient", PURE),
+    "l2": Name(NUMBER, "weight of the penalty", CURVATURE, "curvature", at_least=0),
+    "x_max": Name(
+        NUMBER, "length of the longest row of features", PURE.times(CURVATURE, Fraction(1, 2)), "curvature", at_least=0
+    ),
+    "w_star": Name(VECTOR, "minimiser of F", LENGTH, symbol="w*"),
+    "F_star": Name(NUMBER, "minimum of F", LOSS, signed=True, symbol="F*"),
+    "w0": Name(VECTOR, "start", LENGTH),
+    "v0": Name(VECTOR, "start of the second chain", LENGTH),
+    "w": Name(_ON_PATH, "iterate after k steps", LENGTH),
+    "v": Name(_ON_PATH, "iterate of a second chain on the same batches", LENGTH),
+    "w_inf": Name(_STATIONARY, "draw from the stationary law", LENGTH, "long run", latex=r"{w_\infty}", symbol="w∞"),
+    "lyapunov": Name(Sort(measured=True), "top Lyapunov exponent", PURE, "long run", signed=True),
+    "quadratic": Name(TRUTH, "every loss is quadratic", PURE, "family"),
+    "separable": Name(TRUTH, "every loss is a sum of functions of one coordinate", PURE, "family"),
+    "logistic": Name(TRUTH, "the problem is softmax regression", PURE, "family"),
+    "ridge": Name(TRUTH, "the problem is ridge regression", PURE, "family"),
 }
 
-METHOD_NAMES: Mapping[str, Name] = {
-    "eta_sum": Name(NUMBER, "sum of the step sizes so far"),
-    "eta_square_sum": Name(NUMBER, "sum of their squares"),
-    "p_i": Name(_PER_MAP, "probability of each batch"),
-    "entropy": Name(NUMBER, "entropy of the draw of a batch"),
-    "noise_scale": Name(NUMBER, "scale of the added noise"),
-    "w0_spread": Name(NUMBER, "half-width of the cube of random starts"),
-    "momentum": Name(NUMBER, "heavy-ball momentum"),
+# These exist only in a claim about each absorbing set.
+SET_NAMES: Mapping[str, Name] = {
+    "H": Name(
+        NUMBER, "Lipschitz constant of the Hessians on the absorbing set", CURVATURE.times(LENGTH, -1), at_least=0
+    ),
+    "R": Name(NUMBER, "diameter of the absorbing set", LENGTH, at_least=0),
+    "splitting_length": Name(NUMBER, "steps in which two words can send the absorbing set to separate boxes", PURE),
+    "epsilon": Name(NUMBER, "margin over the Lyapunov exponent for which c0 is finite", PURE),
+    "c0": Name(
+        NUMBER,
+        "mean square of the factor by which derivatives exceed exp(k·(lyapunov + epsilon))",
+        PURE,
+        at_least=1,
+        taken_at_top=True,
+    ),
 }
+
+# The names in the next two tables give way to a claim's own parameters and inputs.
+METHOD_NAMES: Mapping[str, Name] = {
+    "eta_sum": Name(NUMBER, "sum of the step sizes so far", STEP, "step"),
+    "eta_square_sum": Name(NUMBER, "sum of their squares", STEP.times(STEP), "step"),
+    "p_i": Name(_PER_MAP, "probability of each batch", PURE),
+    "entropy": Name(NUMBER, "entropy of the draw of a batch", PURE),
+    "noise_scale": Name(NUMBER, "scale of the added noise", GRADIENT, "setting"),
+    "w0_spread": Name(NUMBER, "half-width of the cube of random starts", LENGTH, "setting"),
+    "momentum": Name(NUMBER, "heavy-ball momentum", PURE, "setting"),
+}
+
+
+def _of_each_set(name: str) -> Name:
+    entry = {**NAMES, **SET_NAMES}[name]
+    return entry._replace(sort=_PER_SET, meaning=f"each set's {name}", on_each_set=name, at_least=None)
+
 
 LANDSCAPE_NAMES: Mapping[str, Name] = {
-    "n_sets": Name(NUMBER, "number of absorbing sets"),
-    "absorption_length": Name(NUMBER, "steps in which some word leads into an absorbing set, from any start"),
-    "overshoot": Name(NUMBER, "how far a map can send a point of an absorbing set out of it"),
-    "probability_m": Name(_PER_SET, "probability of ending in each absorbing set, from w0"),
-    "F_star_m": Name(_PER_SET, "minimum of F on each set"),
-    "alpha_m": Name(_PER_SET, "max(alpha_i) on each set"),
-    "noise_m": Name(_PER_SET, "max(noise_i) on each set"),
-    **{
-        f"{name}_m": Name(_PER_SET, f"each set's {name}")
-        for name in ("H", "R", "splitting_length", "lyapunov", "epsilon", "c0")
-    },
+    "n_sets": Name(NUMBER, "number of absorbing sets", PURE),
+    "absorption_length": Name(NUMBER, "steps in which some word leads into an absorbing set, from any start", PURE),
+    "overshoot": Name(NUMBER, "how far a map can send a point of an absorbing set out of it", LENGTH),
+    "probability_m": Name(_PER_SET, "probability of ending in each absorbing set, from w0", PURE),
+    "F_star_m": Name(_PER_SET, "minimum of F on each set", LOSS, on_each_set="F_star", signed=True),
+    "alpha_m": Name(_PER_SET, "max(alpha_i) on each set", CURVATURE, on_each_set="max(alpha_i)"),
+    "noise_m": Name(_PER_SET, "max(noise_i) on each set", GRADIENT, on_each_set="max(noise_i)"),
+    **{f"{name}_m": _of_each_set(name) for name in ("H", "R", "splitting_length", "lyapunov", "epsilon", "c0")},
 }
 
-SET_NAMES: Mapping[str, Name] = {
-    "H": Name(NUMBER, "Lipschitz constant of the Hessians on the absorbing set"),
-    "R": Name(NUMBER, "diameter of the absorbing set"),
-    "splitting_length": Name(NUMBER, "steps in which two words can send the absorbing set to separate boxes"),
-    "epsilon": Name(NUMBER, "margin over the Lyapunov exponent for which c0 is finite"),
-    "c0": Name(NUMBER, "mean square of the factor by which derivatives exceed exp(k·(lyapunov + epsilon))"),
-}
+ALL_NAMES: Mapping[str, Name] = {**NAMES, **SET_NAMES, **METHOD_NAMES, **LANDSCAPE_NAMES}
 
-# What the names mean, as conditions. Values that a user supplies must meet them.
-BY_DEFINITION = (
-    *(f"{name} >= 0" for name in ("alpha_i", "noise_i", "L", "sigma", "l2", "x_max", "H", "R", "k")),
-    *(f"{name} >= 0" for name in ("alpha_j", "noise_j", "sigma_sample", "L_expected", "delta_star", "growth_A")),
-    "beta_j <= alpha_j",
-    *(f"{name} >= 1" for name in ("batch", "n_data", "n_maps", "d", "c0")),
-    *(f"{name} == floor({name})" for name in ("batch", "n_data", "n_maps", "d", "k")),
-    "eta > 0",
-    "beta_i <= alpha_i",
-    "mu <= L",
-    "batch <= n_data",
-)
+
+class Function(NamedTuple):
+    """A measure averages over chance. A function of a point is the method of that name on `Pointwise`."""
+
+    rule: Rule  # the sort of its value, from those of its arguments
+    units: Units | Literal["of its arguments", "their product", "any"]
+    role: Literal["measure", "of a point", "of the losses", "of the set", "algebra"]
+    latex: str = ""  # with {} for the arguments; by default its name, upright
+    signed: bool = False  # whether it can be negative
+    needs: Literal["long run", "absorbing sets"] | None = None
 
 
 def _measure(*shapes: Shape) -> Rule:
@@ -129,44 +188,72 @@ def _time_average(name: str, arguments: Sequence[Sort]) -> Sort:
     return arguments[0]
 
 
-MEASURES: Mapping[str, Rule] = {
-    "E": _expectation,
-    "P": _measure(Shape.TRUTH),
-    "W1": _measure(Shape.VECTOR, Shape.VECTOR),
-    "W2": _measure(Shape.VECTOR, Shape.VECTOR),
-    "KS": _measure(Shape.VECTOR, Shape.VECTOR),
-    "dim": _measure(Shape.VECTOR),
-}
-
-OF_A_POINT = ("outside", "variance", "log_stretch")
-
-FUNCTIONS: Mapping[str, Rule] = {
-    **MEASURES,
-    **dict.fromkeys(OF_A_POINT, takes(Shape.VECTOR)),
-    "F": takes(Shape.VECTOR),
-    "grad": takes(Shape.VECTOR, gives=Shape.VECTOR),
-    "norm": takes(Shape.VECTOR),
-    "dot": takes(Shape.VECTOR, Shape.VECTOR),
-    "avg": _time_average,
-}
-
-
 def _of_an_exponent(name: str, arguments: Sequence[Sort]) -> Sort:
     if tuple(arguments) != (NUMBER,):
         raise Misuse(f"{name} takes one constant, the exponent")
     return NUMBER
 
 
-SET_FUNCTIONS: Mapping[str, Rule] = {"lojasiewicz": _of_an_exponent}
+_OF_A_VECTOR, _OF_TWO_LAWS = takes(Shape.VECTOR), _measure(Shape.VECTOR, Shape.VECTOR)
 
-# How a problem may depart from plain SGD. A claim applies to those that it allows.
-VARIANTS = tuple(variant for variant in Variant if variant in BUILT_IN)
+FUNCTIONS: Mapping[str, Function] = {
+    "E": Function(_expectation, "of its arguments", "measure", r"\mathbb{{E}}\left[{}\right]", signed=True),
+    "P": Function(_measure(Shape.TRUTH), PURE, "measure", r"\mathbb{{P}}\left({}\right)"),
+    "W1": Function(_OF_TWO_LAWS, "of its arguments", "measure", r"W_{{1}}\left({}\right)"),
+    "W2": Function(_OF_TWO_LAWS, "of its arguments", "measure", r"W_{{2}}\left({}\right)"),
+    "KS": Function(_OF_TWO_LAWS, PURE, "measure"),
+    "dim": Function(_measure(Shape.VECTOR), PURE, "measure", r"\dim\left({}\right)"),
+    "outside": Function(_OF_A_VECTOR, LENGTH, "of a point", needs="absorbing sets"),
+    "variance": Function(_OF_A_VECTOR, VARIANCE, "of a point"),
+    "log_stretch": Function(_OF_A_VECTOR, PURE, "of a point", signed=True, needs="long run"),
+    "F": Function(_OF_A_VECTOR, LOSS, "of the losses", r"F\left({}\right)", signed=True),
+    "grad": Function(takes(Shape.VECTOR, gives=Shape.VECTOR), GRADIENT, "of the losses", r"\nabla F\left({}\right)"),
+    "norm": Function(_OF_A_VECTOR, "of its arguments", "algebra", r"\left\|{}\right\|"),
+    "dot": Function(
+        takes(Shape.VECTOR, Shape.VECTOR), "their product", "algebra", r"\left\langle {}\right\rangle", signed=True
+    ),
+    "avg": Function(_time_average, "of its arguments", "algebra", r"\overline{{{}}}"),
+    "lojasiewicz": Function(_of_an_exponent, "any", "of the set", needs="absorbing sets"),
+}
 
-MEASURED = frozenset({*(f"{name}(" for name in MEASURES), "lyapunov"})
-OF_THE_STEP = frozenset({"k", "eta_sum", "eta_square_sum"})
-ON_PATH = OF_THE_STEP | {"w", "v"}
-SETTLED_LAW = frozenset({"w_inf", "lyapunov"})
+
+def names_about(*topics: Topic) -> frozenset[str]:
+    return frozenset(name for name, entry in ALL_NAMES.items() if entry.topic in topics)
+
+
+def _range(name: str, entry: Name) -> Iterator[str]:
+    if entry.above is not None:
+        yield f"{name} > {entry.above}"
+    if entry.at_least is not None:
+        yield f"{name} >= {entry.at_least}"
+    if entry.whole:
+        yield f"{name} == floor({name})"
+
+
+# The ranges as conditions. Those on one name come first, since they make the plainer message.
+BY_DEFINITION = (
+    *(condition for name, entry in ALL_NAMES.items() for condition in _range(name, entry)),
+    *(f"{name} <= {entry.at_most}" for name, entry in ALL_NAMES.items() if entry.at_most),
+)
+WHOLE = tuple(name for name, entry in ALL_NAMES.items() if entry.whole)
+TAKEN_AT_THEIR_TOP = frozenset(name for name, entry in ALL_NAMES.items() if entry.taken_at_top)
+MEASURES = tuple(name for name, function in FUNCTIONS.items() if function.role == "measure")
+OF_A_POINT = tuple(name for name, function in FUNCTIONS.items() if function.role == "of a point")
+
+# Sets to compare with what a formula mentions, where the function f appears as "f(".
+MEASURED = frozenset(f"{name}(" for name in MEASURES) | {name for name, entry in NAMES.items() if entry.sort.measured}
+OF_THE_STEP = names_about("step")
+ON_PATH = OF_THE_STEP | {name for name, entry in NAMES.items() if entry.sort == _ON_PATH}
 SECOND_CHAIN = frozenset({"v", "v0"})
+OF_THE_LONG_RUN = names_about("long run").union(
+    LANDSCAPE_NAMES, (f"{name}(" for name, function in FUNCTIONS.items() if function.needs)
+)
+OF_LANDSCAPES = frozenset({*SET_NAMES, *LANDSCAPE_NAMES}) | {
+    f"{name}(" for name, function in FUNCTIONS.items() if function.needs == "absorbing sets"
+}
+
+# The departures from plain SGD that a claim may allow.
+VARIANTS = tuple(variant for variant in Variant if variant in BUILT_IN)
 
 # For pasted formulas.
 ALIASES = {"w_k": "w", "v_k": "v"}

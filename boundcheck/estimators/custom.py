@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
-from boundcheck.claims.claim import Estimator
+from boundcheck.claims.estimator import Estimator
 from boundcheck.errors import BoundcheckError
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.mean import SampledMean

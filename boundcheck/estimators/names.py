@@ -1,26 +1,40 @@
-"""The value of each built-in name on a problem. It is computed only if a claim asks for it."""
+"""The value of each built-in name on a problem. It is computed only if a claim asks for it.
+
+A constant is its formula in the vocabulary, or else the attribute of that name on `Regularity` or on the problem.
+`_ELSEWHERE` lists the rest.
+"""
 
 from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import cast
+
+import numpy as np
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.listing import Listing
+from boundcheck.arithmetic.vector import Vector
+from boundcheck.claims.vocabulary import ALL_NAMES, FUNCTIONS, MEASURED, ON_PATH, SECOND_CHAIN
 from boundcheck.errors import Unknown
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.observable import F_STAR, W_STAR
+from boundcheck.formula.evaluator import evaluate
+from boundcheck.formula.parser import parse
+from boundcheck.formula.sorts import Vocabulary
 from boundcheck.landscapes.absorption import absorption_length, overshoot
 from boundcheck.landscapes.transfer import lyapunov
 from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.problem import Problem
+from boundcheck.problems.regularity import Regularity
 from boundcheck.problems.witnesses import is_shown_not_quadratic, is_shown_not_separable
 
-Lookup = Callable[[ProblemCache], Any]
+Value = Enclosure | Listing | Vector
+Lookup = Callable[[ProblemCache], Value]
 
-
-def _whole(name: str) -> Lookup:
-    return lambda cache: Enclosure.of(int(getattr(cache.problem, name)))
+_VOCABULARY = Vocabulary(
+    {name: entry.sort for name, entry in ALL_NAMES.items()}, {name: f.rule for name, f in FUNCTIONS.items()}
+)
 
 
 def _of_data(name: str) -> Lookup:
@@ -30,10 +44,6 @@ def _of_data(name: str) -> Lookup:
         return cache.problem.data_constants[name]
 
     return lookup
-
-
-def _of_sets(lookup: Lookup) -> Lookup:
-    return lambda cache: Listing([lookup(part) for part in cache.parts])
 
 
 def _is_quadratic(cache: ProblemCache) -> Enclosure:
@@ -46,32 +56,9 @@ def _is_separable(cache: ProblemCache) -> Enclosure:
     return Enclosure.truth(certain, certain or not is_shown_not_separable(cache.problem.losses))
 
 
-_OWN = (
-    "p_i",
-    "entropy",
-    "eta",
-    "n_maps",
-    "alpha_i",
-    "beta_i",
-    "noise_i",
-    "L",
-    "mu",
-    "sigma",
-    "w0",
-    "w_star",
-    "F_star",
-    "H",
-    "R",
-)
-_REGULARITY = ("L_expected", "mu_pl", "inf_i", "delta_star", "growth_A", "growth_B", "variance_at_w0")
-
-CONSTANTS: dict[str, Lookup] = {
-    **{name: attrgetter(f"problem.{name}") for name in _OWN},
-    **{name: _whole(name) for name in ("batch", "n_data", "d")},
+_ELSEWHERE: dict[str, Lookup] = {
     **{name: _of_data(name) for name in ("l2", "x_max")},
     **{f"{name}_j": attrgetter(f"problem.by_sample.{name}_i") for name in ("alpha", "beta", "noise")},
-    **{name: attrgetter(f"regularity.{name}") for name in _REGULARITY},
-    "sigma_sample": attrgetter("problem.sigma_sample"),
     "splitting_length": attrgetter("splitting_length"),
     "epsilon": attrgetter("margin.epsilon"),
     "c0": attrgetter("margin.c0"),
@@ -81,18 +68,37 @@ CONSTANTS: dict[str, Lookup] = {
     "absorption_length": lambda cache: Enclosure.of(absorption_length(cache.landscape)),
     "overshoot": lambda cache: overshoot(cache.landscape),
     "probability_m": lambda cache: Listing([cache.basins.of_set(part) for part in cache.landscape.sets]),
-    "alpha_m": _of_sets(lambda part: part.problem.alpha_i.max()),
-    "noise_m": _of_sets(lambda part: part.problem.noise_i.max()),
     "lyapunov_m": lambda cache: Listing([lyapunov(part) for part in cache.landscape.sets]),
     "quadratic": _is_quadratic,
     "separable": _is_separable,
-    "logistic": lambda cache: Enclosure.of(int(cache.problem.kind == "logistic")),
-    "ridge": lambda cache: Enclosure.of(int(cache.problem.kind == "ridge")),
     W_STAR: attrgetter("stability.anchor"),
     F_STAR: attrgetter("problem.F_star"),
 }
-CONSTANTS |= {
-    f"{name}_m": _of_sets(CONSTANTS[name]) for name in ("F_star", "H", "R", "splitting_length", "epsilon", "c0")
+
+
+def _by_formula(formula: str, cache: ProblemCache) -> Value:
+    tree = parse(formula, _VOCABULARY, "a built-in name").tree
+    value: Value = evaluate(tree, lambda part: _value(part.name, cache) if part.is_Symbol else None, cache.operations)
+    return value
+
+
+def _value(name: str, cache: ProblemCache) -> Value:
+    if name in _ELSEWHERE:
+        return _ELSEWHERE[name](cache)
+    entry = ALL_NAMES[name]
+    if entry.formula:
+        return _by_formula(entry.formula, cache)
+    if entry.on_each_set:
+        return Listing([cast(Enclosure, _by_formula(entry.on_each_set, part)) for part in cache.parts])
+    if entry.topic == "family":
+        return Enclosure.of(int(cache.problem.kind == name))
+    value: Value | int = getattr(cache.regularity if hasattr(Regularity, name) else cache.problem, name)
+    return Enclosure.of(int(value)) if isinstance(value, int | np.integer) else value
+
+
+_NOT_CONSTANT = ON_PATH | SECOND_CHAIN | MEASURED | {name for name, entry in ALL_NAMES.items() if entry.sort.random}
+CONSTANTS: dict[str, Lookup] = {
+    name: partial(_value, name) for name in (*ALL_NAMES, W_STAR, F_STAR) if name not in _NOT_CONSTANT
 }
 
 
@@ -108,7 +114,3 @@ def at_step(problem: Problem, name: str, k: Enclosure) -> Enclosure:
     if not method.eta.varies:
         return k * method.eta.fixed**power
     return Enclosure.between(*(method.eta.total(int(end), power) for end in k.floats))
-
-
-# Known only within wide limits. A bound's `value` takes them at the upper one, which a theorem may always do.
-TAKEN_AT_THEIR_TOP = ("noise_i", "noise_j", "delta_star", "c0", "c0_m")

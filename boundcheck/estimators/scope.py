@@ -15,7 +15,16 @@ from boundcheck.arithmetic.envelope import StepRange
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.claims.claim import Claim
-from boundcheck.claims.vocabulary import MEASURED, MEASURES, OF_A_POINT, OF_THE_STEP, ON_PATH, SECOND_CHAIN
+from boundcheck.claims.vocabulary import (
+    FUNCTIONS,
+    MEASURED,
+    MEASURES,
+    OF_A_POINT,
+    OF_THE_STEP,
+    ON_PATH,
+    SECOND_CHAIN,
+    TAKEN_AT_THEIR_TOP,
+)
 from boundcheck.errors import BoundcheckError, Unknown
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.custom import Custom
@@ -25,7 +34,7 @@ from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.kolmogorov import Kolmogorov
 from boundcheck.estimators.lyapunov import Lyapunov
 from boundcheck.estimators.mean import Mean
-from boundcheck.estimators.names import CONSTANTS, TAKEN_AT_THEIR_TOP, at_step
+from boundcheck.estimators.names import CONSTANTS, at_step
 from boundcheck.estimators.observable import (
     GAP,
     GRADIENT,
@@ -46,7 +55,8 @@ from boundcheck.formula.parser import opaque
 from boundcheck.problems.problem import Problem
 
 _MOST_COORDINATES = 256
-_OF_THE_PROBLEM = {"F", "grad", GAP, GRADIENT, "lojasiewicz", *OF_A_POINT, *(f"@{name}" for name in OF_A_POINT)}
+_OF_THE_PROBLEM = {name for name, function in FUNCTIONS.items() if function.role not in ("measure", "algebra")}
+_OF_THE_PROBLEM |= {GAP, GRADIENT, *(f"@{name}" for name in OF_A_POINT)}
 
 
 class NotGiven(BoundcheckError):
@@ -189,7 +199,7 @@ class Scope:
         return CONSTANTS[name](self._cache)
 
     def is_measured(self, tree: sympy.Basic) -> bool:
-        return head(tree) in MEASURES or (tree.is_Symbol and tree.name in ("lyapunov", *self.claim.estimators))
+        return head(tree) in MEASURES or (tree.is_Symbol and tree.name in (*MEASURED, *self.claim.estimators))
 
     def quantities(self, tree: sympy.Basic) -> list[Quantity]:
         """The measured terms in a tree."""
@@ -207,7 +217,7 @@ class Scope:
         return owner._quantities[tree]
 
     def _measure(self, tree: sympy.Basic) -> Quantity:
-        cache, instant, name = self.cache, self.instant, head(tree)
+        cache, instant = self.cache, self.instant
         if instant.k is None and not self.claim.uses(tree).isdisjoint(ON_PATH):
             raise NotGiven("k")
         if instant.v0 is None and not self.claim.uses(tree).isdisjoint({"v"}):
@@ -217,25 +227,36 @@ class Scope:
         if tree.is_Symbol and tree.name in self.claim.estimators:
             custom = Custom(cache, tree.name, self.claim.estimators[tree.name], instant.k)
             return Quantity(cache, custom.certain) if self.steps else custom
-        if tree.is_Symbol or name == "dim":
-            return Lyapunov(cache) if tree.is_Symbol else Dimension(cache)
-        parts = [self._observable(part) for part in tree.args]
-        if name in ("E", "P"):
-            return self._mean(parts[0], Enclosure.between(0, 1) if name == "P" else ANY)
-        if name == "KS" and not (parts[0].needs and parts[1].needs):
+        match name := tree.name if tree.is_Symbol else head(tree):
+            case "lyapunov":
+                return Lyapunov(cache)
+            case "dim":
+                return Dimension(cache)
+            case "E":
+                return self._mean(self._observable(*tree.args))
+            case "P":
+                return self._mean(self._observable(*tree.args), Enclosure.between(0, 1))
+            case "KS":
+                return self._kolmogorov(*map(self._observable, tree.args))
+            case "W1" | "W2":
+                return self._wasserstein(int(name[1]), *map(self._observable, tree.args))
+        raise Unknown(f"{name} has no estimator")
+
+    def _kolmogorov(self, first: Observable, second: Observable) -> Quantity:
+        if not (first.needs and second.needs):
             raise BoundcheckError("KS compares two laws, so each of its arguments needs w, v or w_inf")
-        if not (parts[0].needs or parts[1].needs):
-            return self._mean(Observable(length(difference(parts[0].tree, parts[1].tree)), self.value))
-        if parts[0].needs and parts[1].needs and (W_INF in parts[0].needs) != (W_INF in parts[1].needs):
-            parts, instant = _against_stationary(parts), Instant(instant.k, "stationary")
-        first, second = parts
-        if name == "KS" and self.steps:
-            return Quantity(cache, Enclosure.between(0, 1))
-        if name == "KS":
-            return Kolmogorov(cache, first, second, instant)
+        first, second, instant = _coupled(first, second, self.instant)
         if self.steps:
-            return distance_over_steps(cache, first, second, int(name[1]), self.steps, instant.v0)
-        return Wasserstein(cache, first, second, instant, order=int(name[1]))
+            return Quantity(self.cache, Enclosure.between(0, 1))
+        return Kolmogorov(self.cache, first, second, instant)
+
+    def _wasserstein(self, order: int, first: Observable, second: Observable) -> Quantity:
+        if not (first.needs or second.needs):
+            return self._mean(Observable(length(difference(first.tree, second.tree)), self.value))
+        first, second, instant = _coupled(first, second, self.instant)
+        if self.steps:
+            return distance_over_steps(self.cache, first, second, order, self.steps, instant.v0)
+        return Wasserstein(self.cache, first, second, instant, order=order)
 
     def _mean(self, observable: Observable, trivial: Enclosure = ANY) -> Quantity:
         if not observable.needs:
@@ -262,11 +283,15 @@ def _solved(quantity: Quantity) -> Enclosure:
     return quantity.certain
 
 
-def _against_stationary(pair: list[Observable]) -> list[Observable]:
-    """The second chain plays the stationary draw: it starts as one, and so stays one."""
-    if any(part.needs & {SECOND, V_MINUS_W} for part in pair):
+def _coupled(first: Observable, second: Observable, instant: Instant) -> tuple[Observable, Observable, Instant]:
+    """Where w is compared with w_inf, the second chain plays the stationary draw: it starts as one, and stays one."""
+    if not (first.needs and second.needs) or (W_INF in first.needs) == (W_INF in second.needs):
+        return first, second, instant
+    if (first.needs | second.needs) & {SECOND, V_MINUS_W}:
         raise BoundcheckError("a distance between laws can compare w_inf with w, but not with v")
-    return [Observable(substitute(part.tree, {W_INF: sympy.Symbol(SECOND)}), part.constant) for part in pair]
+    as_second_chain = {W_INF: sympy.Symbol(SECOND)}
+    first, second = (Observable(substitute(each.tree, as_second_chain), each.constant) for each in (first, second))
+    return first, second, Instant(instant.k, "stationary")
 
 
 def _top(value: Any) -> Any:

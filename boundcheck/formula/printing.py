@@ -1,6 +1,7 @@
 """Trees as text: on one line, typeset for a terminal, and in LaTeX. Terms stay in the order they were typed in."""
 
 import re
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -21,7 +22,6 @@ _JOINTS = {
     "Both": (", ", r",\quad "),
     "Since": (", as ", r"\text{, as }"),
 }  # in worked examples
-_SYMBOLS = {"w_star": "w*", "F_star": "F*", "w_inf": "w∞"}
 
 
 def _fraction(tree: sympy.Basic) -> tuple[bool, list[sympy.Basic], list[sympy.Basic]]:
@@ -30,8 +30,10 @@ def _fraction(tree: sympy.Basic) -> tuple[bool, list[sympy.Basic], list[sympy.Ba
     for factor in tree.args if tree.is_Mul else [tree]:
         if factor.is_Rational:
             negative ^= factor.p < 0
-            above += [sympy.Integer(abs(factor.p))] * (abs(factor.p) != 1)
-            below += [sympy.Integer(factor.q)] * (factor.q != 1)
+            if abs(factor.p) != 1:
+                above.append(sympy.Integer(abs(factor.p)))
+            if factor.q != 1:
+                below.append(sympy.Integer(factor.q))
         elif factor.is_Pow and factor.exp == -1:
             below.append(factor.base)
         else:
@@ -59,7 +61,7 @@ class _Plain(StrPrinter):  # type: ignore[misc]
         bottom = "".join(
             f"/({self._print(f)})" if f.is_Add or f.is_Mul or _is_ratio(f) else f"/{self._print(f)}" for f in below
         )
-        return "-" * negative + top + bottom
+        return f"-{top}{bottom}" if negative else top + bottom
 
     def _print_Pow(self, power: Any, rational: bool = False) -> str:
         if power.exp == sympy.S.Half:
@@ -84,20 +86,11 @@ def plain(tree: sympy.Basic) -> str:
 
 
 _LATEX_CALLS = {
-    "E": r"\mathbb{{E}}\left[{}\right]",
-    "P": r"\mathbb{{P}}\left({}\right)",
-    "F": r"F\left({}\right)",
-    "W1": r"W_{{1}}\left({}\right)",
-    "W2": r"W_{{2}}\left({}\right)",
-    "norm": r"\left\|{}\right\|",
-    "dot": r"\left\langle {}\right\rangle",
-    "grad": r"\nabla F\left({}\right)",
-    "avg": r"\overline{{{}}}",
     "Not": r"\neg\left({}\right)",
     "atan": r"\arctan\left({}\right)",
     **{
         name: rf"\{name}\left({{}}\right)"
-        for name in ("cos", "cosh", "dim", "exp", "log", "max", "min", "sin", "sinh", "tan", "tanh")
+        for name in ("cos", "cosh", "exp", "log", "max", "min", "sin", "sinh", "tan", "tanh")
     },
 }
 _LATEX_MARKS = {"cal": r"\mathcal{{{}}}", "bar": r"\bar{{{}}}", "hat": r"\hat{{{}}}", "tilde": r"\tilde{{{}}}"}
@@ -111,8 +104,6 @@ def _latex_word(word: str) -> str:
 
 
 def _latex_name(name: str) -> str:
-    if name == "w_inf":
-        return r"{w_\infty}"
     stem, marks, subscript = spelling = Spelling.of(name)
     is_short = stem in LETTERS or (len(stem) == 1 and stem.isalpha()) or name[len(stem) :] in ("_i", "_j", "_m")
     is_regular = spelling.name.replace("_", "") == name.replace("_", "") and "__" not in f"_{name}_"
@@ -127,6 +118,10 @@ def _latex_name(name: str) -> str:
 
 class _Latex(LatexPrinter):  # type: ignore[misc]
     """What this prints has one reading, and can be pasted back."""
+
+    def __init__(self, names: Mapping[str, str], calls: Mapping[str, str]) -> None:
+        super().__init__({"order": "none"})
+        self._names, self._calls = names, {**_LATEX_CALLS, **calls}
 
     def _print(self, tree: Any, **settings: Any) -> str:
         name = head(tree)
@@ -143,10 +138,10 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
         if name == "binomial":
             return r"\binom{{{}}}{{{}}}".format(*parts)
         other = r"\operatorname{{" + name.replace("_", r"\_") + r"}}\left({}\right)"
-        return _LATEX_CALLS.get(name, other).format(", ".join(parts))
+        return self._calls.get(name, other).format(", ".join(parts))
 
     def _print_Symbol(self, symbol: Any, style: str = "plain") -> str:
-        return _latex_name(symbol.name)
+        return self._names.get(symbol.name) or _latex_name(symbol.name)
 
     def _print_Pow(self, power: Any) -> str:
         base = power.base
@@ -166,7 +161,8 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
             texts = [_round(self._print(f)) if f.is_Add or f.is_Mul else self._print(f) for f in factors]
             return texts[0] + "".join(_between(*pair) + pair[1] for pair in pairwise(texts))
 
-        return "-" * negative + (rf"\frac{{{row(above, True)}}}{{{row(below, True)}}}" if below else row(above, False))
+        text = rf"\frac{{{row(above, True)}}}{{{row(below, True)}}}" if below else row(above, False)
+        return f"-{text}" if negative else text
 
     def _print_Add(self, total: Any, order: Any = None) -> str:
         terms = [_round(self._print(term)) if term.is_Add else self._print(term) for term in total.args]
@@ -185,8 +181,9 @@ def _between(left: str, right: str) -> str:
     return r" \, " if is_word or right.startswith(r"\mathrm") else " "
 
 
-def latex(tree: sympy.Basic) -> str:
-    return str(_Latex({"order": "none"}).doprint(tree))
+def in_latex(tree: sympy.Basic, names: Mapping[str, str], calls: Mapping[str, str]) -> str:
+    """`names` and `calls` give the forms that spelling does not. That of a call has {} for its arguments."""
+    return str(_Latex(names, calls).doprint(tree))
 
 
 class _Drawn(PrettyPrinter):  # type: ignore[misc]
@@ -220,9 +217,9 @@ class _Drawn(PrettyPrinter):  # type: ignore[misc]
         return form
 
 
-def typeset(tree: sympy.Basic, unicode: bool = True) -> str:
+def drawn(tree: sympy.Basic, symbols: Mapping[str, str], unicode: bool) -> str:
     """Several lines, with fractions and roots drawn out."""
-    names = {name: sympy.Symbol(form) for name, form in _SYMBOLS.items() if unicode or form.isascii()}
+    names = {name: sympy.Symbol(form) for name, form in symbols.items() if unicode or form.isascii()}
     before = pretty_use_unicode(unicode)  # SymPy draws brackets by this global flag, and the rest by the setting
     try:
         return str(

@@ -239,6 +239,7 @@ def _symmetric(radius: Intervals) -> Intervals:
 class DataProblem(Problem, ABC):
     design: Design
     classes: int | None = None
+    has_classes = False  # whether the target is a label, and not a number
 
     @abstractmethod
     def losses_on(self, X: Any, y: Any) -> Losses:

@@ -1,10 +1,11 @@
 """Problem files."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,25 +14,16 @@ import numpy as np
 
 from boundcheck.errors import BoundcheckError, suggestion
 from boundcheck.problems.data import dominant_column
-from boundcheck.problems.logistic import Logistic
+from boundcheck.problems.design import DataProblem
+from boundcheck.problems.discovery import kinds_in
 from boundcheck.problems.problem import FILE_KEYS, Problem
-from boundcheck.problems.quadratic import Quadratic
-from boundcheck.problems.ridge import Ridge
-from boundcheck.problems.symbolic import Symbolic
 from boundcheck.readers.settings import read_settings
 
 if TYPE_CHECKING:
     from boundcheck.readers.columns import Choice, Column
 
-_DATA_OPTIONS = ("target", "drop", "keep", "one_hot", "standardize", "intercept")
-
-# kind: the class, the keys that it needs, and those that it also takes
-KINDS: Mapping[str, tuple[Callable[..., Problem], tuple[str, ...], tuple[str, ...]]] = {
-    "quadratic": (Quadratic, ("hessians", "centers"), ()),
-    "symbolic": (Symbolic, ("variables", "losses"), ()),
-    "ridge": (Ridge, ("data", "l2"), _DATA_OPTIONS),
-    "logistic": (Logistic, ("data", "l2"), _DATA_OPTIONS),
-}
+_DATA_OPTIONS = ("target", "drop", "keep", "one_hot")
+KINDS: Mapping[str, type[Problem]] = kinds_in("boundcheck.problems", Problem)
 
 
 @dataclass(frozen=True)
@@ -73,9 +65,8 @@ def build_problem(settings: dict[str, Any], folder: Path) -> Problem:
         raise BoundcheckError(f"the key 'kind' is missing. Choose from: {', '.join(KINDS)}.")
     if not isinstance(kind, str) or kind not in KINDS:
         raise BoundcheckError(f"unknown kind {kind!r}.{suggestion(str(kind), KINDS)}")
-    family, needed, optional = KINDS[kind]
-    if "data" in needed and settings.keys() & {"X", "y"}:  # a few rows, written in the file itself
-        needed, optional = ("X", "y", "l2"), ("standardize", "intercept")
+    family = KINDS[kind]
+    needed, optional = _keys_of(family, settings)
     known = (*needed, *optional, *FILE_KEYS)
     for key in settings:
         if key not in known:
@@ -83,23 +74,36 @@ def build_problem(settings: dict[str, Any], folder: Path) -> Problem:
     for key in (*needed, "eta"):
         if key not in settings:
             raise BoundcheckError(f"a {kind} problem needs the key {key!r}")
-    return _from_data(family, settings, folder) if "data" in needed else family(**settings)
+    if issubclass(family, DataProblem) and "data" in needed:
+        return _from_data(family, settings, folder)
+    return family(**settings)
 
 
-def _from_data(family: Callable[..., Problem], settings: dict[str, Any], folder: Path) -> Problem:
+def _keys_of(family: type[Problem], settings: Mapping[str, object]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The family's own keys that a file needs, and those that it may have: the arguments of the class."""
+    own = [each for each in signature(family).parameters.values() if each.kind is each.POSITIONAL_OR_KEYWORD]
+    needed = tuple(each.name for each in own if each.default is each.empty)
+    optional = tuple(each.name for each in own if each.default is not each.empty)
+    if issubclass(family, DataProblem) and not settings.keys() & {"X", "y"}:  # the rows are in a data file
+        return ("data", *(key for key in needed if key not in ("X", "y"))), (*_DATA_OPTIONS, *optional)
+    return needed, optional
+
+
+def _from_data(family: type[DataProblem], settings: dict[str, Any], folder: Path) -> Problem:
     from boundcheck.readers.dataset import read_dataset
 
     data = settings.pop("data")
     if not isinstance(data, str | PathLike):
         raise BoundcheckError("data must be the path of a file, in quotes")
     choice = _choice(settings)
-    dataset = read_dataset(folder / data, choice, numeric_target=family is Ridge)
+    dataset = read_dataset(folder / data, choice, numeric_target=not family.has_classes)
     if len(dataset.classes) > max(20, len(dataset.targets) / 2):
         raise BoundcheckError(
             f"the target {dataset.target_name} has {len(dataset.classes)} classes in {len(dataset.targets)} rows. "
             'Name the column of labels with target, or use kind = "ridge" to predict a number'
         )
-    problem = family(X=dataset.features, y=dataset.targets, **settings)
+    settings |= {"X": dataset.features, "y": dataset.targets}
+    problem = family(**settings)
     problem.notes, problem.files = dataset.notes, (folder / data,)
     if not settings.get("standardize"):
         problem.notes += dominant_column(dataset.features, dataset.feature_names)

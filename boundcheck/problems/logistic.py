@@ -30,7 +30,7 @@ class Logistic(DataProblem):
         Logistic(X, y, l2=0.1, eta=0.01, batch=4)
     """
 
-    kind = "logistic"
+    kind, has_classes = "logistic", True
 
     def __init__(
         self, X: Any, y: Any, l2: Any, standardize: bool = False, intercept: bool | None = None, **run: Any

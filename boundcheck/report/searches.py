@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from boundcheck.checks.result import Result
-from boundcheck.formula.printing import latex, plain
+from boundcheck.claims.typesetting import latex
+from boundcheck.formula.printing import plain
 from boundcheck.problems.files import problem_text
 from boundcheck.report.latex import escaped
 from boundcheck.report.results import STYLES, sides

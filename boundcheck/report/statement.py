@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from boundcheck.claims.asymptotics import asymptotics
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.scaling import scaling_faults
-from boundcheck.formula.printing import latex, typeset
+from boundcheck.claims.typesetting import latex, typeset
 from boundcheck.report.terminal import console, indented, table, text
 
 

@@ -1,9 +1,9 @@
-"""The values of the built-in names on a population."""
+"""The values of the built-in names on a population, in floats. A claim with any other goes through `verify`."""
 
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import sympy
@@ -92,39 +92,41 @@ class FloatConstants:
             return np.stack(tilted(self.genes["variant probabilities"], self.family), axis=1)
         return np.full((1, self.family.n_maps), 1 / self.family.n_maps)
 
+    # With the names of sizes and families, these are the constants that have a form in floats.
+    FORMS: ClassVar[Mapping[str, Callable[["FloatConstants"], Floats | float]]] = {
+        "beta_i": lambda self: self._curvature(self.family.batch, self.family.replacement)[0],
+        "alpha_i": lambda self: self._curvature(self.family.batch, self.family.replacement)[1],
+        "beta_j": lambda self: self._curvature(1, False)[0],
+        "alpha_j": lambda self: self._curvature(1, False)[1],
+        "mu": lambda self: self._curvature(self.family.n_data, False)[0],
+        "L": lambda self: self._curvature(self.family.n_data, False)[1],
+        "noise_i": lambda self: self._noise(self.family.batches),
+        "noise_j": lambda self: self._noise(np.eye(self.family.n_data)),
+        "sigma": lambda self: np.sqrt((self._chances() * self._rows("noise_i") ** 2).sum(axis=1)),
+        "sigma_sample": lambda self: np.sqrt((self._rows("noise_j") ** 2).mean(axis=1)),
+        "variance_at_w0": lambda self: self._sample_variance(start_offsets(self.genes)["w0"][:, None]),
+        "w0": lambda self: self.population.w_star + start_offsets(self.genes)["w0"],
+        "v0": lambda self: self.population.w_star + start_offsets(self.genes)["v0"],
+        W_STAR: lambda self: self.population.w_star,
+        F_STAR: lambda self: self.population.F_star,
+        "p_i": lambda self: self._chances(),
+        "entropy": lambda self: -(self._chances() * np.log(self._chances())).sum(axis=1),
+        "noise_scale": lambda self: self.genes.get("variant noise", 0.0),
+        "w0_spread": lambda self: self.genes.get("variant random-start", 0.0),
+        "momentum": lambda self: self.genes.get("variant momentum", 0.0),
+        "l2": lambda self: self.population.data_constants.get("l2", np.nan),
+        "x_max": lambda self: self.population.data_constants.get("x_max", np.nan),
+        "mu_pl": lambda self: self._mu_pl(),
+        "L_expected": lambda self: self._expected_smoothness(),
+        "delta_star": lambda self: self.population.drop(self.family.batches).mean(axis=1).clip(0),
+        "growth_A": lambda self: self._growth[0],
+        "growth_B": lambda self: self._growth[1],
+    }
+
     def _named(self, name: str) -> Floats:
-        family, population = self.family, self.population
-        n, samples = family.n_data, np.eye(family.n_data)
-        table: dict[str, Callable[[], Any]] = {
-            "beta_i": lambda: self._curvature(family.batch, family.replacement)[0],
-            "alpha_i": lambda: self._curvature(family.batch, family.replacement)[1],
-            "beta_j": lambda: self._curvature(1, False)[0],
-            "alpha_j": lambda: self._curvature(1, False)[1],
-            "mu": lambda: self._curvature(n, False)[0],
-            "L": lambda: self._curvature(n, False)[1],
-            "noise_i": lambda: self._noise(family.batches),
-            "noise_j": lambda: self._noise(samples),
-            "sigma": lambda: np.sqrt((self._chances() * self._rows("noise_i") ** 2).sum(axis=1)),
-            "sigma_sample": lambda: np.sqrt((self._rows("noise_j") ** 2).mean(axis=1)),
-            "variance_at_w0": lambda: self._sample_variance(start_offsets(self.genes)["w0"][:, None]),
-            "w0": lambda: population.w_star + start_offsets(self.genes)["w0"],
-            "v0": lambda: population.w_star + start_offsets(self.genes)["v0"],
-            W_STAR: lambda: population.w_star,
-            F_STAR: lambda: population.F_star,
-            "p_i": self._chances,
-            "entropy": lambda: -(self._chances() * np.log(self._chances())).sum(axis=1),
-            "noise_scale": lambda: self.genes.get("variant noise", 0.0),
-            "w0_spread": lambda: self.genes.get("variant random-start", 0.0),
-            "momentum": lambda: self.genes.get("variant momentum", 0.0),
-            "l2": lambda: population.data_constants.get("l2", np.nan),
-            "x_max": lambda: population.data_constants.get("x_max", np.nan),
-            "mu_pl": self._mu_pl,
-            "L_expected": self._expected_smoothness,
-            "delta_star": lambda: population.drop(family.batches).mean(axis=1).clip(0),
-            "growth_A": lambda: self._growth[0],
-            "growth_B": lambda: self._growth[1],
-        }
-        return spread(table[name]() if name in table else (family.shape_constants | population.flags)[name])
+        if name in self.FORMS:
+            return spread(self.FORMS[name](self))
+        return spread((self.family.shape_constants | self.population.flags)[name])
 
     def _rows(self, name: str) -> Floats:
         """A row of entries for each problem."""

@@ -11,22 +11,37 @@ from boundcheck.algorithms.variants import Variant, require
 from boundcheck.checks.hypotheses import unmet_implied
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.constancy import conjuncts
-from boundcheck.claims.vocabulary import LANDSCAPE_NAMES, MEASURED, METHOD_NAMES, NAMES, OF_THE_STEP, ON_PATH, SET_NAMES
+from boundcheck.claims.vocabulary import (
+    ALL_NAMES,
+    FUNCTIONS,
+    MEASURED,
+    METHOD_NAMES,
+    NAMES,
+    OF_LANDSCAPES,
+    OF_THE_STEP,
+    ON_PATH,
+    names_about,
+)
+from boundcheck.errors import Unknown
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.observable import centre
 from boundcheck.estimators.scope import Scope
 from boundcheck.formula.algebra import mentions, rebuilt
 from boundcheck.formula.evaluator import head
 from boundcheck.problems.quadratic import Quadratic
+from boundcheck.search.constants import FloatConstants
+from boundcheck.search.families.family import SIZES
 from boundcheck.search.float_evaluator import FloatEvaluator, spread
 from boundcheck.search.variants import VARIANTS
 
 _SEARCHED = frozenset({Variant.VARYING_STEP, *map(Variant, VARIANTS)})
-SHAPE_NAMES = frozenset({"n_data", "n_maps", "batch", "d", "quadratic", "separable", "logistic", "ridge"})
+SHAPE_NAMES = frozenset({*SIZES, *names_about("family")})
 _LISTS = frozenset(name for name, entry in {**NAMES, **METHOD_NAMES}.items() if entry.sort.listed)
-# Too intricate to have a second form in floats.
-OF_LANDSCAPES = frozenset({*SET_NAMES, *LANDSCAPE_NAMES, "outside(", "lojasiewicz("})
-ONLY_BY_VERIFY = OF_LANDSCAPES | {"dim(", "KS(", "log_stretch(", "lyapunov", "inf_i"}
+
+# What the screen computes in floats. Every other name or function is left to `verify`.
+_IN_FLOATS = {*FloatConstants.FORMS, *SHAPE_NAMES, *ON_PATH, "w_inf", "eta", "w_star", "F_star"}
+_IN_FLOATS |= {f"{name}(" for name in ("E", "P", "W1", "W2", "F", "grad", "variance", "norm", "dot", "avg")}
+ONLY_BY_VERIFY = frozenset({*ALL_NAMES, *(f"{name}(" for name in FUNCTIONS)} - _IN_FLOATS)
 
 # What stands for some of those on quadratics. The dimension is the one that `verify` can show if nothing overlaps.
 _RATE = "mean(log(max(abs(1 - eta*alpha_i), abs(1 - eta*beta_i))))"
@@ -50,6 +65,7 @@ def is_strict(relation: sympy.Basic) -> bool:
 class Conditions:
     def __init__(self, claim: Claim) -> None:
         require(set(map(Variant, claim.allows)), _SEARCHED, "the search")
+        _require_floats(claim)
         self.claim = claim
         self._intricate = (claim.used - claim.parameters.keys()) & ONLY_BY_VERIFY
         self.need_wells = bool(claim.each or (claim.used - claim.own) & OF_LANDSCAPES)
@@ -127,6 +143,14 @@ class Conditions:
         steps = np.array(sorted({*usual, *named}), dtype=float)
         table = FloatEvaluator(lambda tree: spread(steps) if tree.is_Symbol else None)
         return [int(k) for row, k in enumerate(steps) if all(table.holds(atom)[row].all() for atom in self.on_k)]
+
+
+def _require_floats(claim: Claim) -> None:
+    """A problem's step size and parameters are chosen in floats, before `verify` sees it."""
+    ends = [end for pair in claim.parameters.values() for end in pair]
+    for formula in filter(None, [claim.schedule, *ends]):
+        if lacking := (claim.uses(formula.tree) - claim.own) & ONLY_BY_VERIFY:
+            raise Unknown(f"a schedule or a parameter's range cannot use {min(lacking).removesuffix('(')} in a search")
 
 
 def _may_vary(claim: Claim) -> bool:

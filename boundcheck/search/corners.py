@@ -1,6 +1,6 @@
 """Degenerate corners, in which a claim says little, and whether a claim asks for one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,6 +11,7 @@ import sympy
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.constancy import conjuncts
+from boundcheck.claims.vocabulary import names_about
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.printing import plain
 from boundcheck.search.constants import FloatConstants
@@ -29,7 +30,7 @@ _LADDER = np.geomspace(1e-8, 1e12, 401)
 
 @dataclass(frozen=True)
 class _Corner:
-    names: set[str]  # a hypothesis that asks for it is made of these, and of the names of sizes and kinds
+    names: Set[str]  # a hypothesis that asks for it is made of these, and of the names of sizes and kinds
     holds: Callable[[FloatConstants], Any]
 
 
@@ -37,8 +38,7 @@ def _is_small(vectors: Floats) -> Any:
     return np.linalg.norm(vectors, axis=1) <= _NEAR
 
 
-_CURVATURE = {"mu", "L", "alpha_i", "beta_i", "alpha_j", "beta_j", "mu_pl", "L_expected", "l2", "x_max"}
-_NOISE = {"sigma", "sigma_sample", "noise_i", "noise_j", "growth_A", "delta_star", "variance_at_w0"}
+_CURVATURE, _NOISE = names_about("curvature"), names_about("noise")
 _OF_CONSTANTS = {
     "mu = L": _Corner(_CURVATURE, lambda c: c.named("mu") >= (1 - _NEAR) * c.named("L")),
     "mu = 0": _Corner(_CURVATURE, lambda c: c.named("mu") == 0),
@@ -107,5 +107,5 @@ class Asked:
         return inside
 
 
-def _is_made_of(tree: sympy.Basic, allowed: set[str] | frozenset[str]) -> bool:
+def _is_made_of(tree: sympy.Basic, allowed: Set[str]) -> bool:
     return bool(names(tree)) and names(tree) <= allowed and mentions(tree).isdisjoint(ONLY_BY_VERIFY)

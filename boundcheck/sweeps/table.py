@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from boundcheck.checks.result import Result
-from boundcheck.claims.claim import VERDICTS
+from boundcheck.claims.verdicts import VERDICTS
 from boundcheck.errors import BoundcheckError
 from boundcheck.writing import printable, write_text
 

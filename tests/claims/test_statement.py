@@ -5,7 +5,7 @@ import pytest
 from sympy.printing.pretty.pretty_symbology import pretty_use_unicode
 
 import boundcheck as bc
-from boundcheck.formula.printing import typeset
+from boundcheck.claims.typesetting import typeset
 from boundcheck.report import statement, terminal
 
 BOUNDS = ["floor(k/2)", "ceil(1/eta)", "sqrt(2/L)*abs(mu/L)", "binomial(k, 2)*exp(-k)*pi", "E(norm(w_inf - w_star))"]

@@ -2,8 +2,8 @@ import pytest
 
 import boundcheck as bc
 from boundcheck.claims.asymptotics import asymptotics
-from boundcheck.claims.scaling import UNITS, scaling_faults
-from boundcheck.claims.vocabulary import LANDSCAPE_NAMES, METHOD_NAMES, NAMES, SET_NAMES
+from boundcheck.claims.scaling import scaling_faults
+from boundcheck.claims.vocabulary import ALL_NAMES, NAMES
 from boundcheck.estimators.names import CONSTANTS
 
 
@@ -19,11 +19,11 @@ def test_each_constant_scales_as_its_units_say():
     after = bc.Ridge(
         [[2 * x / 3 for x in row] for row in rows], [2 * y for y in targets], l2="4/9", eta="9/32", batch=2, w0=3
     )
-    assert UNITS.keys() == {*NAMES, *SET_NAMES, *METHOD_NAMES, *LANDSCAPE_NAMES}
+    assert all(entry.units is not None for entry in ALL_NAMES.values())
     for name in CONSTANTS.keys() & NAMES.keys() - {"quadratic", "separable", "logistic", "ridge"}:
         size = "norm({})" if name in ("w0", "w_star") else "max({})" if NAMES[name].sort.listed else "{}"
         old, new = (bc.calc(bc.Claim("0 <= " + size.format(name)), each).value for each in (before, after))
-        assert new == pytest.approx(old * 4 ** UNITS[name].loss * 3 ** UNITS[name].length, rel=1e-5), name
+        assert new == pytest.approx(old * 4 ** NAMES[name].units.loss * 3 ** NAMES[name].units.length, rel=1e-5), name
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 import boundcheck as bc
 from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.claims.typesetting import latex
 from boundcheck.errors import Unknown
 from boundcheck.formula.algebra import native
 from boundcheck.formula.evaluator import evaluate
 from boundcheck.formula.parser import names_in, parse
-from boundcheck.formula.printing import latex
 from boundcheck.formula.sorts import NUMBER, Vocabulary
 
 OWN = "a b c n t M gamma gamma_prime gamma_star alpha_prime alpha_bar lambda L_max L_cal c_1 c0_epsilon zeta ell delta"

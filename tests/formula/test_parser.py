@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from boundcheck import BoundcheckError
 from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.claims.typesetting import latex, typeset
 from boundcheck.errors import Unknown
 from boundcheck.formula.evaluator import evaluate
 from boundcheck.formula.parser import parse
-from boundcheck.formula.printing import latex, plain, typeset
+from boundcheck.formula.printing import plain
 from boundcheck.formula.sorts import NUMBER, Vocabulary
 
 VALUES = {"x": 3, "lambda": 5, "gamma": 7, "N": 11, "I": 13, "eta": Fraction(1, 2)}

@@ -79,3 +79,9 @@ def test_every_name_under_each_variant(name):
     spaces = spaces_with(Conditions(CLAIM.changed(allows=[name])), VARIANTS[name])
     chosen = [space for space in spaces if space.family.n_data == 3 and space.family.kind in ("quadratic", "kinked")]
     assert compared(chosen[:3], 3)["problems"] >= 6
+
+
+@pytest.mark.parametrize("keys", [{"parameters": {"t": [0, "1 + max(abs(inf_i))"]}}, {"schedule": "exp(min(inf_i))"}])
+def test_a_setting_that_needs_a_name_with_no_form_in_floats_is_declined(keys):
+    found = bc.falsify(bc.Claim("E(norm(w)) >= 0", **keys))
+    assert found.verdict == "not-applicable" and "cannot use inf_i" in found.notes[-1]

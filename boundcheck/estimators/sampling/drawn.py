@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from boundcheck.claims.claim import Estimator
+from boundcheck.claims.estimator import Estimator
 from boundcheck.errors import BoundcheckError
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.sampling.experiment import Experiment, Observer, Snapshot

@@ -7,8 +7,8 @@ import sympy
 from latex2mathml.converter import convert
 from markupsafe import Markup
 
+from boundcheck.claims.typesetting import latex
 from boundcheck.formula.evaluator import head
-from boundcheck.formula.printing import latex
 
 _RELATIONS = {"<=": r"\leq", ">=": r"\geq", "==": "=", "!=": r"\neq"}
 _IN_LATEX = {

@@ -1,15 +1,13 @@
-"""The families of problems that are searched, and their shapes from the smallest up."""
+"""The families of problems that are searched, and their shapes from the smallest up. A file here adds one."""
 
 from collections.abc import Iterable
 from itertools import product
 from math import comb
 
-from boundcheck.search.families.affine import Quadratics, Ridges
+from boundcheck.problems.discovery import kinds_in
 from boundcheck.search.families.family import Family
-from boundcheck.search.families.kinked import Kinks
-from boundcheck.search.families.softmax import Softmaxes
-from boundcheck.search.families.wells import Wells
 
+FAMILIES: list[type[Family]] = sorted(kinds_in(__name__, Family).values(), key=lambda family: family.rank)
 MOST_MAPS = 20
 MOST_ASKED = 12  # samples or dimensions, where a hypothesis asks for more than the usual
 
@@ -21,10 +19,5 @@ def families(asked: Iterable[int] = ()) -> list[Family]:
     sizes += [*product(near, (1, 2)), *product((2,), near)]
     shapes = [(n, d, b) for n, d in dict.fromkeys(sizes) for b in range(1, n + 1) if comb(n, b) <= MOST_MAPS]
     shapes = [(n, d, b) for n, d, b in shapes if b == 1 or (b == 2 and n <= 4) or (b == n <= 3) or {b, n, d} & {*near}]
-    found: list[Family] = [Quadratics(*shape) for shape in shapes]
-    found += [Quadratics(n, d, b, convex=False) for n, d, b in shapes if 1 < n <= 3 and d <= 2 and b < n]
-    found += [Kinks(n, d, b) for n, d, b in shapes if d == 1 and n != 6]
-    found += [Ridges(n, d, b) for n, d, b in shapes if n > 1 and d <= 2 and b < n and n != 6]
-    found += [Softmaxes(n, d, b) for n, d, b in shapes if n > 1 and d <= 2 and b < n and n != 6]
-    found += [Wells(n, d, b) for n, d, b in shapes if n > 1 and n * d <= 4 and b == 1]
+    found = [member for family in FAMILIES for member in family.searched(shapes)]
     return sorted(found, key=lambda family: family.size)

@@ -1,7 +1,7 @@
 """Quadratics, singular and non-commuting ones included, and ridge regression."""
 
 from itertools import combinations
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from boundcheck.problems.quadratic import Quadratic
 from boundcheck.problems.ridge import Ridge
 from boundcheck.search.families.family import (
     SIGNED_FLOOR,
+    Dimensions,
     Family,
     Gene,
     Genes,
@@ -79,9 +80,10 @@ class Quadratics(Family):
 
     kind, rank = "quadratic", 0
 
-    @property
-    def flags(self) -> dict[str, bool]:
-        return super().flags | {"quadratic": True}
+    @classmethod
+    def searched(cls, shapes: list[Dimensions]) -> list[Self]:
+        others = [cls(n, d, b, convex=False) for n, d, b in shapes if 1 < n <= 3 and d <= 2 and b < n]
+        return [cls(*shape) for shape in shapes] + others
 
     def own_genes(self) -> dict[str, Gene]:
         n, d = self.n_data, self.d
@@ -111,9 +113,13 @@ class Quadratics(Family):
 class Ridges(Family):
     kind, rank = "ridge", 2
 
+    @classmethod
+    def searched(cls, shapes: list[Dimensions]) -> list[Self]:
+        return [cls(n, d, b) for n, d, b in shapes if n > 1 and d <= 2 and b < n and n != 6]
+
     @property
     def flags(self) -> dict[str, bool]:
-        return super().flags | {"quadratic": True, "ridge": True}
+        return super().flags | {"quadratic": True}
 
     def own_genes(self) -> dict[str, Gene]:
         return {"rows": Gene.signed(self.n_data, self.d), "targets": Gene.signed(self.n_data)}

@@ -11,14 +11,19 @@ from fractions import Fraction
 from functools import cache, cached_property
 from itertools import combinations, product
 from math import comb, prod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from boundcheck.arithmetic.intervals import Floats
+from boundcheck.claims.vocabulary import names_about
 from boundcheck.problems.problem import Problem
 
 Genes = dict[str, Any]  # arrays whose first axis runs over problems
+Dimensions = tuple[int, int, int]  # the samples, the width and the batch size
+
+SIZES = ("n_data", "batch", "d", "n_maps")
+_FLAGS = names_about("family")
 
 
 @dataclass(frozen=True)
@@ -98,7 +103,8 @@ class Family(ABC):
 
     @property
     def flags(self) -> dict[str, bool]:
-        return {"quadratic": False, "separable": self.d == 1 or self.diagonal, "logistic": False, "ridge": False}
+        """The conditions of the vocabulary that are true of all its problems."""
+        return {name: name == self.kind for name in _FLAGS} | {"separable": self.d == 1 or self.diagonal}
 
     @property
     def is_full_batch(self) -> bool:
@@ -120,8 +126,12 @@ class Family(ABC):
 
     @property
     def shape_constants(self) -> dict[str, float | bool]:
-        sizes = {"n_data": self.n_data, "batch": self.batch, "d": self.d, "n_maps": self.n_maps}
-        return {name: float(size) for name, size in sizes.items()} | self.flags
+        return {name: float(getattr(self, name)) for name in SIZES} | self.flags
+
+    @classmethod
+    @abstractmethod
+    def searched(cls, shapes: list[Dimensions]) -> list[Self]:
+        """Its members, for those of the shapes that are worth searching."""
 
     @abstractmethod
     def own_genes(self) -> dict[str, Gene]: ...

@@ -1,12 +1,22 @@
 """Convex losses on a line with kinked gradients, Huber's among them. Some false claims hold for every quadratic."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.problems.symbolic import Symbolic
-from boundcheck.search.families.family import Family, Gene, Genes, Population, curvatures, lifted, start_offsets, sum_of
+from boundcheck.search.families.family import (
+    Dimensions,
+    Family,
+    Gene,
+    Genes,
+    Population,
+    curvatures,
+    lifted,
+    start_offsets,
+    sum_of,
+)
 
 
 def _arrays(genes: Genes) -> tuple[Any, Any, Any, Any]:
@@ -18,6 +28,10 @@ def _arrays(genes: Genes) -> tuple[Any, Any, Any, Any]:
 
 class Kinks(Family):
     kind, rank = "kinked", 1
+
+    @classmethod
+    def searched(cls, shapes: list[Dimensions]) -> list[Self]:
+        return [cls(n, d, b) for n, d, b in shapes if d == 1 and n != 6]
 
     def own_genes(self) -> dict[str, Gene]:
         n = self.n_data

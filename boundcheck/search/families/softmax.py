@@ -1,11 +1,13 @@
 """Softmax regression with two classes, which alternate down the rows."""
 
+from typing import Self
+
 import numpy as np
 
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.problems.logistic import Logistic
 from boundcheck.search.families.affine import OfData, features_and_penalty
-from boundcheck.search.families.family import Family, Gene, Genes, Population, decimals, lifted
+from boundcheck.search.families.family import Dimensions, Family, Gene, Genes, Population, decimals, lifted
 
 
 class Softmaxes(Family):
@@ -15,9 +17,9 @@ class Softmaxes(Family):
     def d(self) -> int:
         return 2 * self.width
 
-    @property
-    def flags(self) -> dict[str, bool]:
-        return super().flags | {"logistic": True}
+    @classmethod
+    def searched(cls, shapes: list[Dimensions]) -> list[Self]:
+        return [cls(n, d, b) for n, d, b in shapes if n > 1 and d <= 2 and b < n and n != 6]
 
     def own_genes(self) -> dict[str, Gene]:
         return {"rows": Gene.signed(self.n_data, self.width), "floor": Gene((), 1e-3, 4, ("1", "1/2", "1/10", "4"), 3)}

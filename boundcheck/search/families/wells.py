@@ -1,11 +1,14 @@
 """Separable quartic wells, single or double, each sample with its own tilt."""
 
+from typing import Self
+
 import numpy as np
 
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.problems.symbolic import Symbolic
 from boundcheck.search.families.family import (
     SIGNED_FLOOR,
+    Dimensions,
     Family,
     Gene,
     Genes,
@@ -20,6 +23,10 @@ class Wells(Family):
     """In each coordinate, scale·(x⁴/4 + floor·x²/2 + tilt·x)."""
 
     kind, rank, longest_step = "well", 3, 1
+
+    @classmethod
+    def searched(cls, shapes: list[Dimensions]) -> list[Self]:
+        return [cls(n, d, b) for n, d, b in shapes if n > 1 and n * d <= 4 and b == 1]
 
     @property
     def flags(self) -> dict[str, bool]:
