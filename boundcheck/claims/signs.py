@@ -21,7 +21,7 @@ class Fact(NamedTuple):
 
 def facts_in(condition: sympy.Basic) -> Iterator[Fact]:
     """The comparisons that it asserts outright."""
-    for part in sympy.And.make_args(condition):
+    for part in sympy.ordered(sympy.And.make_args(condition)):  # a set, whose order differs from run to run
         if part.is_Relational and part.rel_op in (">", ">=", "=="):
             yield Fact(part.lhs - part.rhs, part.rel_op)
         elif part.is_Relational and part.rel_op in ("<", "<="):

@@ -123,7 +123,7 @@ def test_a_measured_quantity_takes_three_files(extended):
 
                 class Top(Quantity):
                     def __init__(self, cache, observable, instant):
-                        super().__init__(cache, cache.range_of(observable, instant))
+                        super().__init__(cache, cache.ranges.of(observable, instant))
                 """,
         },
         r"""
