@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import product, takewhile
 
 from boundcheck.checks import ranges
 from boundcheck.checks.domain import Domain
@@ -35,7 +35,9 @@ def grids(domain: Domain, few_steps: bool) -> Iterator[Grid]:
     )
     yield usual
     if domain.has_open_steps and (later := _first_later_step(domain, usual)):
-        yield replace(usual, steps=first_steps(domain.root, min(4 * later, domain.last_step), few_steps))
+        steps = first_steps(domain.root, min(4 * later, domain.last_step), few_steps)
+        usable = takewhile(lambda k: domain.scope(k, usual.starts[0], usual.choices[0]), steps)  # a schedule may end
+        yield replace(usual, steps=list(usable))
     if domain.open_ranges and (choice := _choice_that_applies(domain, usual)):
         yield replace(usual, choices=[choice])
     if domain.has_open_start and domain.restricts_start:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from boundcheck.checks.case import Case
-from boundcheck.checks.coverage.long_run import Crossing
+from boundcheck.checks.coverage.trend import Crossing
 from boundcheck.checks.point import Point
 from boundcheck.checks.result import Coverage, brief
 

@@ -10,7 +10,8 @@ from boundcheck.checks.case import ROUNDING, Case
 from boundcheck.checks.coverage import parameters, second_starts
 from boundcheck.checks.coverage.cells import EARLY_WORK, LATE_WORK, Cell, Cover
 from boundcheck.checks.coverage.homogeneity import is_scale_free
-from boundcheck.checks.coverage.long_run import Crossing, LongRun
+from boundcheck.checks.coverage.long_run import LongRun
+from boundcheck.checks.coverage.trend import Crossing
 from boundcheck.checks.first_points import whole_box
 from boundcheck.checks.point import Point
 from boundcheck.checks.result import Coverage
@@ -79,9 +80,9 @@ class Exploration:
         if self._long_run is None or self.coverage.last_step is None or is_hopeless:
             return {}
         points = self._long_run.next_sampled()
-        return dict.fromkeys(
-            points, _URGENT if self.crossing else _SUSPECT if self._long_run.seems_to_rise else _ROUTINE
-        )
+        if self.crossing:
+            return dict.fromkeys(points, _URGENT)
+        return dict.fromkeys(points, _SUSPECT if self._long_run.seems_to_rise else _ROUTINE)
 
     @property
     def _can_rescale(self) -> bool:
