@@ -5,13 +5,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 import llvmlite
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 
+from boundcheck.engine.simd import NumbaObject
 from boundcheck.errors import BoundcheckError
 from boundcheck.writing import drafted
 
@@ -24,11 +24,11 @@ class CheckedCache(FunctionCache):
     There is one file for each signature and kind of CPU, and no index that could disagree with it.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function)  # type: ignore[no-untyped-call, unused-ignore]
         self._made_by = numba.__version__, llvmlite.__version__, self._impl.locator.get_source_stamp()
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+    def load_overload(self, signature: NumbaObject, context: NumbaObject) -> NumbaObject:
         context.refresh()
         path = self._path(signature, context.codegen())
         try:
@@ -40,7 +40,7 @@ class CheckedCache(FunctionCache):
             return None
         return self._impl.rebuild(context, pickle.loads(code))
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
+    def save_overload(self, signature: NumbaObject, compiled: NumbaObject) -> None:
         if not self._impl.check_cachable(compiled):
             return
         path, code = self._path(signature, compiled.codegen), dumps(self._impl.reduce(compiled))
@@ -48,7 +48,7 @@ class CheckedCache(FunctionCache):
             draft.parent.mkdir(parents=True, exist_ok=True)
             draft.write_bytes(self._checksum(path, code) + code)
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
+    def _path(self, signature: NumbaObject, codegen: NumbaObject) -> Path:
         key = self._index_key(signature, codegen)  # type: ignore[no-untyped-call, unused-ignore]
         digest = sha256(repr(key).encode()).hexdigest()[:16]
         return Path(self.cache_path, f"{self._impl.filename_base}.{digest}.nbc")

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from boundcheck.arithmetic.intervals import Floats
-from boundcheck.engine.dispatch import kernel_for, sizes, step_cost
+from boundcheck.engine.dispatch import kernel_for, step_cost
 from boundcheck.engine.draws import batch_sizes, batches, draws_for, sampling_of
 from boundcheck.engine.driver import FIELDS, RUN, VELOCITY, Fields, Segment
 from boundcheck.engine.noise import moment_count, noises, perturbation
@@ -51,7 +50,7 @@ def advance(
     standard Gaussian, or have E|ξ|^p = 1 and no higher moment for p = `noise_moments`.
     The result does not depend on the workers, on the other chains, or on how a run is cut into calls.
     """
-    n_data, d = sizes(gradients)
+    n_data, d = gradients.sizes
     workers = available_workers() if workers is None else workers
     if steps < 0 or workers < 1:
         raise BoundcheckError(f"Cannot take steps={steps} with workers={workers}.")
@@ -67,7 +66,7 @@ def advance(
         length = min(stop - taken, _SCHEDULED_STEPS) if scheduled else stop - taken
         counts = batch_sizes(sampling, _values(batch, taken, length))
         largest = int(counts.max())
-        cost = step_cost(gradients, largest) + noisy * _NOISE_COST * d
+        cost = step_cost(gradients, largest) + (_NOISE_COST * d if noisy else 0)
         kernel = kernel_for(gradients, len(state.w), largest, state.tangent is not None, cost * length)
         tile, separable = kernel.tile(largest), kernel.separable
         length = min(length, int(LONGEST_SEGMENT / (cost * len(state.w))) + 1)
@@ -79,7 +78,7 @@ def advance(
         run(segment, length, fields, tile, cost / largest, workers)
         taken += length
     slots = zip(FIELDS, fields.slots.tolist(), strict=True)
-    arrays: dict[str, Any] = {name: fields.values[slot] for name, slot in slots if slot >= 0}
+    arrays = {name: fields.values[slot] for name, slot in slots if slot >= 0}
     return replace(state, step=stop, separable=separable, **arrays)
 
 

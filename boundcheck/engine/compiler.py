@@ -1,30 +1,24 @@
 """How the engine's functions are compiled and cached."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import numba
 from numba.extending import register_jitable
 
 from boundcheck.engine.cache import CheckedCache
 from boundcheck.engine.interrupts import between_passes
-from boundcheck.engine.lowering import RolledLoops
+from boundcheck.engine.simd import NumbaObject
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 
 # Kernels allocate nothing, so they can do without Numba's reference counts, which are atomic.
-_OPTIONS: dict[str, Any] = {
-    "_nrt": False,
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "pipeline_class": RolledLoops,
-}
-_IN_USE: list[Any] = []  # keeps code alive once its address is out
+_OPTIONS: dict[str, NumbaObject] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_IN_USE: list[object] = []  # keeps code alive once its address is out
 
 
 def inlined(function: Function) -> Function:
@@ -33,19 +27,19 @@ def inlined(function: Function) -> Function:
     return callee
 
 
-def entry_point(function: Function, name: str, **options: Any) -> Function:
+def entry_point(function: Function, name: str, **options: NumbaObject) -> Function:
     """A kernel that Python may call. It releases the GIL, and is cached on disk under `name`."""
     # Numba names its files after the function, and would miss an edit to a callee in another file.
     function.__qualname__ = f"{name}_{_source_digest()}"
-    dispatcher = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    dispatcher: NumbaObject = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # no cache folder is writable
         dispatcher._cache = CheckedCache(function)
     return cast("Function", dispatcher)
 
 
-def machine_code(function: Callable[..., Any], name: str, signature: tuple[Any, ...]) -> int:
+def machine_code(function: Callable[..., object], name: str, signature: tuple[NumbaObject, ...]) -> int:
     """The address of a function that only compiled code calls."""
-    dispatcher: Any = entry_point(function, name, no_cpython_wrapper=True)
+    dispatcher: NumbaObject = entry_point(function, name, no_cpython_wrapper=True)
     with between_passes():
         dispatcher.compile(signature)
     result = dispatcher.overloads[signature]
@@ -56,10 +50,6 @@ def machine_code(function: Callable[..., Any], name: str, signature: tuple[Any, 
 
 @cache
 def _source_digest() -> str:
-    """Of the files that hold compiled code, and of those in the engine that they import types or constants from."""
-    folder = Path(__file__).parent
-    texts = {path: path.read_bytes() for path in sorted(folder.rglob("*.py"))}
-    imports = {path: re.findall(rb"^from boundcheck\.engine\.([\w.]+) ", text, re.M) for path, text in texts.items()}
-    holders = {path for path, modules in imports.items() if b"compiler" in modules} | {Path(__file__)}
-    imported = {folder / f"{module.decode().replace('.', '/')}.py" for path in holders for module in imports[path]}
-    return sha256(b"".join(text for path, text in texts.items() if path in holders | imported)).hexdigest()[:12]
+    """Of every file in the engine."""
+    paths = sorted(Path(__file__).parent.rglob("*.py"))
+    return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]

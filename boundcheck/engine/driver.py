@@ -1,7 +1,7 @@
 """The one loop over chains and steps. A family supplies plain SGD steps, and everything else is added here."""
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,20 @@ from boundcheck.engine.elementary import as_float
 from boundcheck.engine.kernel import Tile, aligned_zeros, round_up
 from boundcheck.engine.noise import key_entries
 from boundcheck.engine.routines import Routine, call
-from boundcheck.engine.simd import LANES, Integers, Words, fma, item, load, part, reinterpret, splat, store, where
+from boundcheck.engine.simd import (
+    LANES,
+    Integers,
+    NumbaObject,
+    Words,
+    fma,
+    item,
+    load,
+    part,
+    reinterpret,
+    splat,
+    store,
+    where,
+)
 
 # The arrays of a state. The first three move by SGD steps, and the next three are their velocities.
 FIELDS = ("w", "v", "tangent", "velocity", "v_velocity", "tangent_velocity", "total", "doublings")
@@ -24,7 +37,7 @@ _PICKS = 4096  # drawn ahead, unless one step needs more
 
 
 class Segment(NamedTuple):
-    """A segment of steps. Each array of values for them ends with RUN equal ones, which hold from there on."""
+    """Consecutive steps and their settings. Each array of values ends with RUN equal ones, which hold from there on."""
 
     taken: int  # the steps before it
     etas: Floats
@@ -65,7 +78,7 @@ def workspace(tile: Tile, segment: Segment) -> Workspace:
         fields=aligned_zeros((_SPARE + VELOCITY) * tile.size),
         scratch=aligned_zeros(tile.scratch),
         indices=np.zeros(tile.indices, np.int64),
-        picks=aligned_zeros(max(_PICKS, lanes * int(segment.sizes.max())), dtype=np.uint64),
+        picks=aligned_zeros(max(_PICKS, lanes * int(segment.sizes.max()))).view(np.uint64),
         keys=np.zeros(lanes, np.uint64),
         noise_keys=np.zeros(tile.size, np.uint64),
         taken=np.zeros(segment.n_data // 64 + 1, np.uint64),
@@ -77,8 +90,8 @@ def _drive(
 ) -> None:
     """Take the chains from `low` to `high` through the steps of `segment` from `begin` to `end`, in place."""
     slots, fields, size, lanes = state.slots, work.fields, tile.size, len(work.keys)
-    w, v = part(fields, W * size, size), part(fields, V * size, size * (slots[V] >= 0))
-    tangent = part(fields, TANGENT * size, size * (slots[TANGENT] >= 0))
+    w, v = part(fields, W * size, size), part(fields, V * size, size if slots[V] >= 0 else 0)
+    tangent = part(fields, TANGENT * size, size if slots[TANGENT] >= 0 else 0)
     heavy, average, noisy = slots[VELOCITY] >= 0, slots[TOTAL] >= 0, segment.perturb.address != 0
     for chain in range(low, high, tile.lanes):
         chains = min(tile.lanes, high - chain)
@@ -104,7 +117,10 @@ def _drive(
                 if heavy:
                     _save_positions(slots, fields, size)
                 for field in range(2 if len(v) else 1):  # W, with the tangent, and then V
-                    moving, along = part(fields, field * size, size), part(tangent, 0, len(tangent) * (field == W))
+                    moving, along = (
+                        part(fields, field * size, size),
+                        part(tangent, 0, len(tangent) if field == W else 0),
+                    )
                     arguments = segment.descend.packed, batches, etas, moving, along, work.scratch, work.indices
                     call(segment.descend.address, arguments)
                 if noisy:
@@ -122,12 +138,12 @@ def _drive(
 
 
 @cache
-def driver() -> Any:
+def driver() -> NumbaObject:
     return entry_point(_drive, "drive")
 
 
 @inlined
-def _place(values: Any, done: int) -> int:
+def _place(values: Floats | Integers, done: int) -> int:
     """Where the values for the next RUN steps begin."""
     return min(done, len(values) - RUN)
 
@@ -152,7 +168,7 @@ def _transfer(state: Fields, chain: int, chains: int, tile: Tile, fields: Floats
         if slot < 0:
             continue
         plain = part(state.values, (slot * rows + chain) * d, chains * d)
-        for at in range(0, tile.size * inwards, LANES):  # a diverged chain leaves NaN in the padding
+        for at in range(0, tile.size if inwards else 0, LANES):  # a diverged chain leaves NaN in the padding
             store(tiled, at, splat(0.0, LANES))
         for c in range(d):
             for lane in range(chains):

@@ -4,15 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.routines import Routine, pack
 from boundcheck.engine.simd import LANES, Integers
+from boundcheck.problems.gradients import Gradients
 
 TILE = 4 * LANES  # chains side by side; enough independent work to hide latencies and the cost of short loops
+_HUGE_BATCH = 2**16  # the draws of a full tile would take too much memory
+
+G = TypeVar("G", bound=Gradients)
 
 
 class Tile(NamedTuple):
@@ -35,7 +39,7 @@ class Kernel:
     """
 
     address: int  # of `descend`
-    data: tuple[Any, ...]
+    data: tuple[object, ...]
     tile: Callable[[int], Tile]  # for a batch size
     separable: bool = False  # the Jacobians are diagonal, so each coordinate has an exponent of its own
     faster: "Callable[[], Kernel] | None" = None  # compiles a kernel for this problem alone, with the same results
@@ -45,12 +49,37 @@ class Kernel:
         return Routine(self.address, pack(self.data))
 
 
+@dataclass(frozen=True)
+class KernelFamily(Generic[G]):
+    """How the engine runs one class of `Gradients`.
+
+    Attributes:
+        gradients: the class.
+        cost: the rough nanoseconds that the gradient of one sample takes, for one chain.
+        width: for a number of chains and a batch size, how many chains lie side by side in the lanes. It may change
+            the speed, and never a result.
+        prepare: the kernel for such a width.
+        prepare_with_tangent: only for a family whose usual kernel cannot carry a tangent.
+    """
+
+    gradients: type[G]
+    cost: Callable[[G], float]
+    width: Callable[[G, int, int], int]
+    prepare: Callable[[G, int], Kernel]
+    prepare_with_tangent: Callable[[G, int], Kernel] | None = None
+
+
+def tile_width(chains: int, batch: int) -> int:
+    """The usual width of a kernel that has a chain in each lane."""
+    return LANES if chains <= 2 * LANES or batch > _HUGE_BATCH else TILE
+
+
 def round_up(count: int, multiple: int = LANES) -> int:
     return -(-count // multiple) * multiple
 
 
-def aligned_zeros(*shape: int, dtype: Any = np.float64) -> NDArray[Any]:
-    """Zeros of 8 bytes each that begin on a cache line, so that no vector straddles two."""
-    spare = np.zeros(prod(shape) + LANES, dtype)
+def aligned_zeros(*shape: int) -> Floats:
+    """Zeros that begin on a cache line, so that no vector straddles two."""
+    spare = np.zeros(prod(shape) + LANES)
     skip = -spare.ctypes.data // 8 % LANES
     return spare[skip : skip + prod(shape)].reshape(shape)

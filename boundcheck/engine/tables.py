@@ -1,6 +1,6 @@
 """Numbers per sample. With a chain in each lane, every lane reads an `entry` of the sample that it drew."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,6 @@ from boundcheck.engine.simd import (
     lookup_is_fast,
 )
 
-SimdTuple = Any  # a tuple of them
-
 
 class SampleTable(NamedTuple):
     """Few samples lie side by side, if one shuffle can pick from them. Otherwise each sample has a row."""
@@ -33,6 +31,11 @@ class SampleTable(NamedTuple):
 
 def side_by_side(n_data: int) -> bool:
     return n_data <= SMALL_TABLE and lookup_is_fast()
+
+
+def entry_cost(n_data: int) -> float:
+    """The rough nanoseconds that reading one entry takes, for one lane."""
+    return 0.1 if n_data <= SMALL_TABLE else 0.3
 
 
 def tabulate(entries: Floats, rows: bool = False) -> SampleTable:
@@ -59,8 +62,8 @@ def entry(table: SampleTable, index: int, picks: Words, at: int, like: Simd) -> 
 
 
 @inlined
-def two_entries(table: SampleTable, index: int, picks: Words, at: int, like: Simd) -> SimdTuple:
-    """From rows, neighbouring entries cost little more than one."""
+def two_entries(table: SampleTable, index: int, picks: Words, at: int, like: Simd) -> Simd:
+    """A tuple of two vectors. From rows, neighbouring entries cost little more than one."""
     if table.stride:
         return gather_two(table.numbers, index, table.stride, items(picks, at, like))
     samples, start = load(picks, at, like), index * SMALL_TABLE
@@ -68,7 +71,7 @@ def two_entries(table: SampleTable, index: int, picks: Words, at: int, like: Sim
 
 
 @inlined
-def four_entries(table: SampleTable, index: int, picks: Words, at: int, like: Simd) -> SimdTuple:
+def four_entries(table: SampleTable, index: int, picks: Words, at: int, like: Simd) -> Simd:
     if table.stride:
         return gather_four(table.numbers, index, table.stride, items(picks, at, like))
     return two_entries(table, index, picks, at, like) + two_entries(table, index + 2, picks, at, like)

@@ -1,5 +1,6 @@
 """Each family's per-sample gradients in floating point: all that the chain engine knows of a problem."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,32 +11,49 @@ from boundcheck.arithmetic.intervals import EPSILON, Floats
 
 
 def scale_of_error(error: float) -> float:
-    """What a `gradient_scale` must add, if the coefficients' floats move a gradient by up to `error`.
+    """What a `gradient_scale` must add, if rounding the coefficients to floats moves a gradient by up to `error`.
 
-    A step's rounding is taken to be at least 32·ε times the scale.
+    The bound on a step's rounding counts at least 32·ε·scale, so adding error/(32·ε) to the scale covers `error`.
     """
     return error / (32 * EPSILON)
 
 
+class Gradients(ABC):
+    """The gradients of a problem's samples. Each subclass has a file in `engine/families/` that runs it."""
+
+    @property
+    @abstractmethod
+    def sizes(self) -> tuple[int, int]:
+        """n_data and d."""
+
+
 @dataclass(frozen=True, eq=False)
-class AffineGradients:
+class AffineGradients(Gradients):
     """∇f_j(w) = hessians[j] @ w − offsets[j], with symmetric hessians of shape (n, d, d)."""
 
     hessians: Floats
     offsets: Floats
 
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.offsets.shape[0], self.offsets.shape[1]
+
 
 @dataclass(frozen=True, eq=False)
-class RidgeGradients:
+class RidgeGradients(Gradients):
     """∇f_j(w) = (features[j] @ w − targets[j]) · features[j] + l2 · w."""
 
     features: Floats
     targets: Floats
     l2: float
 
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.features.shape[0], self.features.shape[1]
+
 
 @dataclass(frozen=True, eq=False)
-class SoftmaxGradients:
+class SoftmaxGradients(Gradients):
     """Cross-entropy plus ½·l2·|w|², where w.reshape(classes, −1) has one row of weights per class."""
 
     features: Floats
@@ -43,20 +61,29 @@ class SoftmaxGradients:
     classes: int
     l2: float
 
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.features.shape[0], self.classes * self.features.shape[1]
+
 
 @dataclass(frozen=True, eq=False)
-class PolynomialGradients:
+class PolynomialGradients(Gradients):
     """Separable losses: ∂f_j/∂w_c = Σ_p coefficients[j, c, p] · w_c^p."""
 
     coefficients: Floats
 
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.coefficients.shape[0], self.coefficients.shape[1]
+
 
 @dataclass(frozen=True, eq=False)
-class FormulaGradients:
+class FormulaGradients(Gradients):
     """∂f_j/∂w_c = partials[j][c], a SymPy expression in the real symbols `variables`."""
 
     variables: tuple[sympy.Symbol, ...]
     partials: tuple[tuple[sympy.Expr, ...], ...]
 
-
-Gradients = AffineGradients | RidgeGradients | SoftmaxGradients | PolynomialGradients | FormulaGradients
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return len(self.partials), len(self.variables)

@@ -8,7 +8,7 @@ import numba
 import pytest
 
 from boundcheck.engine import compiler
-from boundcheck.engine.interrupts import between_passes
+from boundcheck.engine.interrupts import between_passes, uninterrupted
 
 
 @pytest.fixture
@@ -25,15 +25,19 @@ def test_ctrl_c_within_a_callback_of_llvm_is_not_lost(monkeypatch, usual_handler
         numba.njit(lambda x: x + 1)(1)
 
 
-@pytest.mark.parametrize(
-    ("name", "counts"),
-    [(name, True) for name in ("simd", "lowering", "routines", "kernel", "formulas/program", "families/affine")]
-    + [(name, False) for name in ("simulate", "chains", "tasks", "catalogue")],
-)
-def test_the_cache_key_follows_compiled_code_alone(name, counts, tmp_path, monkeypatch):
+def test_ctrl_c_waits_for_the_end_of_a_block(usual_handler):
+    done = []
+    with pytest.raises(KeyboardInterrupt), uninterrupted():
+        signal.raise_signal(signal.SIGINT)
+        done.append("the rest")
+    assert done == ["the rest"]
+
+
+@pytest.mark.parametrize("name", ["simd", "chains", "formulas/program", "families/affine"])
+def test_an_edit_to_the_engine_changes_the_cache_key(name, tmp_path, monkeypatch):
     folder = shutil.copytree(Path(compiler.__file__).parent, tmp_path / "e", ignore=shutil.ignore_patterns("__py*"))
     monkeypatch.setattr(compiler, "__file__", str(folder / "compiler.py"))
     before = compiler._source_digest.__wrapped__()
     with (folder / f"{name}.py").open("a") as source:
         source.write("# an edit\n")
-    assert (compiler._source_digest.__wrapped__() != before) == counts
+    assert compiler._source_digest.__wrapped__() != before

@@ -1,7 +1,7 @@
 """Quadratics: the gradient is a sum of columns, taken a *strip* of rows at a time.
 
 Many chains lie side by side in the lanes, if the dimension or the number of samples is small. Otherwise the rows of one
-chain do. Both ways add in the same order.
+chain do. Both ways add in the same order. With d = 1 the gradient is a polynomial, and that family's kernel runs it.
 """
 
 from collections.abc import Callable
@@ -13,11 +13,20 @@ import numpy as np
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.compiler import inlined
 from boundcheck.engine.draws import Batches
-from boundcheck.engine.kernel import TILE, Kernel, Tile, round_up
+from boundcheck.engine.families import polynomial
+from boundcheck.engine.kernel import TILE, Kernel, KernelFamily, Tile, round_up, tile_width
 from boundcheck.engine.routines import address_of, unpack
 from boundcheck.engine.simd import LANES, Integers, Simd, Words, fma, item, join, load, part, repeat, splat, store
-from boundcheck.engine.tables import SampleTable, four_entries, load_row, tabulate, two_entries
-from boundcheck.problems.gradients import AffineGradients
+from boundcheck.engine.tables import (
+    SampleTable,
+    entry_cost,
+    four_entries,
+    load_row,
+    side_by_side,
+    tabulate,
+    two_entries,
+)
+from boundcheck.problems.gradients import AffineGradients, PolynomialGradients
 
 
 class AffineData(NamedTuple):
@@ -26,8 +35,23 @@ class AffineData(NamedTuple):
     pitch: int  # between columns; where a strip is longer, its last rows are read from the next column and never used
 
 
+def cost(gradients: AffineGradients) -> float:
+    n_data, d = gradients.sizes
+    return 2 * entry_cost(n_data) if d == 1 else 0.09 * round_up(d, 4) * (d + 1)
+
+
+def width(gradients: AffineGradients, chains: int, batch: int) -> int:
+    n_data, d = gradients.sizes
+    if d == 1:
+        return tile_width(chains, batch)
+    return TILE if (d <= 4 and chains > LANES) or (side_by_side(n_data) and chains >= 2 * TILE) else 1
+
+
 def prepare(gradients: AffineGradients, width: int) -> Kernel:
-    n_data, d = gradients.offsets.shape
+    n_data, d = gradients.sizes
+    if d == 1:
+        coefficients = np.stack([-gradients.offsets, gradients.hessians[:, 0]], axis=2)
+        return polynomial.prepare(PolynomialGradients(coefficients), width)
     across = width > 1
     choices = (2, 4) if across else (4, 8, 16, 32)
     rows = min(choices, key=lambda rows: round_up(d, rows) * (1 + choices[1] / rows))
@@ -84,3 +108,6 @@ def _descent(rows: int, across: bool) -> int:
                         store(x, s * strip, load(scratch, s * strip, zero))
 
     return address_of(descend, f"affine_{strip}")
+
+
+FAMILY = KernelFamily(AffineGradients, cost, width, prepare)

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from boundcheck.engine.formulas.operations import ProgramMemory, operate
 from boundcheck.engine.formulas.program import Line, Op, Program, cost
 from boundcheck.engine.formulas.tangents import differentiate
 from boundcheck.engine.formulas.translator import Translator
-from boundcheck.engine.kernel import Kernel, Tile
+from boundcheck.engine.kernel import Kernel, KernelFamily, Tile, tile_width
 from boundcheck.engine.routines import address_of, unpack, unrolled
 from boundcheck.engine.simd import Integers, Simd, Words, fma, item, items, load, part, splat, store
 from boundcheck.engine.tables import SampleTable, tabulate
@@ -45,7 +45,7 @@ def program_of(gradients: FormulaGradients, tangent: bool) -> Program:
     return program
 
 
-def prepare(gradients: FormulaGradients, width: int, tangent: bool) -> Kernel:
+def prepare(gradients: FormulaGradients, width: int, tangent: bool = False) -> Kernel:
     program, d = program_of(gradients, tangent), len(gradients.variables)
     lines, entries = program.pruned(), np.reshape(list(program.columns), (-1, len(gradients.partials))).T
     data = FormulaData(np.array(lines, np.int64), np.array(list(program.constants)), tabulate(entries))
@@ -92,3 +92,12 @@ def _descent(width: int, lines: tuple[Line, ...]) -> int:
                 store(sums, size + at, zero)
 
     return address_of(descend, f"formula_{width}_{sha256(text.encode()).hexdigest()[:12]}")
+
+
+FAMILY = KernelFamily(
+    FormulaGradients,
+    cost=lambda gradients: cost(program_of(gradients, tangent=False).pruned()),
+    width=lambda _, chains, batch: tile_width(chains, batch),
+    prepare=prepare,
+    prepare_with_tangent=partial(prepare, tangent=True),
+)

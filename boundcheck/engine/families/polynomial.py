@@ -12,10 +12,11 @@ import numpy as np
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.compiler import inlined
 from boundcheck.engine.draws import Batches
-from boundcheck.engine.kernel import Kernel, Tile, round_up
+from boundcheck.engine.kernel import Kernel, KernelFamily, Tile, round_up, tile_width
 from boundcheck.engine.routines import address_of, unpack
 from boundcheck.engine.simd import LANES, Integers, Simd, Words, fma, item, load, part, repeat, splat, store
-from boundcheck.engine.tables import SampleTable, entry, load_row, tabulate, two_entries
+from boundcheck.engine.tables import SampleTable, entry, entry_cost, load_row, tabulate, two_entries
+from boundcheck.problems.gradients import PolynomialGradients
 
 
 class PolynomialData(NamedTuple):
@@ -25,12 +26,22 @@ class PolynomialData(NamedTuple):
     varying: int  # how many of the low powers differ between samples; at least one
 
 
-def prepare(coefficients: Floats, width: int) -> Kernel:
-    n_data, d, count = coefficients.shape
+def cost(gradients: PolynomialGradients) -> float:
+    n_data, d = gradients.sizes
+    return entry_cost(n_data) * d * int(gradients.coefficients.shape[2])
+
+
+def width(gradients: PolynomialGradients, chains: int, batch: int) -> int:
+    _, d = gradients.sizes
+    return 1 if chains * round_up(d) < LANES * d else tile_width(chains, batch)
+
+
+def prepare(gradients: PolynomialGradients, width: int) -> Kernel:
+    n_data, d, count = gradients.coefficients.shape
     across = width > 1
     terms, height = max(count, 2), d if across else round_up(d)
     padded: Floats = np.zeros((n_data, height, terms))
-    padded[:, :d, :count] = coefficients
+    padded[:, :d, :count] = gradients.coefficients
     varying = int(np.flatnonzero((padded != padded[0]).any(axis=(0, 1))).max(initial=0)) + 1
     if across:
         first = padded[0].repeat(LANES)
@@ -67,7 +78,7 @@ def _descent(width: int, across: bool) -> int:
             drawn = Batches(part(batches.picks, lane, 0), batches.steps, batches.size, width, 1)
             for group in range(groups):
                 at = (lane * groups + group) * width
-                x, growth = part(w, at, width), part(tangent, at, width * lyapunov)
+                x, growth = part(w, at, width), part(tangent, at, width if lyapunov else 0)
                 if batches.size == 1 and data.varying == 1:  # a second copy, which the compiler rids of most branches
                     _steps(data, group * data.terms, drawn, etas, x, growth, scratch, one, two, like)
                 else:
@@ -150,3 +161,6 @@ def _batch_sum(
     for position in range(1, size):
         total = total + one(table, index, picks, at + position * len(like), like)
     return total
+
+
+FAMILY = KernelFamily(PolynomialGradients, cost, width, prepare)

@@ -2,19 +2,18 @@
 
 import numpy as np
 
+from boundcheck.engine import linear
 from boundcheck.engine.compiler import inlined
 from boundcheck.engine.elementary import exp
-from boundcheck.engine.families import narrow, wide
-from boundcheck.engine.families.linear import Scores
-from boundcheck.engine.kernel import Kernel
+from boundcheck.engine.kernel import Kernel, KernelFamily
+from boundcheck.engine.linear.scores import Scores
 from boundcheck.engine.simd import Simd, fma, load, splat, store, where
 from boundcheck.problems.gradients import SoftmaxGradients
 
 
 def prepare(gradients: SoftmaxGradients, width: int) -> Kernel:
     labels = gradients.labels.astype(np.float64)
-    prepare = narrow.prepare if width > 1 else wide.prepare
-    return prepare(_residuals, gradients.features, labels, gradients.classes, gradients.l2, width)
+    return linear.prepare(_residuals, gradients.features, labels, gradients.classes, gradients.l2, width)
 
 
 @inlined
@@ -41,3 +40,11 @@ def _residuals(scores: Scores, at: int, like: Simd) -> None:
     for c in range(scores.outputs):
         label = where(labels == c, splat(-1.0, like), 0.0)
         store(z, c * stride + at, fma(load(z, c * stride + at, like), share, label))
+
+
+FAMILY = KernelFamily(
+    SoftmaxGradients,
+    cost=lambda gradients: linear.cost(gradients.features, gradients.classes),
+    width=lambda gradients, chains, batch: linear.width(gradients.features, chains, batch),
+    prepare=prepare,
+)

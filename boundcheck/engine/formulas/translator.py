@@ -7,14 +7,13 @@ only some samples have is worked out for all, and dropped for the others.
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from math import nan, prod
-from typing import Any
 
 import sympy
 
 from boundcheck.engine.formulas.program import Op, Program
 from boundcheck.errors import BoundcheckError
 
-Nodes = tuple[Any, ...]  # a SymPy expression for each sample
+Nodes = tuple[sympy.Basic, ...]  # an expression for each sample
 
 _FOLDS = {sympy.Min: Op.MIN, sympy.Max: Op.MAX, sympy.And: Op.MIN, sympy.Or: Op.MAX}
 _FUNCTIONS = {
@@ -31,7 +30,7 @@ class Translator:
         self.program, self.emit = program, program.emit
         self._inputs = {variable: program.emit(Op.INPUT, index=c) for c, variable in enumerate(variables)}
         self._registers: dict[Nodes, int] = {}
-        self._shapes: dict[Any, int] = {}
+        self._shapes: dict[sympy.Basic, int] = {}
         self._known_shapes: dict[Hashable, int] = {}
 
     def register(self, nodes: Nodes) -> int:
@@ -39,7 +38,7 @@ class Translator:
             self._registers[nodes] = self._translate(nodes)
         return self._registers[nodes]
 
-    def _shape(self, node: Any) -> int:
+    def _shape(self, node: sympy.Basic) -> int:
         """The same for expressions that differ only in numbers, which may be absent from a sum or a product."""
         if node not in self._shapes:
             key: Hashable = "number" if _is_number(node) else node
@@ -54,9 +53,9 @@ class Translator:
             self._shapes[node] = key if isinstance(key, int) else known.setdefault(key, len(known))
         return self._shapes[node]
 
-    def _align(self, rows: Iterable[Iterable[Any]]) -> list[dict[int, Any]]:
+    def _align(self, rows: Iterable[Iterable[sympy.Basic]]) -> list[dict[int, sympy.Basic]]:
         """Each sample's terms or factors, in groups of one shape with at most one from a sample."""
-        groups: dict[tuple[int, int], dict[int, Any]] = {}
+        groups: dict[tuple[int, int], dict[int, sympy.Basic]] = {}
         for sample, row in enumerate(rows):
             seen = Counter[int]()
             for node in row:
@@ -148,9 +147,9 @@ class Translator:
         return product if exponent > 0 else self.emit(Op.DIV, self.program.one, product)
 
 
-def _is_number(node: Any) -> bool:
+def _is_number(node: sympy.Basic) -> bool:
     return bool(node.is_Number or (node.is_number and node.is_real))
 
 
-def _is_simple_power(exponent: Any) -> bool:
+def _is_simple_power(exponent: sympy.Basic) -> bool:
     return bool(exponent.is_Rational and exponent.q <= 2 and 0 < abs(exponent) <= _LONGEST_PRODUCT)

@@ -1,10 +1,7 @@
 """Independent chains, run in rounds that double their number. Sampling stops only between rounds."""
 
-import signal
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 from zlib import crc32
@@ -14,6 +11,7 @@ import numpy as np
 from boundcheck.arithmetic.intervals import Floats, Intervals
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.engine import chains
+from boundcheck.engine.interrupts import uninterrupted
 from boundcheck.engine.simulate import begin, carry_on
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.observable import GAP, GRADIENT, Observable
@@ -28,22 +26,6 @@ _MOST_CHAINS = 1 << 21
 _BLOCK_ENTRIES, _MOST_ENTRIES, _SMALLEST_BLOCK = 1 << 16, 1 << 22, 4
 _REPORT_EVERY, _WORTH_SENDING = 2e8, 2e7
 _LONGEST_STRETCH = 1 << 20  # steps
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C acts after the block."""
-    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
-        yield
-        return
-    caught = []
-    usual = signal.signal(signal.SIGINT, lambda number, frame: caught.append(number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, usual)
-    if caught:
-        signal.raise_signal(signal.SIGINT)
 
 
 @dataclass(frozen=True)
@@ -151,7 +133,7 @@ class Experiment(ABC):
         for done in range(0, count, block):
             size = min(block, count - done)
             served_now = self.run_block(size, wanted)
-            with _uninterrupted():  # what is reported after Ctrl-C must hold whole blocks only
+            with uninterrupted():  # what is reported after Ctrl-C must hold whole blocks only
                 for quantity in served_now:
                     quantity.close_block()
                     quantity.chains += size

@@ -10,8 +10,8 @@ import numpy as np
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.compiler import inlined
 from boundcheck.engine.draws import SMALL_BATCH, Batches
-from boundcheck.engine.families.linear import Residuals, scores_in
 from boundcheck.engine.kernel import TILE, Kernel, Tile, aligned_zeros, round_up
+from boundcheck.engine.linear.scores import Residuals, scores_in
 from boundcheck.engine.routines import address_of, unpack
 from boundcheck.engine.simd import (
     BLOCK,
@@ -51,7 +51,7 @@ class WideData(NamedTuple):
     l2: float
 
 
-def prepare(residuals: Residuals, features: Floats, targets: Floats, outputs: int, l2: float, _: int) -> Kernel:
+def prepare(residuals: Residuals, features: Floats, targets: Floats, outputs: int, l2: float) -> Kernel:
     n_data, count = features.shape
     width = round_up(count)
     if width == count and features.size >= _LARGE:
@@ -119,10 +119,7 @@ def _score(data: WideData, pairs: int, rows: Integers, owners: Integers, weights
             for output in range(0, data.outputs, 2):  # two at a time share the loads of the features
                 both, weight = output + 1 < data.outputs, part(weights, output * data.width, 0)
                 coming = items(rows, min(pair + LANES + output % LANES, len(rows) - 2), 2)
-                if one_chain and both:  # a second copy, without branches
-                    first, second = _products(data, samples, weight, chains, True, True, low, high, coming)
-                else:
-                    first, second = _products(data, samples, weight, chains, one_chain, both, low, high, coming)
+                first, second = _products(data, samples, weight, chains, one_chain, both, low, high, coming)
                 _add_sums(scores, output * len(rows) + pair, first, low)
                 if both:
                     _add_sums(scores, (output + 1) * len(rows) + pair, second, low)

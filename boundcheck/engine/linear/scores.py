@@ -1,8 +1,4 @@
-"""Linear models, where the gradient of a sample is residuals(W·x) ⊗ x + l2·W.
-
-A family states only its residuals, with a *pair* of a chain and a sample in each lane. The two matrix products
-come from `narrow` or from `wide`, according to the number of features.
-"""
+"""What the residuals of a linear model work on. Each lane holds a *pair* of a chain and a sample."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -25,13 +21,8 @@ class Scores(NamedTuple):
 Residuals = Callable[[Scores, int, Simd], None]  # handles a vector of pairs, from the given one on
 
 
-def is_narrow(n_data: int, features: int) -> bool:
-    """Whether chains belong in the lanes. Very many samples allow a huge batch, which `wide` takes for one chain."""
-    return features < 16 and n_data <= 2**21
-
-
 @inlined
 def scores_in(floats: Floats, targets: Floats, outputs: int, tangent: bool) -> Scores:
     """Scores for as many pairs as there are targets, at the start of `floats`."""
     size = outputs * len(targets)
-    return Scores(part(floats, 0, size), part(floats, size, size * tangent), targets, outputs, len(targets))
+    return Scores(part(floats, 0, size), part(floats, size, size if tangent else 0), targets, outputs, len(targets))

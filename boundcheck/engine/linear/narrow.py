@@ -8,8 +8,8 @@ import numpy as np
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.compiler import inlined
 from boundcheck.engine.draws import Batches
-from boundcheck.engine.families.linear import Residuals, scores_in
 from boundcheck.engine.kernel import Kernel, Tile, round_up
+from boundcheck.engine.linear.scores import Residuals, scores_in
 from boundcheck.engine.routines import address_of, unpack
 from boundcheck.engine.simd import Integers, Simd, Words, fma, item, load, part, splat, store
 from boundcheck.engine.tables import SampleTable, four_entries, tabulate, two_entries

@@ -1,0 +1,31 @@
+"""Linear models, where the gradient of a sample is residuals(W·x) ⊗ x + l2·W.
+
+A family states only its residuals. The two matrix products come from `narrow` or from `wide`, according to the number
+of features.
+"""
+
+from boundcheck.arithmetic.intervals import Floats
+from boundcheck.engine.kernel import Kernel, tile_width
+from boundcheck.engine.linear import narrow, wide
+from boundcheck.engine.linear.scores import Residuals
+
+
+def cost(features: Floats, outputs: int) -> float:
+    count: int = features.shape[1]
+    reading = count * (0.2 if features.size < 2**20 else 0.7)  # from cache, or from memory
+    return reading + outputs * (1 + 0.12 * count) + (0 if _is_narrow(features) else 5)
+
+
+def width(features: Floats, chains: int, batch: int) -> int:
+    return tile_width(chains, batch) if _is_narrow(features) else 1
+
+
+def prepare(residuals: Residuals, features: Floats, targets: Floats, outputs: int, l2: float, width: int) -> Kernel:
+    if width > 1:
+        return narrow.prepare(residuals, features, targets, outputs, l2, width)
+    return wide.prepare(residuals, features, targets, outputs, l2)
+
+
+def _is_narrow(features: Floats) -> bool:
+    """Whether chains belong in the lanes. Very many samples allow a huge batch, which `wide` takes for one chain."""
+    return bool(features.shape[1] < 16 and len(features) <= 2**21)
