@@ -10,7 +10,8 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.endpoints import to_float
 from boundcheck.arithmetic.intervals import Floats, Intervals
 
-Array = Any  # a NumPy array of fmpq or of floats, or Intervals
+# A NumPy array of fmpq or of floats, or Intervals. NumPy's stubs cannot describe arithmetic on arrays of objects.
+Array = Any
 
 _to_rationals = np.frompyfunc(
     lambda entry: Enclosure.of(int(entry) if isinstance(entry, np.integer) else entry).exact, 1, 1
@@ -23,23 +24,24 @@ def is_exact(value: Array | Enclosure) -> bool:
     return isinstance(value, fmpq) or (isinstance(value, np.ndarray) and value.dtype == object)
 
 
-def pack(enclosures: Any) -> Array:
+def pack(enclosures: Sequence[object]) -> Array:
     """Nested lists of enclosures as one array, exact if they all are."""
     entries = np.array(enclosures, dtype=object)
     return rationals(entries) if all(is_exact(entry) for entry in entries.flat) else Intervals.of(entries)
 
 
-def rationals(numbers: Any) -> Array:
+def rationals(numbers: object) -> Array:
     """The exact values of an array of integers, floats or exact enclosures."""
     return _to_rationals(np.array(numbers, dtype=object))  # a list must not pass through floats
 
 
 def floats(value: Array | Enclosure) -> Floats:
+    """The nearest floats, or the midpoints of intervals. They carry no guarantee."""
     if isinstance(value, Intervals):
         return value.middle
     if isinstance(value, Enclosure) or not is_exact(value):
         return np.asarray(float(value) if isinstance(value, Enclosure) else value, dtype=float)
-    return np.vectorize(to_float, otypes=[float])(value)  # type: ignore[no-any-return]
+    return np.asarray(np.vectorize(to_float, otypes=[float])(value))
 
 
 def scalar(entry: Array) -> Enclosure:

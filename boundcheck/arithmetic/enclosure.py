@@ -8,7 +8,6 @@ from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 from functools import wraps
-from typing import Any
 
 from flint import arb, fmpq, fmpz
 
@@ -19,18 +18,23 @@ from boundcheck.errors import Unknown
 Real = int | float | Decimal | Fraction | fmpq
 
 
-def _binary(method: Callable[[Enclosure, Enclosure], Enclosure]) -> Callable[[Enclosure, Any], Enclosure]:
+def _binary(method: Callable[[Enclosure, Enclosure], Enclosure]) -> Callable[[Enclosure, Enclosure | Real], Enclosure]:
     """Accept plain numbers, and leave richer operands to their own reflected method."""
 
     @wraps(method)
-    def checked(self: Enclosure, other: Any) -> Any:
+    def checked(self: Enclosure, other: object) -> Enclosure:
         return method(self, Enclosure.of(other)) if isinstance(other, Enclosure | Real) else NotImplemented
 
     return checked
 
 
 class Enclosure:
-    """The pair `low`, `high`. A truth value is 1 or 0, and [0, 1] while it is undecided."""
+    """A real number x of which only low ≤ x ≤ high is known.
+
+    Each operation returns an enclosure of its true result, for all operands within their enclosures. It raises
+    `Unknown` if the result may be undefined. Rationals stay exact while they are short, and are then rounded outward by
+    `endpoints`. A truth value is 1 or 0, and [0, 1] while it is undecided.
+    """
 
     __slots__ = ("high", "low", "root_of")
 
@@ -39,7 +43,7 @@ class Enclosure:
         self.root_of = root_of  # set when the number is the positive square root of this rational
 
     @staticmethod
-    def of(number: Enclosure | Real) -> Enclosure:
+    def of(number: Enclosure | Real | arb) -> Enclosure:
         """The number itself; a float means its binary value."""
         if isinstance(number, Enclosure):
             return number
@@ -72,7 +76,8 @@ class Enclosure:
 
     @property
     def integer(self) -> int | None:
-        return int(self.low.p) if self.exact is not None and self.low.q == 1 else None
+        exact = self.exact
+        return int(exact.p) if exact is not None and exact.q == 1 else None
 
     @property
     def is_bounded(self) -> bool:
@@ -98,13 +103,15 @@ class Enclosure:
         return 0.0 if -1e-12 <= low <= 0 <= high <= 1e-12 else None
 
     def hull(self, other: Enclosure) -> Enclosure:
+        """The least enclosure that contains both."""
         return Enclosure(min(self.low, other.low), max(self.high, other.high))
 
     def meets(self, other: Enclosure) -> bool:
+        """Whether the two have a point in common."""
         return not (self.high < other.low or other.high < self.low)
 
     def within(self, other: Enclosure) -> Enclosure:
-        """What two enclosures of one number show together."""
+        """The intersection of two enclosures of one number."""
         if not self.meets(other):
             raise ArithmeticError(f"two enclosures of one number are disjoint: {self} and {other}")
         return Enclosure(max(self.low, other.low), min(self.high, other.high), self.root_of or other.root_of)
@@ -133,6 +140,7 @@ class Enclosure:
 
     @_binary
     def __mul__(self, other: Enclosure) -> Enclosure:
+        """x·y is linear in each factor, so it is extreme at their ends. Also √a·√b = √(a·b), exactly."""
         if (self.root_of or other.root_of) and (mine := self._square) and (theirs := other._square):
             return Enclosure(*exactly(operator.mul, mine, theirs)).sqrt()
         products = [endpoints.product(a, b) for a in self._ends for b in other._ends]
@@ -150,6 +158,7 @@ class Enclosure:
         return other * self.reciprocal()
 
     def reciprocal(self) -> Enclosure:
+        """1/high ≤ 1/x ≤ 1/low, if the enclosure does not contain 0."""
         if self.low <= 0 <= self.high:
             raise Unknown("a denominator is 0" if self.exact is not None else "a denominator may be 0")
         if self.root_of:
@@ -169,6 +178,7 @@ class Enclosure:
         return self if self.high == 0 else (other * self.log()).exp()
 
     def _whole_power(self, exponent: int) -> Enclosure:
+        """An odd power increases with x, and an even one with |x|."""
         if exponent < 0:
             return self.reciprocal()._whole_power(-exponent)
         if exponent == 0:
@@ -254,11 +264,13 @@ class Enclosure:
         return Enclosure(max(self.low, other.low), max(self.high, other.high), root_of)
 
     def less(self, other: Enclosure) -> Enclosure:
+        """The truth of x < y: certain if x.high < y.low, and impossible if x.low ≥ y.high."""
         if (mine := self._square) and (theirs := other._square):
             return Enclosure.truth(mine < theirs, mine < theirs)
         return Enclosure.truth(self.high < other.low, not self.low >= other.high)
 
     def choose(self, if_true: Enclosure, if_false: Enclosure) -> Enclosure:
+        """`where(self, if_true, if_false)`, with the hull of both if the condition is undecided."""
         return if_true if self.low == 1 else if_false if self.high == 0 else if_true.hull(if_false)
 
     @property
@@ -268,14 +280,17 @@ class Enclosure:
     @property
     def _square(self) -> fmpq | None:
         """The exact square of a positive number."""
-        if not (self.root_of or (self.exact is not None and self.low > 0)):
-            return None
-        return self.root_of or self.low * self.low
+        if self.root_of:
+            return self.root_of
+        exact = self.exact
+        return exact * exact if exact is not None and exact > 0 else None
 
-    def _increasing(self, function: Callable[[arb], Any]) -> Enclosure:
+    def _increasing(self, function: Callable[[arb], arb]) -> Enclosure:
+        """f(low) ≤ f(x) ≤ f(high) for an increasing f."""
         return Enclosure(rounded(function, self.low)[0], rounded(function, self.high)[1])
 
     def _on_ball(self, function: Callable[[arb], arb]) -> Enclosure:
+        """For any f: Arb's value on a ball that contains both ends."""
         return Enclosure(*rounded(lambda low, high: function(low.union(high)), self.low, self.high))
 
     def _needs_no_negative(self, what: str) -> None:

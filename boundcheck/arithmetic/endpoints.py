@@ -8,16 +8,15 @@ import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
 
 from flint import arb, ctx, fmpq
 
-End = Any  # fmpq | arb, whose stubs do not describe mixed arithmetic
+End = fmpq | arb
 
 LONGEST_RATIONAL = 1 << 12  # bits
-INFINITY: End = arb.pos_inf()
-ZERO: End = fmpq(0)
-ONE: End = fmpq(1)
+INFINITY = arb.pos_inf()
+ZERO = fmpq(0)
+ONE = fmpq(1)
 
 _bits = ContextVar("bits", default=192)
 
@@ -47,7 +46,8 @@ def negative(end: End) -> End:
     return -end if isinstance(end, fmpq) else end.neg(exact=True)  # Arb's own minus sign rounds
 
 
-def _short(point: End) -> End:
+def _as_end(point: arb) -> End:
+    """A ball without radius as the same rational, unless that is too long to write out."""
     if not point.is_finite():
         return point
     mantissa, exponent = point.man_exp()
@@ -55,24 +55,30 @@ def _short(point: End) -> End:
     return fmpq(mantissa) * fmpq(2) ** int(exponent) if moderate else point
 
 
-def ends_of(ball: End) -> tuple[End, End]:
+def ends_of(ball: arb) -> tuple[End, End]:
+    """Ends below and above a ball, rounded outward. A NaN gives the whole line."""
     if ball.is_nan():
         return -INFINITY, INFINITY
     with in_arb():
-        return _short(ball.lower()), _short(ball.upper())
+        return _as_end(ball.lower()), _as_end(ball.upper())
 
 
-def rounded(function: Callable[..., Any], *arguments: End) -> tuple[End, End]:
-    """Ends below and above a function's value, through Arb."""
+def rounded(function: Callable[..., End], *arguments: End) -> tuple[End, End]:
+    """Ends with low ≤ function(*arguments) ≤ high.
+
+    Arb's result is a ball that contains the true value for all inputs in the argument balls (Johansson, "Arb: efficient
+    arbitrary-precision midpoint-radius interval arithmetic", 2017).
+    """
     with in_arb():
-        return ends_of(function(*(arb(argument) for argument in arguments)))
+        return ends_of(arb(function(*(arb(argument) for argument in arguments))))
 
 
-def exactly(function: Callable[..., Any], *arguments: End) -> tuple[End, End]:
+def exactly(function: Callable[..., End], *arguments: End) -> tuple[End, End]:
     """As `rounded`, but a rational result is kept for as long as it is short enough."""
     if all(isinstance(argument, fmpq) for argument in arguments):
         result = function(*arguments)
-        return (result, result) if result.height_bits() <= LONGEST_RATIONAL else rounded(lambda x: x, result)
+        is_short = isinstance(result, fmpq) and result.height_bits() <= LONGEST_RATIONAL
+        return (result, result) if is_short else rounded(lambda x: x, result)
     return rounded(function, *arguments)
 
 
@@ -102,11 +108,13 @@ def to_float(end: End) -> float:
 
 
 def float_below(end: End) -> float:
+    """The greatest float that is at most `end`. The comparison is exact."""
     nearest = to_float(end)
     return nearest if from_float(nearest) <= end else math.nextafter(nearest, -math.inf)
 
 
 def float_above(end: End) -> float:
+    """The least float that is at least `end`."""
     nearest = to_float(end)
     return nearest if from_float(nearest) >= end else math.nextafter(nearest, math.inf)
 

@@ -57,10 +57,14 @@ class Term:
         return all(mine.exact is not None and mine.exact == theirs.exact for mine, theirs in pairs)
 
     def range(self, steps: StepRange) -> Enclosure:
+        """Encloses the term at all these steps.
+
+        Since 0 ≤ log(k/first) ≤ (k − first)/first, (k/first)^power lies between 1 and exp(power/first)^(k − first). So
+        the power can also be counted as a rate, and the two enclosures are intersected.
+        """
         shape = steps.powers(self.rate)
         if self.power.exact != 0:
             shape *= (steps.enclosure / steps.first) ** self.power
-            # Since 0 ≤ log(k/first) ≤ (k − first)/first, the power can be counted as a rate.
             shape = shape.within(steps.powers(self.rate * (self.power.hull(_ZERO) / steps.first).exp()))
         return self.factor * shape
 
@@ -156,6 +160,7 @@ class Envelope:
         return reduce(Enclosure.__add__, (term.over(shape).range(self.steps) for term in self.terms), _ZERO)
 
     def _as_one_term(self) -> Term:
+        """The sum is the leading rate and power, times the range of the sum divided by them."""
         if len(self.terms) <= 1:
             return self.terms[0] if self.terms else Term(_ZERO)
         leading = max(self.terms, key=lambda term: (term.rate.high, term.power.high))

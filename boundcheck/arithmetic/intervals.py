@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from types import EllipsisType
+from typing import SupportsIndex, TypeAlias
 
 import numpy as np
 from flint import fmpq
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.enclosure import Enclosure, Real
 from boundcheck.arithmetic.endpoints import floats_around
 
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool]
+IntervalsLike: TypeAlias = "Intervals | Enclosure | Real | np.generic | NDArray[np.generic] | Sequence[IntervalsLike]"
+_Index = SupportsIndex | slice | EllipsisType | Sequence[int] | NDArray[np.integer | np.bool] | None
 
 EPSILON = 2.0**-52
 TINY = 1e-290  # covers underflow, and keeps later products clear of slow subnormal numbers
@@ -24,17 +28,22 @@ _quiet = np.errstate(all="ignore")
 
 
 class Intervals:
-    """Arrays `low` and `high` of one shape, with the operations of `Enclosure` and of a NumPy array."""
+    """Arrays `low` and `high` of one shape, with the operations of `Enclosure` and of a NumPy array.
+
+    If low ≤ x ≤ high in each operand, the same holds of the true result. The bounds on rounding rest on the standard
+    model fl(x ∘ y) = (x ∘ y)·(1 + δ) with |δ| ≤ u = EPSILON/2, and on γ_n = n·u/(1 − n·u) ≤ n·EPSILON. "Higham" below
+    is N. J. Higham, Accuracy and Stability of Numerical Algorithms, 2nd edition.
+    """
 
     __slots__ = ("high", "low")
     __array_ufunc__ = None  # a NumPy array on the left defers to the reflected methods
 
-    def __init__(self, low: Any, high: Any) -> None:
+    def __init__(self, low: ArrayLike, high: ArrayLike) -> None:
         self.low: Floats = np.asarray(low, dtype=float)
         self.high: Floats = self.low if high is low else np.asarray(high, dtype=float)
 
     @staticmethod
-    def of(value: Any) -> Intervals:
+    def of(value: IntervalsLike) -> Intervals:
         """From an enclosure, or from floats, integers or rationals, alone or in an array."""
         if isinstance(value, Intervals):
             return value
@@ -49,7 +58,8 @@ class Intervals:
 
     @staticmethod
     @_quiet
-    def around(middle: Any, radius: Any) -> Intervals:
+    def around(middle: float | NDArray[np.floating], radius: float | Floats) -> Intervals:
+        """Holds every x with |x − middle| ≤ radius."""
         return _outward(middle - radius, middle + radius)
 
     @staticmethod
@@ -68,7 +78,10 @@ class Intervals:
     @property
     @_quiet
     def radius(self) -> Floats:
-        """Enough to reach both ends from `middle`."""
+        """A number r with [low, high] ⊂ [middle − r, middle + r].
+
+        The subtraction and the product each lose at most a factor 1 − u, and (1 − u)²·(1 + 2·EPSILON) > 1.
+        """
         middle = self.middle
         return np.asarray(np.fmin(np.maximum(self.high - middle, middle - self.low) * (1 + 2 * EPSILON), np.inf))
 
@@ -80,7 +93,7 @@ class Intervals:
         """The hull of all entries."""
         return Enclosure.between(float(self.low.min()), float(self.high.max()))
 
-    def rearranged(self, move: Callable[[Any], Any]) -> Intervals:
+    def rearranged(self, move: Callable[[Floats], Floats]) -> Intervals:
         """Apply to both ends something that is exact and keeps order, such as indexing or sorting."""
         low = move(self.low)
         return Intervals(low, low if self.low is self.high else move(self.high))
@@ -88,7 +101,7 @@ class Intervals:
     def __len__(self) -> int:
         return len(self.low)
 
-    def __getitem__(self, index: Any) -> Intervals:
+    def __getitem__(self, index: _Index | tuple[_Index, ...]) -> Intervals:
         return self.rearranged(lambda ends: ends[index])
 
     def reshape(self, *shape: int) -> Intervals:
@@ -103,21 +116,21 @@ class Intervals:
         return self.rearranged(lambda ends: np.clip(ends, floor, top))
 
     @_quiet
-    def __add__(self, other: Any) -> Intervals:
+    def __add__(self, other: IntervalsLike) -> Intervals:
         other = Intervals.of(other)
         return _outward(self.low + other.low, self.high + other.high)
 
     def __neg__(self) -> Intervals:
         return Intervals(-self.high, -self.low)
 
-    def __sub__(self, other: Any) -> Intervals:
+    def __sub__(self, other: IntervalsLike) -> Intervals:
         return self + -Intervals.of(other)
 
-    def __rsub__(self, other: Any) -> Intervals:
+    def __rsub__(self, other: IntervalsLike) -> Intervals:
         return -self + Intervals.of(other)
 
     @_quiet
-    def __mul__(self, other: Any) -> Intervals:
+    def __mul__(self, other: IntervalsLike) -> Intervals:
         if hasattr(other, "norm"):  # a vector scales itself
             return NotImplemented
         other = Intervals.of(other)
@@ -133,13 +146,13 @@ class Intervals:
     def reciprocal(self) -> Intervals:
         return _outward(1 / self.high, 1 / self.low)._defined((self.low > 0) | (self.high < 0))
 
-    def __truediv__(self, other: Any) -> Intervals:
+    def __truediv__(self, other: IntervalsLike) -> Intervals:
         return self * Intervals.of(other).reciprocal()
 
-    def __rtruediv__(self, other: Any) -> Intervals:
+    def __rtruediv__(self, other: IntervalsLike) -> Intervals:
         return Intervals.of(other) / self
 
-    def __pow__(self, other: Any) -> Intervals:
+    def __pow__(self, other: Intervals | Enclosure | Real) -> Intervals:
         whole = None if isinstance(other, Intervals) else Enclosure.of(other).integer
         if whole is None or abs(whole) > LARGEST_WHOLE:
             return (self.log() * Intervals.of(other)).exp()._defined(self._is_non_negative)
@@ -149,18 +162,24 @@ class Intervals:
             return self._increasing(lambda x: x ** float(whole))
         return abs(self)._increasing(lambda x: x ** float(whole)).clip(0)
 
-    def __rpow__(self, base: Any) -> Intervals:
+    def __rpow__(self, base: IntervalsLike) -> Intervals:
         return Intervals.of(base) ** self
 
     def __abs__(self) -> Intervals:
         return Intervals(np.maximum(np.maximum(self.low, -self.high), 0), self.magnitude)
 
     @_quiet
-    def __matmul__(self, other: Any) -> Intervals:
-        """With midpoints A and B and radii R and S, the radius is |A|·(slack·|B| + S) + R·(|B| + S).
+    def __matmul__(self, other: IntervalsLike) -> Intervals:
+        """The product in midpoint and radius form, so that BLAS does the work.
 
-        slack·|A|·|B| bounds the rounding of A·B. The slack is multiplied in last: slack·|B| could underflow, and a
-        large A would magnify the loss. Any underflow is then in a final product, which TINY covers.
+        Let the factors have midpoints A and B, radii R and S, and the inner dimension n. For any X and Y within them,
+
+            |X·Y − A·B| ≤ |A|·S + R·(|B| + S)       by multiplying out, and
+            |fl(A·B) − A·B| ≤ γ_n·|A|·|B|           in any order of summation (Higham, section 3.5).
+
+        The radius is the sum of both, with slack ≥ γ_n. The factor 1 + slack covers the rounding of the radius itself.
+        The slack is multiplied in last: slack·|B| could underflow, and a large A would magnify the loss. Any underflow
+        is then in a final product, which TINY covers.
         """
         other = Intervals.of(other)
         size, other_size = np.abs(self.middle), np.abs(other.middle)
@@ -171,11 +190,12 @@ class Intervals:
             radius = radius + self.radius @ (other_size + other_radius)
         return Intervals.around(self.middle @ other.middle, radius * (1 + slack) + TINY)
 
-    def __rmatmul__(self, other: Any) -> Intervals:
+    def __rmatmul__(self, other: IntervalsLike) -> Intervals:
         return Intervals.of(other) @ self
 
     @_quiet
     def sum(self, axis: int | None = None) -> Intervals:
+        """For n terms in any order, |fl(Σx) − Σx| ≤ γ_(n−1)·Σ|x| ≤ n·EPSILON·fl(Σ|x|) (Higham, section 4.2)."""
         slack = (self.low.size if axis is None else self.shape[axis]) * EPSILON
         low = self.low.sum(axis) - slack * np.abs(self.low).sum(axis)
         return _outward(low, self.high.sum(axis) + slack * np.abs(self.high).sum(axis))
@@ -199,10 +219,10 @@ class Intervals:
         return self._increasing(np.arctan)
 
     def sin(self) -> Intervals:
-        return self._wave(np.sin)
+        return self._sinusoid(np.sin)
 
     def cos(self) -> Intervals:
-        return self._wave(np.cos)
+        return self._sinusoid(np.cos)
 
     def floor(self) -> Intervals:
         return self.rearranged(np.floor)
@@ -214,9 +234,11 @@ class Intervals:
         return Intervals(np.maximum(self.low, other.low), np.maximum(self.high, other.high))
 
     def less(self, other: Intervals) -> Intervals:
+        """The truth of x < y: [1, 1] if it is certain, [0, 0] if it is impossible, and otherwise [0, 1]."""
         return Intervals(self.high < other.low, self.low < other.high)
 
     def choose(self, if_true: Intervals, if_false: Intervals) -> Intervals:
+        """`where(self, if_true, if_false)`, with the hull of both where the condition is undecided."""
         may_be_true, may_be_false = self.high > 0.5, self.low < 0.5
         low = np.minimum(np.where(may_be_true, if_true.low, np.inf), np.where(may_be_false, if_false.low, np.inf))
         high = np.maximum(np.where(may_be_true, if_true.high, -np.inf), np.where(may_be_false, if_false.high, -np.inf))
@@ -224,27 +246,34 @@ class Intervals:
 
     @_quiet
     def _increasing(self, function: Callable[[Floats], Floats]) -> Intervals:
+        """An increasing f maps [low, high] into [f(low), f(high)].
+
+        NumPy's value y is assumed, not proved, to satisfy |y − f(x)| ≤ 4 ulp. That is within
+        _LIBRARY_ERROR·|y| + _LIBRARY_UNDERFLOW, with a factor of 2 to spare.
+        """
         low, high = function(self.low), function(self.high)
         shrink, grow = 1 - _LIBRARY_ERROR, 1 + _LIBRARY_ERROR
         low, high = np.minimum(low * shrink, low * grow), np.maximum(high * shrink, high * grow)
         return _outward(low - _LIBRARY_UNDERFLOW, high + _LIBRARY_UNDERFLOW)
 
     @_quiet
-    def _wave(self, function: Callable[[Floats], Floats]) -> Intervals:
+    def _sinusoid(self, function: Callable[[Floats], Floats]) -> Intervals:
+        """For sin and cos, |f(x) − f(middle)| ≤ |x − middle|. Since |f| ≤ 1, NumPy's error is below _LIBRARY_ERROR."""
         return Intervals.around(function(self.middle), self.radius + 2 * _LIBRARY_ERROR).clip(-1, 1)
 
     @property
-    def _is_non_negative(self) -> NDArray[np.bool]:
+    def _is_non_negative(self) -> Mask:
         """Outward rounding takes the low end of an exact 0 just below it."""
         return (self.low >= -TINY) & (self.high >= 0)
 
-    def _defined(self, where: Any) -> Intervals:
+    def _defined(self, where: Mask) -> Intervals:
+        """The whole line wherever the operation may be undefined."""
         return Intervals(np.where(where, self.low, -np.inf), np.where(where, self.high, np.inf))
 
 
 @_quiet
 def _of_machine_numbers(array: NDArray[np.generic]) -> Intervals:
-    """Thin, unless float64 cannot hold an entry: a large integer, a longer float or NaN."""
+    """Single points, unless float64 cannot hold an entry: a large integer, a longer float or NaN."""
     nearest = np.asarray(array, dtype=float)
     is_held = np.abs(nearest) < LARGEST_WHOLE if array.dtype.kind in "iu" else nearest == array
     if is_held.all():
@@ -253,5 +282,9 @@ def _of_machine_numbers(array: NDArray[np.generic]) -> Intervals:
     return Intervals(np.where(is_held, nearest, wider.low), np.where(is_held, nearest, wider.high))
 
 
-def _outward(low: Any, high: Any) -> Intervals:
+def _outward(low: ArrayLike, high: ArrayLike) -> Intervals:
+    """Move each end outward by one float, and a NaN to infinity.
+
+    IEEE 754 rounds + − × ÷ to the nearest float, so the true result lies between the neighbours of the computed one.
+    """
     return Intervals(np.fmax(np.nextafter(low, -np.inf), -np.inf), np.fmin(np.nextafter(high, np.inf), np.inf))

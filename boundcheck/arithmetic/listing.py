@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import accumulate
 from operator import attrgetter
-from typing import Any
 
 from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.endpoints import End
 from boundcheck.errors import BoundcheckError, Unknown
 
 
@@ -24,7 +24,7 @@ class Listing:
     known_mean: Enclosure | None = None
 
     @staticmethod
-    def map(function: Callable[..., Enclosure], *arguments: Any) -> Listing:
+    def map(function: Callable[..., Enclosure], *arguments: Listing | Enclosure) -> Listing:
         """Apply a function entry by entry. Arguments that are not listings are the same for all."""
         listings = [argument for argument in arguments if isinstance(argument, Listing)]
         longest = max(listings, key=lambda listing: len(listing.entries))
@@ -45,7 +45,7 @@ class Listing:
         return self.known_mean or reduce(Enclosure.__add__, self.entries) / len(self.entries)
 
     @staticmethod
-    def product(*factors: Any) -> Listing:
+    def product(*factors: Listing | Enclosure) -> Listing:
         """As `map` of a product. A known mean of entries that are not negative scales with the other factors."""
 
         def multiply(*row: Enclosure) -> Enclosure:
@@ -62,7 +62,10 @@ class Listing:
         return self.mean() * (self.count or len(self.entries))
 
     def weighted_mean(self, weights: Listing) -> Enclosure:
-        """With limits on the weights, it is extreme for the lower ones up to some entry and the upper beyond."""
+        """Encloses Σ p·x / Σ p, for all entries x and weights p within their enclosures.
+
+        Where the weights are known closely, plain interval arithmetic is tight enough. Otherwise see `_greatest_mean`.
+        """
         if weights.min().low < 0 or not weights.max().high > 0:
             raise Unknown("the weights of a mean must not be negative, nor all 0")
         both = (Listing.map(pick, self, weights).entries for pick in (lambda x, _: x, lambda _, weight: weight))
@@ -84,9 +87,9 @@ class Listing:
         least, most = (sum(mass.floats[side] for mass in masses) for side in (0, 1))
         if not 0 < most < math.inf:
             return self.min().hull(self.max()) if most else self.min()
-        doubt = (most - least) / most * (most - least > 1e-6 * most)
+        doubt = (most - least) / most if most - least > 1e-6 * most else 0
 
-        def at(share: float, end: Callable[[Enclosure], Any]) -> Enclosure:
+        def at(share: float, end: Callable[[Enclosure], End]) -> Enclosure:
             pairs = sorted(zip(values, map(float, masses), strict=True), key=lambda pair: end(pair[0]))
             below = list(accumulate(mass for _, mass in pairs))
             return pairs[bisect_left(below, below[-1] * min(1, share - 1e-9))][0]
@@ -96,6 +99,11 @@ class Listing:
 
 
 def _greatest_mean(pairs: list[tuple[Enclosure, Enclosure]]) -> Enclosure:
+    """The greatest Σ p·x / Σ p over the enclosures of the pairs (x, p).
+
+    The mean m rises with each x, and its derivative in a weight is (x − m)/Σp. So at the maximum, entries below m have
+    their least weight and entries above m their greatest. Each such split of the sorted entries is tried.
+    """
     pairs = sorted(((Enclosure(x.high, x.high), weight) for x, weight in pairs), key=lambda pair: pair[0].high)
     if not all(x.is_bounded and weight.is_bounded for x, weight in pairs):
         return pairs[-1][0]

@@ -9,6 +9,8 @@ from boundcheck.arithmetic.arrays import Array, alike, floats, is_exact, scalar,
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 
+PerPoint = Any  # an Enclosure for one point, and Intervals for many: the shape decides, which types cannot follow
+
 
 class Vector:
     """An array whose last axis holds the coordinates."""
@@ -26,7 +28,7 @@ class Vector:
             return self.array, other.array
         return self._intervals, other._intervals
 
-    def __add__(self, other: Any) -> Vector:
+    def __add__(self, other: Vector) -> Vector:
         if not isinstance(other, Vector):
             return NotImplemented
         mine, theirs = self._alike(other)
@@ -35,7 +37,7 @@ class Vector:
     def __sub__(self, other: Vector) -> Vector:
         return self + Vector(-other.array)
 
-    def __mul__(self, factor: Any) -> Vector:
+    def __mul__(self, factor: Enclosure | Intervals) -> Vector:
         if not isinstance(factor, Enclosure | Intervals):
             return NotImplemented
         mine, theirs = alike(self.array, factor[..., None] if isinstance(factor, Intervals) else factor)
@@ -43,18 +45,18 @@ class Vector:
 
     __rmul__ = __mul__
 
-    def norm(self) -> Any:
+    def norm(self) -> PerPoint:
         array = self.array if is_exact(self.array) else self._intervals  # plain floats would round without a trace
         return number(squared_norms(array)).sqrt()
 
-    def dot(self, other: Any) -> Any:
-        if not isinstance(other, Vector):
+    def dot(self, other: Vector) -> PerPoint:
+        if not isinstance(other, Vector):  # a richer kind of vector knows the product
             return other.dot(self)
         mine, theirs = self._alike(other)
         return number((mine * theirs).sum(-1))
 
     def tolist(self) -> list[float]:
-        return floats(self.array).tolist()  # type: ignore[no-any-return]
+        return list(floats(self.array).tolist())
 
 
 def number(array: Array) -> Enclosure | Intervals:

@@ -1,4 +1,4 @@
-"""A search for the arc on which the gradient is smallest against F. Any arc gives a certain lower limit.
+"""A search for the arc on which the gradient is smallest against F. fmpq_mpoly arc gives a certain lower limit.
 
 If F vanishes to order a on an arc and its gradient to order b, the exponent is at least b/a. Each arc is bent further
 by a step of Newton and Puiseux towards a curve on which a partial derivative vanishes.
@@ -9,13 +9,12 @@ import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any
 
-from flint import fmpq, fmpq_mpoly_ctx, fmpq_poly
+from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx, fmpq_poly
 
 from boundcheck.exponents.series import Degree
 
-Arc = tuple[Any, ...]  # a polynomial in t for each coordinate
+Arc = tuple[fmpq_mpoly, ...]  # a polynomial in t for each coordinate
 
 PLANE = fmpq_mpoly_ctx.get(("t", "s"))
 _T, _S = PLANE.gens()
@@ -25,11 +24,11 @@ _HIGHEST_DEGREE = 64  # of an arc
 _LONGEST_COEFFICIENT = 64  # bits
 
 
-def best_arc(polynomial: Any, error: Degree) -> tuple[Fraction, Arc]:
+def best_arc(polynomial: fmpq_mpoly, error: Degree) -> tuple[Fraction, Arc]:
     """For a function that is this polynomial, plus terms of degree `error` or more."""
     d = polynomial.context().nvars()
     partials = [polynomial.derivative(axis) for axis in range(d)]
-    axes = [tuple(sign * _T * int(axis == other) for other in range(d)) for axis in range(d) for sign in (1, -1)]
+    axes = [tuple(_T * (sign if axis == other else 0) for other in range(d)) for axis in range(d) for sign in (1, -1)]
     ray = tuple((axis**2 + 1) * _T for axis in range(d))
     # An arc's turn comes sooner the smaller the gradient was before its last bend, and the fewer bends it has.
     queue = [(Fraction(0), 0, number, arc) for number, arc in enumerate([*axes, ray])]
@@ -45,30 +44,30 @@ def best_arc(polynomial: Any, error: Degree) -> tuple[Fraction, Arc]:
         speed, height = min(map(_order, arc)), _order(polynomial.compose(*arc))
         slope = min(_order(partial.compose(*arc)) for partial in partials)
         if height < error * speed:  # or else the terms that were cut off could decide
-            best = max(best, (Fraction(slope, height), arc), key=lambda found: found[0])
+            best = max(best, (Fraction(slope) / Fraction(height), arc), key=lambda found: found[0])
         if slope >= (error - 1) * speed:
             continue
         for bent in _bent(partials, arc):
             if str(bent) not in seen:
                 seen.add(str(bent))
-                heapq.heappush(queue, (bends - Fraction(2 * slope, speed), bends + 1, len(seen), bent))
+                heapq.heappush(queue, (bends - 2 * Fraction(slope) / Fraction(speed), bends + 1, len(seen), bent))
     return best
 
 
-def _cost(polynomial: Any, arc: Arc) -> int:
+def _cost(polynomial: fmpq_mpoly, arc: Arc) -> int:
     """Rough multiplications for bending an arc. Powers of a coordinate with several terms have very many."""
     degree = int(polynomial.total_degree())
     spread = max((int(offset.total_degree()) for offset in arc if len(offset) > 1), default=0)
     return len(arc) ** 2 * len(polynomial) * degree * (1 + degree * spread)
 
 
-def _order(polynomial: Any) -> Degree:
+def _order(polynomial: fmpq_mpoly) -> Degree:
     return min((int(monomial[0]) for monomial in polynomial.monoms()), default=math.inf)
 
 
-def _bent(partials: list[Any], arc: Arc) -> Iterator[Arc]:
+def _bent(partials: list[fmpq_mpoly], arc: Arc) -> Iterator[Arc]:
     for axis in range(len(arc)):
-        freed = [offset + _S * int(other == axis) for other, offset in enumerate(arc)]
+        freed = [offset + _S if other == axis else offset for other, offset in enumerate(arc)]
         for partial in partials:
             for power, coefficient in _balances(partial.compose(*freed)):
                 slowed = [offset.compose(_T**power.denominator, _S) for offset in arc]
@@ -79,7 +78,7 @@ def _bent(partials: list[Any], arc: Arc) -> Iterator[Arc]:
                     yield tuple(slowed)
 
 
-def _balances(polynomial: Any) -> Iterator[tuple[Fraction, Any]]:
+def _balances(polynomial: fmpq_mpoly) -> Iterator[tuple[Fraction, fmpq]]:
     """Each s = c·t^power at which the lowest terms in t and s cancel, for rational c; and c = 1, where they may not."""
     terms = {(int(i), int(j)): coefficient for (i, j), coefficient in polynomial.to_dict().items()}
     for power in balancing_powers(terms):

@@ -11,6 +11,8 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.errors import Unknown
 from boundcheck.formula.evaluator import evaluate
 
+Coefficient = Any  # a SymPy expression, which is untyped, or an Enclosure: `Numbers` says which
+
 _LONGEST_RATIONAL = 4096  # bits
 _MOST_NODES = 100  # of an exact number that goes into a function
 _LARGEST_ARGUMENT = 10**4  # of exp; SymPy would try to write out the digits of a tower
@@ -32,43 +34,43 @@ class Numbers(ABC):
         if self.work < 0:
             raise TooLarge("the formula is too large to expand far enough")
 
-    def sign(self, number: Any) -> int:
+    def sign(self, number: Coefficient) -> int:
         value = self.enclosure(number)
         if value.low <= 0 <= value.high and value.exact is None:
             raise Unknown("a term of the expansion is too near 0 to tell whether it is 0")
         return int(value.low > 0) - int(value.high < 0)
 
     @abstractmethod
-    def of(self, constant: Fraction | int | sympy.Expr) -> Any: ...
+    def of(self, constant: Fraction | int | sympy.Expr) -> Coefficient: ...
 
     @abstractmethod
-    def enclosure(self, number: Any) -> Enclosure: ...
+    def enclosure(self, number: Coefficient) -> Enclosure: ...
 
     @abstractmethod
-    def is_zero(self, number: Any) -> bool:
+    def is_zero(self, number: Coefficient) -> bool:
         """Whether it is shown to be."""
 
     @abstractmethod
-    def times(self, left: Any, right: Any) -> Any: ...
+    def times(self, left: Coefficient, right: Coefficient) -> Coefficient: ...
 
     @abstractmethod
-    def power(self, base: Any, exponent: Fraction) -> Any: ...
+    def power(self, base: Coefficient, exponent: Fraction) -> Coefficient: ...
 
     @abstractmethod
-    def call(self, function: str, argument: Any) -> Any: ...
+    def call(self, function: str, argument: Coefficient) -> Coefficient: ...
 
 
 class Exact(Numbers):
-    def of(self, constant: Fraction | int | sympy.Expr) -> Any:
+    def of(self, constant: Fraction | int | sympy.Expr) -> sympy.Expr:
         return sympy.Rational(*constant.as_integer_ratio()) if isinstance(constant, Fraction | int) else constant
 
-    def enclosure(self, number: Any) -> Enclosure:
-        return evaluate(number)  # type: ignore[no-any-return]
+    def enclosure(self, number: sympy.Expr) -> Enclosure:
+        return evaluate(number)
 
-    def is_zero(self, number: Any) -> bool:
+    def is_zero(self, number: sympy.Expr) -> bool:
         return number is sympy.S.Zero
 
-    def times(self, left: Any, right: Any) -> Any:
+    def times(self, left: sympy.Expr, right: sympy.Expr) -> sympy.Expr:
         """Multiplied out, so that equal terms cancel."""
         lefts, rights = sympy.Add.make_args(left), sympy.Add.make_args(right)
         self.spend(15 if left.is_Rational and right.is_Rational else 300 * len(lefts) * len(rights))
@@ -77,12 +79,12 @@ class Exact(Numbers):
             raise TooLarge(_TOO_LONG)
         return sympy.Add(*terms)
 
-    def power(self, base: Any, exponent: Fraction) -> Any:
+    def power(self, base: sympy.Expr, exponent: Fraction) -> sympy.Expr:
         self._admit(base)
         self._admit_power(base, max(abs(exponent.numerator), exponent.denominator))
         return base ** self.of(exponent)
 
-    def call(self, function: str, argument: Any) -> Any:
+    def call(self, function: str, argument: sympy.Expr) -> sympy.Expr:
         self._admit(argument)
         if function == "exp" and not abs(self.enclosure(argument)).high <= _LARGEST_ARGUMENT:
             raise TooLarge(_TOO_LONG)
@@ -90,11 +92,11 @@ class Exact(Numbers):
             self._admit_power(argument, max(abs(term.as_coeff_Mul()[0].p) for term in sympy.Add.make_args(argument)))
         return getattr(sympy, function)(argument)
 
-    def _admit_power(self, base: Any, exponent: int) -> None:
+    def _admit_power(self, base: sympy.Expr, exponent: int) -> None:
         if max(map(_bits, base.atoms(sympy.Rational)), default=1) * exponent > _LONGEST_RATIONAL:
             raise TooLarge(_TOO_LONG)
 
-    def _admit(self, number: Any) -> None:
+    def _admit(self, number: sympy.Expr) -> None:
         nodes = len(list(islice(sympy.preorder_traversal(number), _MOST_NODES + 1)))
         self.spend(100 * nodes**2)
         if nodes > _MOST_NODES or not abs(self.enclosure(number)).floats[1] < 1e300:
@@ -102,26 +104,27 @@ class Exact(Numbers):
 
 
 class Enclosed(Numbers):
-    def of(self, constant: Fraction | int | sympy.Expr) -> Any:
+    def of(self, constant: Fraction | int | sympy.Expr) -> Enclosure:
         return Enclosure.of(constant) if isinstance(constant, Fraction | int) else evaluate(constant)
 
-    def enclosure(self, number: Any) -> Enclosure:
+    def enclosure(self, number: Enclosure) -> Enclosure:
         return Enclosure.of(number)
 
-    def is_zero(self, number: Any) -> bool:
-        return bool(number.exact == 0)
+    def is_zero(self, number: Enclosure) -> bool:
+        return number.exact == 0
 
-    def times(self, left: Any, right: Any) -> Any:
+    def times(self, left: Enclosure, right: Enclosure) -> Enclosure:
         self.spend(30)
         return left * right
 
-    def power(self, base: Any, exponent: Fraction) -> Any:
+    def power(self, base: Enclosure, exponent: Fraction) -> Enclosure:
         self.spend(100)
         return base ** Enclosure.of(exponent)
 
-    def call(self, function: str, argument: Any) -> Any:
+    def call(self, function: str, argument: Enclosure) -> Enclosure:
         self.spend(100)
-        return getattr(argument, function)()
+        value: Enclosure = getattr(argument, function)()
+        return value
 
 
 def _bits(number: sympy.Rational) -> int:

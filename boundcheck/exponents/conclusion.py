@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+
+import sympy
+from flint import fmpq_mpoly
 
 from boundcheck.exponents.series import Degree
 
@@ -15,10 +17,10 @@ STILL = "F is not seen to vary as far as it can be expanded, but is not shown to
 class Conclusion:
     theta: Fraction | None  # None if no exponent below 1 will do
     reason: str
-    level: Any  # the limit of F at the point
+    level: sympy.Expr | None  # the limit of F at the point
     is_exact: bool = True  # or else a lower limit
     order: int | None = None  # set if the derivative of this order governs F in every direction
-    arc: tuple[Any, ...] = ()  # for each coordinate, its offset from the point as a polynomial in t > 0
+    arc: tuple[fmpq_mpoly, ...] = ()  # for each coordinate, its offset from the point as a polynomial in t > 0
     is_arc_rounded: bool = False  # its true coefficients are irrational
 
 

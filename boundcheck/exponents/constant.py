@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Literal
 
 import numpy as np
 import sympy
@@ -28,13 +29,17 @@ _SAMPLES = 200
 
 @dataclass(frozen=True)
 class Constant:
-    """On the points within `radius` of the point in every coordinate."""
+    """A c with |∇F| ≥ c·|F − F(point)|^theta on a cube round the point.
+
+    Attributes:
+        value: c.
+        radius: the half-width of the cube.
+        evidence: "exact" if it is proved. "estimate" if it is the least ratio at some points, and so may be too large.
+    """
 
     value: float
     radius: float
-    evidence: (
-        str  # "exact" if it is proved; "estimate" if it is the least ratio at some points, and so may be too large
-    )
+    evidence: Literal["exact", "estimate"]
 
 
 def constant_for(tree: sympy.Basic, point: Point, conclusion: Conclusion, radius: Enclosure) -> Constant | None:
@@ -63,7 +68,10 @@ def _proved(tree: sympy.Basic, point: Point, order: int, radius: Enclosure) -> C
 
 
 def _singular_value_bounds(series: Series, order: int) -> tuple[Enclosure, Enclosure]:
-    """Limits on the singular values of the Taylor coefficient of this order: a number, a row or a matrix."""
+    """Bounds on the singular values of the Taylor coefficient of this order: a number, a row or a matrix.
+
+    By Weyl's inequality, each is within ‖A − M‖_F of that of the midpoint M.
+    """
     axes, zero = range(series.ring.d), Enclosure.of(0)
     row = [series.terms.get(tuple(order * (axis == other) for other in axes), zero) for axis in axes]
     matrix = Intervals.of(half_hessian(series) if order == 2 else [row])

@@ -5,25 +5,28 @@ import operator
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import reduce
-from typing import Any
 
 import sympy
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.errors import Unknown
+from boundcheck.exponents.coefficients import Coefficient
 from boundcheck.exponents.series import Ring, Series
-from boundcheck.formula.evaluator import OPERATIONS, Operation, evaluate, head
+from boundcheck.formula.evaluator import OPERATIONS, Operand, Operation, evaluate, head
 
-Point = Mapping[sympy.Symbol, Any]
+Point = Mapping[sympy.Symbol, Coefficient]
 
 
-def expand(tree: sympy.Basic, point: Point, ring: Ring, direction: int = 1) -> Any:
-    """The series in the offsets from the point, times `direction`. A condition gives its truth near the point."""
+def expand(tree: sympy.Basic, point: Point, ring: Ring, direction: int = 1) -> Series:
+    """The series in the offsets from the point, times `direction`."""
     variables = {name: ring.variable(axis, at, direction) for axis, (name, at) in enumerate(point.items())}
-    return evaluate_series(tree, variables, ring)
+    series: Series = evaluate_series(tree, variables, ring)
+    return series
 
 
-def evaluate_series(tree: sympy.Basic, variables: Mapping[sympy.Symbol, Series], ring: Ring) -> Any:
+def evaluate_series(tree: sympy.Basic, variables: Mapping[sympy.Symbol, Series], ring: Ring) -> Operand:
+    """The series of a formula. A condition gives its truth near the point, as an enclosure."""
+
     def leaves(part: sympy.Basic) -> Series | None:
         if part.is_Rational or part is sympy.pi:
             return ring.constant(ring.numbers.of(part))
@@ -64,8 +67,7 @@ def _log(x: Series) -> Series:
     return _at_limit("log", x) + ratio.into(lambda n: Fraction((-1) ** (n + 1), n) if n else Fraction(0))
 
 
-def _waves(x: Series) -> tuple[Series, Series]:
-    """The sine and the cosine."""
+def _sine_and_cosine(x: Series) -> tuple[Series, Series]:
     rest, sin, cos = x.split()[1], _at_limit("sin", x), _at_limit("cos", x)
     odd = rest.into(lambda n: Fraction((0, 1, 0, -1)[n % 4], math.factorial(n)))
     even = rest.into(lambda n: Fraction((1, 0, -1, 0)[n % 4], math.factorial(n)))
@@ -92,9 +94,9 @@ _OPERATIONS: Mapping[str, Operation] = {
     "Pow": _power,
     "exp": _exp,
     "log": _log,
-    "sin": lambda x: _waves(x)[0],
-    "cos": lambda x: _waves(x)[1],
-    "tan": lambda x: operator.truediv(*_waves(x)),
+    "sin": lambda x: _sine_and_cosine(x)[0],
+    "cos": lambda x: _sine_and_cosine(x)[1],
+    "tan": lambda x: operator.truediv(*_sine_and_cosine(x)),
     "atan": _atan,
     "sinh": lambda x: (_exp(x) - _exp(-x)) / x.ring.rational(2),
     "cosh": lambda x: (_exp(x) + _exp(-x)) / x.ring.rational(2),

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from flint import ctx, fmpq, fmpq_mat, fmpq_mpoly_ctx, fmpq_poly
+from flint import ctx, fmpq, fmpq_mat, fmpq_mpoly, fmpq_mpoly_ctx, fmpq_poly
 
+from boundcheck.arithmetic.linalg import complex_roots
 from boundcheck.exponents.coefficients import TooLarge
 
 SPACE = fmpq_mpoly_ctx.get(("s", "t", "z"))  # in this order, so that dividing by a monic polynomial in s lowers s
@@ -17,12 +18,12 @@ _BITS = 480
 class Extension(NamedTuple):
     """A field with a further root in it. Each entry is a polynomial in the new z."""
 
-    minimal: Any
-    old_z: Any
-    root: Any
+    minimal: fmpq_mpoly
+    old_z: fmpq_mpoly
+    root: fmpq_mpoly
 
 
-def real_extensions(minimal: Any, polynomial: Any) -> Iterator[Extension]:
+def real_extensions(minimal: fmpq_mpoly, polynomial: fmpq_mpoly) -> Iterator[Extension]:
     """The fields that a root of a polynomial in s gives, as far as they can lie within the real numbers.
 
     Roots that are conjugate come once, since no order of vanishing tells them apart.
@@ -39,7 +40,7 @@ def real_extensions(minimal: Any, polynomial: Any) -> Iterator[Extension]:
         shift += 1
     relation, old_z = found
     for factor, _ in relation.factor()[1]:
-        if any(root.imag.is_zero() for root, _ in factor.complex_roots()):
+        if any(root.imag.is_zero() for root in complex_roots(factor)):
             new, z = _in_z(factor), _in_z(old_z % factor)
             root = (Z - shift * z) % new
             # A root that the field has already is written in the old z, or the coefficients would grow at every step.
@@ -47,7 +48,9 @@ def real_extensions(minimal: Any, polynomial: Any) -> Iterator[Extension]:
             yield Extension(minimal, Z, _in_z(back[1])) if back else Extension(new, z, root)
 
 
-def _by_powers(generator: Any, moduli: list[Any], element: Any) -> tuple[Any, Any] | None:
+def _by_powers(
+    generator: fmpq_mpoly, moduli: list[fmpq_mpoly], element: fmpq_mpoly
+) -> tuple[fmpq_poly, fmpq_poly] | None:
     """The generator's minimal polynomial, and the element as a polynomial in it. None if it does not generate."""
     in_s, in_z = moduli
     basis = list(product(range(int(in_s.degrees()[0])), [0], range(int(in_z.degrees()[2]))))
@@ -64,17 +67,17 @@ def _by_powers(generator: Any, moduli: list[Any], element: Any) -> tuple[Any, An
     return fmpq_poly([0, 1]) ** len(basis) - last, wanted
 
 
-def real_value(minimal: Any) -> Any:
+def real_value(minimal: fmpq_mpoly) -> fmpq:
     """A rational very near the greatest real z."""
     with ctx.workprec(_BITS):
-        reals = (root.real.mid() for root, _ in _univariate(minimal).complex_roots() if root.imag.is_zero())
+        reals = (root.real.mid() for root in complex_roots(_univariate(minimal)) if root.imag.is_zero())
         mantissa, exponent = max(reals).man_exp()
     return mantissa * fmpq(2) ** int(exponent)
 
 
-def _univariate(number: Any) -> Any:
+def _univariate(number: fmpq_mpoly) -> fmpq_poly:
     return fmpq_poly([number[0, 0, power] for power in range(int(number.degrees()[2]) + 1)])
 
 
-def _in_z(polynomial: Any) -> Any:
+def _in_z(polynomial: fmpq_poly) -> fmpq_mpoly:
     return SPACE.from_dict({(0, 0, power): c for power, c in enumerate(polynomial.coeffs())})

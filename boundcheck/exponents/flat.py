@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import sympy
 
@@ -16,7 +15,7 @@ from boundcheck.exponents.coefficients import Exact
 from boundcheck.exponents.conclusion import CUTS, Conclusion
 from boundcheck.exponents.expansion import Point, as_fraction, evaluate_series, tends_to_minus_infinity
 from boundcheck.exponents.series import Ring
-from boundcheck.formula.evaluator import head
+from boundcheck.formula.evaluator import Operand, head
 
 FLAT = Conclusion(None, "On a ray, F nears its limit faster than every power, so no exponent below 1 will do.", None)
 
@@ -34,7 +33,7 @@ def is_flat(tree: sympy.Basic, point: Point, numbers: Exact) -> bool:
     return False
 
 
-def _flat_sign(tree: sympy.Basic, series: Callable[[sympy.Basic], Any], less_a_constant: bool = False) -> int:
+def _flat_sign(tree: sympy.Basic, series: Callable[[sympy.Basic], Operand], less_a_constant: bool = False) -> int:
     """The sign of a formula that is shown to be smaller than every power and never 0. Otherwise 0."""
     name, parts = head(tree), tree.args
     if name == "exp":

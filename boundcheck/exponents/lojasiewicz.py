@@ -1,12 +1,16 @@
 """The least theta in [1/2, 1) with |∇F| ≥ c·|F − F(point)|^theta near a point, for some c > 0."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from decimal import Decimal
+from fractions import Fraction
+from typing import Literal, cast
 
 import numpy as np
 import sympy
 
 from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.checks.result import Estimate
 from boundcheck.errors import BoundcheckError, Unknown
 from boundcheck.exponents.coefficients import Exact
@@ -25,33 +29,62 @@ MOST_VARIABLES = 12
 LONGEST_FORMULA = 2_000
 _WORK = 1.5e6
 
+Coordinate = float | Fraction | Decimal | str
+PointLike = Coordinate | Sequence[Coordinate] | Floats
+
 
 @dataclass(frozen=True)
 class Exponent:
-    """`evidence` is "exact", "lower-limit" (then `theta.value` is that limit) or "unknown"."""
+    """What is known of a Łojasiewicz exponent.
+
+    Attributes:
+        formula: F, as it was read.
+        at: each variable's coordinate at the point.
+        theta: limits on the exponent, or None if no exponent below 1 exists.
+        evidence: "exact"; "lower-limit", where `theta.value` is only that limit; or "unknown".
+        reason: why, in a sentence.
+        fraction: `theta.value` exactly, such as "5/6".
+        arc: each variable's offset from the point, for t > 0, along a curve on which `theta.value` is attained.
+        constant: a c that goes with the exponent, if one was found.
+    """
 
     formula: str
     at: dict[str, str]
-    theta: Estimate | None  # None if no exponent exists
-    evidence: str
+    theta: Estimate | None
+    evidence: Literal["exact", "lower-limit", "unknown"]
     reason: str
-    fraction: str | None = None  # theta.value, exactly
-    arc: dict[str, str] | None = None  # offsets from the point, for t > 0, on which theta.value is attained
+    fraction: str | None = None
+    arc: dict[str, str] | None = None
     constant: Constant | None = None
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         return asdict(self)
 
 
-def lojasiewicz(formula: str, at: Any = 0, *, radius: Any = "1/2") -> Exponent:
-    """Find the Łojasiewicz exponent of a formula at a point, where F means its limit.
+def lojasiewicz(formula: str, at: PointLike = 0, *, radius: Coordinate = "1/2") -> Exponent:
+    """Find the Łojasiewicz exponent of a function at a point.
+
+    That is the least θ in [1/2, 1) such that |∇F(x)| ≥ c·|F(x) − F(a)|^θ for some c > 0 and all x near the point a.
+    F(a) means the limit of F at a. θ = 1/2 is the Polyak–Łojasiewicz inequality, and a larger θ means a flatter F.
 
     Args:
-        at: the point, with the variables in alphabetical order; one number stands for all coordinates.
-        radius: the largest half-width of the cube on which a constant is given.
+        formula: F, as a plain formula or LaTeX, with at most 12 variables and 2,000 characters.
+        at: the point a, with the variables in alphabetical order. One number stands for all coordinates. Text such as
+            "pi/2" is kept exact.
+        radius: the largest half-width of the cube on which the constant c is given.
+
+    Returns:
+        An `Exponent`. Its `evidence` says whether `theta` is exact, only a lower limit, or unknown, and its `reason`
+        says why. `theta` is None if no exponent below 1 exists.
+
+    Raises:
+        BoundcheckError: if the formula cannot be read or is too large, the point does not fit its variables, or the
+            radius is not positive.
 
     Example:
-        lojasiewicz("(y - x^2)^2 + x^6", at=[0, 0]).theta.low
+        >>> found = lojasiewicz("(y - x^2)^2 + x^6", at=[0, 0])
+        >>> found.fraction, found.evidence
+        ('5/6', 'exact')
     """
     text, tree, names = _read(formula)
     numbers, reach = Exact(_WORK), values.number(radius, "radius")
@@ -93,14 +126,15 @@ def _read(formula: str) -> tuple[str, sympy.Basic, list[str]]:
     return parsed.text, parsed.tree, names
 
 
-def _point(at: Any, names: list[str], numbers: Exact) -> Point:
-    given = list(at) if isinstance(at, list | tuple) or np.ndim(at) else [at] * len(names)
+def _point(at: PointLike, names: list[str], numbers: Exact) -> Point:
+    is_one_number = not isinstance(at, list | tuple) and np.asarray(at).ndim == 0
+    given = [at] * len(names) if is_one_number else list(cast("Sequence[Coordinate]", at))
     if len(given) != len(names):
         raise BoundcheckError(f"the point has {len(given)} coordinates, but the variables are {', '.join(names)}")
     return {sympy.Symbol(name): _coordinate(value, numbers) for name, value in zip(names, given, strict=True)}
 
 
-def _coordinate(value: Any, numbers: Exact) -> sympy.Expr:
+def _coordinate(value: object, numbers: Exact) -> sympy.Expr:
     """Kept as a formula, since a rounded pi is not a critical point of the cosine."""
     values.number(value, "at")
     try:

@@ -5,7 +5,6 @@ The expansion refuses whatever could oscillate without end, such as sin(1/x). So
 
 import math
 from contextlib import suppress
-from typing import Any
 
 import sympy
 
@@ -17,7 +16,7 @@ from boundcheck.exponents.series import Degree, Ring, TooShort
 
 
 def in_one_variable(tree: sympy.Basic, point: Point, numbers: Exact) -> Conclusion:
-    (level, left), (other_level, right) = (_leaving(tree, point, numbers, direction) for direction in (-1, 1))
+    (level, left), (other_level, right) = (_limit_and_order(tree, point, numbers, direction) for direction in (-1, 1))
     if numbers.sign(level - other_level):
         raise Unknown("F has different limits from the left and from the right")
     if not (orders := [order for order in (left, right) if order < math.inf]):
@@ -25,11 +24,11 @@ def in_one_variable(tree: sympy.Basic, point: Point, numbers: Exact) -> Conclusi
     reason = f"F leaves its value at the point to order {max(orders)}."
     if min(orders) < 1:
         reason += " It is not differentiable there, so the inequality is meant at the other points."
-    whole = int(left) if left == right and left.denominator == 1 else None
+    whole = int(left) if left == right and left == int(left) else None
     return Conclusion(of_order(max(orders)), reason, level, order=whole)
 
 
-def _leaving(tree: sympy.Basic, point: Point, numbers: Exact, direction: int) -> tuple[Any, Degree]:
+def _limit_and_order(tree: sympy.Basic, point: Point, numbers: Exact, direction: int) -> tuple[sympy.Expr, Degree]:
     """The limit on one side, and the order of what is left, which is infinite if that is 0."""
     for cut in CUTS:
         try:

@@ -9,8 +9,12 @@ the Newton polygons of F and F_y that is monotone in q. So only those q need try
 import math
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from functools import reduce
 from itertools import count
-from typing import Any, NamedTuple
+from operator import mul
+from typing import NamedTuple
+
+from flint import fmpq, fmpq_mpoly
 
 from boundcheck.exponents.arcs import PLANE, balancing_powers
 from boundcheck.exponents.coefficients import Exact
@@ -24,10 +28,10 @@ _WORK = 2e6  # rough microseconds
 class _Sector(NamedTuple):
     """The arcs that `place` gives for s = o(t^beyond), with coefficients in the field of `minimal`."""
 
-    function: Any
-    radical: Any  # the function without its repeated factors
-    place: tuple[Any, Any]
-    minimal: Any = Z
+    function: fmpq_mpoly
+    radical: fmpq_mpoly  # the function without its repeated factors
+    place: tuple[fmpq_mpoly, fmpq_mpoly]
+    minimal: fmpq_mpoly = Z
     speed: int = 1  # the order in t of the distance from the point
     beyond: Fraction = Fraction(1)
 
@@ -37,15 +41,15 @@ class _ArcOrders(NamedTuple):
 
     slope: Degree
     height: Degree
-    arc: tuple[Any, ...]
-    minimal: Any
+    arc: tuple[fmpq_mpoly, ...]
+    minimal: fmpq_mpoly
 
     @property
     def ratio(self) -> Fraction:
-        return Fraction(0) if self.height == math.inf else Fraction(self.slope) / self.height
+        return Fraction(0) if self.height == math.inf else Fraction(self.slope) / Fraction(self.height)
 
 
-def in_the_plane(polynomial: Any, error: Degree) -> Conclusion:
+def in_the_plane(polynomial: fmpq_mpoly, error: Degree) -> Conclusion:
     """For a function that is this polynomial, plus terms of degree `error` or more."""
     trials = list(_trials(polynomial))
     best = max(trials, key=lambda trial: (trial.ratio, -trial.height))
@@ -64,11 +68,11 @@ def in_the_plane(polynomial: Any, error: Degree) -> Conclusion:
     return Conclusion(max(LEAST, best.ratio), reason, None, arc=arc, is_arc_rounded=not is_rational)
 
 
-def _trials(polynomial: Any) -> Iterator[_ArcOrders]:
+def _trials(polynomial: fmpq_mpoly) -> Iterator[_ArcOrders]:
     spend = Exact(_WORK).spend
     spend(len(polynomial) * int(polynomial.total_degree()))
     factors = polynomial.factor_squarefree()[1]
-    radical: Any = math.prod(factor for factor, _ in factors) if any(n > 1 for _, n in factors) else polynomial
+    radical = reduce(mul, (factor for factor, _ in factors)) if any(n > 1 for _, n in factors) else polynomial
     places = [place for x in (T, -T) for place in ((x, S), (S, x))]
     sectors = [_Sector(polynomial.compose(*at, ctx=SPACE), radical.compose(*at, ctx=SPACE), at) for at in places]
     for number, sector in enumerate(sectors):  # the list grows
@@ -91,29 +95,29 @@ def _trials(polynomial: Any) -> Iterator[_ArcOrders]:
                 sectors.append(_narrowed(sector, power, extension, spend))
 
 
-def _monomials(polynomial: Any) -> set[tuple[int, int]]:
+def _monomials(polynomial: fmpq_mpoly) -> set[tuple[int, int]]:
     """The powers of t and of s."""
     return {(int(i), int(j)) for j, i, _ in polynomial.monoms()}
 
 
-def _order(polynomial: Any, power: Fraction | None) -> Degree:
+def _order(polynomial: fmpq_mpoly, power: Fraction | None) -> Degree:
     """In t, on s = c·t^power for a generic c, or on s = 0."""
     orders = (i + (power or 0) * j for i, j in _monomials(polynomial) if power or not j)
     return min(orders, default=math.inf)
 
 
-def _lowest_terms(polynomial: Any, power: Fraction) -> Any:
+def _lowest_terms(polynomial: fmpq_mpoly, power: Fraction) -> fmpq_mpoly:
     """On s = c·t^power, as a polynomial in c, which is written s."""
     lowest, terms = _order(polynomial, power), polynomial.to_dict().items()
     return SPACE.from_dict({(j, 0, k): c for (j, i, k), c in terms if int(i) + power * int(j) == lowest})
 
 
-def _roots_within(polynomial: Any, beyond: Fraction) -> int:
+def _roots_within(polynomial: fmpq_mpoly, beyond: Fraction) -> int:
     """How many of its branches, real or not, have s = o(t^beyond)."""
     return min(_monomials(_lowest_terms(polynomial, beyond)))[1]
 
 
-def _trial(sector: _Sector, partial: Any, power: Fraction | None) -> _ArcOrders:
+def _trial(sector: _Sector, partial: fmpq_mpoly, power: Fraction | None) -> _ArcOrders:
     height = _order(sector.function, power) / Fraction(sector.speed)
     slope = min(height - 1, _order(partial, power) / Fraction(sector.speed))
     s, t = 0 * T, T
@@ -127,9 +131,9 @@ def _trial(sector: _Sector, partial: Any, power: Fraction | None) -> _ArcOrders:
 def _narrowed(sector: _Sector, power: Fraction, extension: Extension, spend: Callable[[float], None]) -> _Sector:
     """To the arcs that start with s = root·t^power."""
 
-    def moved(polynomial: Any) -> Any:
+    def moved(polynomial: fmpq_mpoly) -> fmpq_mpoly:
         lifted = polynomial.compose(S, T**power.denominator, extension.old_z) % extension.minimal
-        by_power: dict[int, dict[Any, Any]] = {}
+        by_power: dict[int, dict[tuple[int, ...], fmpq]] = {}
         for (j, i, k), coefficient in lifted.to_dict().items():
             by_power.setdefault(int(j), {})[0, i, k] = coefficient
         bits = max(c.height_bits() for c in lifted.coeffs() + extension.root.coeffs())

@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from operator import add
-from typing import Any
 
 from boundcheck.errors import Unknown
-from boundcheck.exponents.coefficients import Numbers
+from boundcheck.exponents.coefficients import Coefficient, Numbers
 
-Degree = Any  # an int or a Fraction, or infinity
-Monomial = tuple[Degree, ...]
+Degree = int | Fraction | float  # the only float is infinity
+Monomial = tuple[int | Fraction, ...]
 
 
 class TooShort(Unknown):
@@ -36,8 +35,8 @@ class Ring:
     def origin(self) -> Monomial:
         return (0,) * self.d
 
-    def series(self, terms: Iterable[tuple[Monomial, Any]], error: Degree = math.inf) -> Series:
-        sums: dict[Monomial, Any] = {}
+    def series(self, terms: Iterable[tuple[Monomial, Coefficient]], error: Degree = math.inf) -> Series:
+        sums: dict[Monomial, Coefficient] = {}
         for monomial, number in terms:
             self.numbers.spend(3)
             if sum(monomial) >= self.cut:
@@ -46,13 +45,13 @@ class Ring:
                 sums[monomial] = sums[monomial] + number if monomial in sums else number
         return Series(self, {m: c for m, c in sums.items() if sum(m) < error and not self.numbers.is_zero(c)}, error)
 
-    def constant(self, number: Any) -> Series:
+    def constant(self, number: Coefficient) -> Series:
         return self.series([(self.origin, number)])
 
     def rational(self, number: Fraction | int) -> Series:
         return self.constant(self.numbers.of(number))
 
-    def variable(self, axis: int, at: Any, direction: int = 1) -> Series:
+    def variable(self, axis: int, at: Coefficient, direction: int = 1) -> Series:
         unit = tuple(int(other == axis) for other in range(self.d))
         return self.series([(self.origin, at), (unit, self.numbers.of(direction))])
 
@@ -62,7 +61,7 @@ class Series:
     """The terms, plus something of degree `error` or more. A term may be 0 without having been shown to be."""
 
     ring: Ring
-    terms: dict[Monomial, Any]
+    terms: dict[Monomial, Coefficient]
     error: Degree
 
     @property
@@ -74,7 +73,7 @@ class Series:
     def is_zero(self) -> bool:
         return bool(self.order == math.inf)
 
-    def split(self) -> tuple[Any, Series]:
+    def split(self) -> tuple[Coefficient, Series]:
         """The limit at 0, and the rest."""
         if self.order < 0 and self.terms:
             raise Unknown("the formula, or a part of it, is not shown to have a limit at the point")
@@ -83,7 +82,7 @@ class Series:
         rest = {monomial: number for monomial, number in self.terms.items() if any(monomial)}
         return self.terms.get(self.ring.origin, self.ring.numbers.of(0)), Series(self.ring, rest, self.error)
 
-    def leading(self) -> tuple[Monomial, Any]:
+    def leading(self) -> tuple[Monomial, Coefficient]:
         """The term that outweighs the others near 0, if it is not 0."""
         if not self.ring.one_sided and self.ring.origin not in self.terms:
             raise Unknown("the formula is not shown to be analytic at the point")

@@ -3,10 +3,9 @@
 import math
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import sympy
-from flint import arb, arb_mat, fmpq, fmpq_mat, fmpq_mpoly_ctx
+from flint import arb, arb_mat, fmpq, fmpq_mat, fmpq_mpoly, fmpq_mpoly_ctx
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.endpoints import in_arb
@@ -65,17 +64,17 @@ def _order(series: Series) -> int:
 
 def _is_invertible(matrix: list[list[Enclosure]]) -> bool:
     if all(entry.exact is not None for row in matrix for entry in row):
-        return bool(fmpq_mat([[entry.low for entry in row] for row in matrix]).det() != 0)
+        return bool(fmpq_mat([[entry.exact or 0 for entry in row] for row in matrix]).det() != 0)
     with in_arb():
         return bool(abs(arb_mat([[arb(e.low).union(arb(e.high)) for e in row] for row in matrix]).det()) > 0)
 
 
-def _degenerate(level: Any, rest: Series) -> Conclusion:
+def _degenerate(level: sympy.Expr, rest: Series) -> Conclusion:
     order = _order(rest)
     on_rays = Conclusion(of_order(order), f"F leaves its value to order {order} on almost every ray.", level, False)
     if not all(number.is_Rational for number in rest.terms.values()):
         return replace(on_rays, reason=f"{on_rays.reason} Curved arcs are searched only for rational coefficients.")
-    terms = {monomial: fmpq(int(number.p), int(number.q)) for monomial, number in rest.terms.items()}
+    terms = {tuple(map(int, monomial)): fmpq(int(number.p), int(number.q)) for monomial, number in rest.terms.items()}
     polynomial = fmpq_mpoly_ctx.get(("x", rest.ring.d)).from_dict(terms)
     if rest.error == math.inf and _has_normal_crossings(polynomial):
         return Conclusion(on_rays.theta, f"In suitable coordinates F is a monomial of degree {order}.", level)
@@ -96,7 +95,7 @@ def _degenerate(level: Any, rest: Series) -> Conclusion:
     )
 
 
-def _has_normal_crossings(polynomial: Any) -> bool:
+def _has_normal_crossings(polynomial: fmpq_mpoly) -> bool:
     """Whether the factors that vanish at 0 have independent gradients there, and so can serve as coordinates."""
     if len(polynomial) > 1 and len(polynomial) * polynomial.total_degree() ** 2 > _MOST_FACTORED:
         return False

@@ -143,7 +143,8 @@ def case_depth(tree: sympy.Basic) -> int:
     depths = [case_depth(part) for part in tree.args]
     if head(tree) == "where":
         return max(depths[0] + 1, *depths[1:])
-    return max(depths, default=0) + (head(tree) in ("Abs", "min", "max") and bool(tree.free_symbols))
+    is_corner = head(tree) in ("Abs", "min", "max") and tree.free_symbols
+    return max(depths, default=0) + (1 if is_corner else 0)
 
 
 def chain_length(tree: sympy.Basic) -> int:
@@ -153,7 +154,8 @@ def chain_length(tree: sympy.Basic) -> int:
     lengths = [chain_length(part) for part in tree.args]
     if tree.is_Mul:
         return sum(lengths)
-    return max(lengths) + (any(lengths) and (tree.is_Pow or (tree.is_Function and head(tree) != "Piecewise")))
+    is_outer_function = tree.is_Pow or (tree.is_Function and head(tree) != "Piecewise")
+    return max(lengths) + (1 if is_outer_function and any(lengths) else 0)
 
 
 @lru_cache(maxsize=1 << 16)

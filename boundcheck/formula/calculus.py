@@ -21,7 +21,7 @@ from boundcheck.formula.effort import TooHard, limited
 from boundcheck.formula.evaluator import evaluate, head
 from boundcheck.formula.polynomial import HIGHEST_DEGREE, Polynomial, real_roots
 
-Bounds = tuple[Enclosure, Enclosure]
+Bounds = tuple[Enclosure, Enclosure]  # a lower and an upper one
 Box = Sequence[Bounds]
 Variables = Sequence[sympy.Symbol]
 
@@ -46,7 +46,7 @@ def _terms_by_name(expression: sympy.Expr) -> dict[str, list[sympy.Expr]]:
 
 
 @lru_cache(maxsize=1 << 14)
-def _tame(term: sympy.Expr) -> sympy.Expr:
+def _stable_form(term: sympy.Expr) -> sympy.Expr:
     if term.has(sympy.log):
         u = sympy.Wild("u")
         term = term.replace(sympy.log(1 + sympy.exp(u)), lambda u: u / 2 + sympy.log(2 * sympy.cosh(u / 2)))
@@ -55,7 +55,7 @@ def _tame(term: sympy.Expr) -> sympy.Expr:
 
 @lru_cache(maxsize=1 << 14)
 def _slope(term: sympy.Expr, variable: sympy.Symbol) -> sympy.Expr:
-    slope = _tame(term).diff(variable).replace(sympy.sinh, lambda u: sympy.tanh(u) * sympy.cosh(u))
+    slope = _stable_form(term).diff(variable).replace(sympy.sinh, lambda u: sympy.tanh(u) * sympy.cosh(u))
     return slope.xreplace({tanh**2: 1 - sympy.cosh(*tanh.args) ** -2 for tanh in slope.atoms(sympy.tanh)})
 
 
@@ -84,21 +84,25 @@ def is_polynomial(expression: sympy.Expr) -> bool:
 
 
 def hessian_extremes(expression: sympy.Expr, variables: Variables, box: Box) -> Bounds:
-    """Numbers below and above the Hessian's eigenvalues on the box. Either may be infinite."""
+    """Numbers below and above the Hessian's eigenvalues on the box. Either may be infinite.
+
+    For a quadratic with the Hessian Q plus Σ φ(a·w), where each m ≤ φ″ ≤ M, the Hessian lies between Q + Σ m·a·aᵀ and
+    Q + Σ M·a·aᵀ in the order of symmetric matrices. Any other formula is bounded cell by cell.
+    """
     split = _along_directions(expression, variables)
     if split is None:
         return _by_cells(expression, variables, box)
     quadratic, profiles = split
     constant = pack([[evaluate(entry) for entry in row] for row in sympy.hessian(quadratic, variables).tolist()])
     directions = [[evaluate(entry) for entry in direction] for direction in profiles]
-    bends = [
-        bend(profile, *_projection(direction, box))
+    curvatures = [
+        curvature_bounds(profile, *_projection(direction, box))
         for direction, profile in zip(directions, profiles.values(), strict=True)
     ]
 
     def extreme(side: int) -> Enclosure:
         matrix: Array = constant
-        for direction, pair in zip(directions, bends, strict=True):
+        for direction, pair in zip(directions, curvatures, strict=True):
             if not pair[side].is_bounded:
                 return LINE[side]
             matrix, term = alike(matrix, pack([[pair[side] * a * b for b in direction] for a in direction]))
@@ -149,19 +153,19 @@ def _projection(direction: Sequence[Enclosure], box: Box) -> Bounds:
 
 
 @lru_cache(maxsize=4096)
-def bend(profile: sympy.Expr, low: Enclosure, high: Enclosure) -> Bounds:
+def curvature_bounds(profile: sympy.Expr, low: Enclosure, high: Enclosure) -> Bounds:
     """The least and greatest second derivative of a function of X whose first derivative is continuous."""
     joints, pieces = pieces_of(profile)
     for joint, (left, right) in zip(joints, pairwise(pieces), strict=True):
-        if joint.place.meets(low.hull(high)) and not _is_seamless(profile, left, right, joint):
+        if joint.place.meets(low.hull(high)) and not _joins_smoothly(profile, left, right, joint):
             raise Unknown(f"a loss is not shown to be smooth where its formula changes, at {float(joint.place):.6g}")
-    bends = []
+    curvatures = []
     for piece, (start, end) in zip(pieces, pairwise([LINE[0], *(j.place for j in joints), LINE[1]]), strict=True):
         if start.hull(end).meets(low.hull(high)):
             box = [(start.maximum(low), end.minimum(high))]
             _require_smooth(piece, [X], box)
-            bends.append(_extremes(derivative(derivative(piece, X), X), [X], box))
-    return reduce(Enclosure.minimum, (b[0] for b in bends)), reduce(Enclosure.maximum, (b[1] for b in bends))
+            curvatures.append(_extremes(derivative(derivative(piece, X), X), [X], box))
+    return reduce(Enclosure.minimum, (b[0] for b in curvatures)), reduce(Enclosure.maximum, (b[1] for b in curvatures))
 
 
 @lru_cache(maxsize=1024)
@@ -194,7 +198,7 @@ def _branch(tree: sympy.Basic, truths: dict[sympy.Basic, sympy.Basic]) -> sympy.
     return rebuilt(tree, [_branch(part, truths) for part in tree.args])
 
 
-def _is_seamless(profile: sympy.Expr, left: sympy.Expr, right: sympy.Expr, joint: Root) -> bool:
+def _joins_smoothly(profile: sympy.Expr, left: sympy.Expr, right: sympy.Expr, joint: Root) -> bool:
     """Whether both pieces, and the formula itself at the joint, have one value and one slope there."""
 
     def at_joint(formula: sympy.Expr) -> sympy.Expr:
@@ -279,7 +283,11 @@ def _by_cells(expression: sympy.Expr, variables: Variables, box: Box) -> Bounds:
 
 
 def spectra(expression: sympy.Expr, variables: Variables, cells: dict[sympy.Basic, Intervals]) -> Intervals:
-    """The Hessian's eigenvalues, in order, a row for each cell."""
+    """The Hessian's eigenvalues, in order, a row for each cell.
+
+    By Weyl's inequality, |λ_i(H) − λ_i(M)| ≤ ‖H − M‖_F for the midpoint M. LAPACK's eigenvalues are those of a matrix
+    within a modest multiple of ε·‖M‖ of M, for which 64·d·ε·‖M‖_F is allowed.
+    """
     zero, size = Intervals.of(np.zeros(len(cells[variables[0]]))), len(variables)
     entries = [evaluate(second, cells.get) for second in _second_derivatives(expression, tuple(variables))]
     hessians = Intervals.concatenate([(zero + entry)[:, None] for entry in entries], axis=1)

@@ -6,17 +6,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import sympy
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.endpoints import INFINITY
-from boundcheck.arithmetic.intervals import Intervals
+from boundcheck.arithmetic.intervals import Intervals, Mask
 from boundcheck.errors import Unknown
 
 X = sympy.Symbol("x")
+Points = TypeVar("Points", Enclosure, Intervals)
 
 _FIRST_CELLS, _PARTS, _MOST_KEPT = 256, 8, 512
 
@@ -29,6 +30,8 @@ class Root:
 
 @dataclass(frozen=True)
 class RealFunction(ABC):
+    """A function of one real variable, with certified values, roots and extremes."""
+
     expression: sympy.Expr  # in X
 
     @property
@@ -36,7 +39,7 @@ class RealFunction(ABC):
     def derivative(self) -> RealFunction: ...
 
     @abstractmethod
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: Points) -> Points:
         """At an enclosure, or at intervals."""
 
     @abstractmethod
@@ -56,9 +59,12 @@ class RealFunction(ABC):
         """Whether these stationary points are shown to have one value."""
 
     def on_cells(self, cells: Intervals) -> Intervals:
-        """By the mean value theorem, which on narrow cells is much tighter than plain interval arithmetic."""
+        """f(x) ∈ f(m) + f′(cell)·(cell − m) for the midpoint m, by the mean value theorem.
+
+        On narrow cells that is much tighter than plain interval arithmetic.
+        """
         middle = Intervals.of(cells.middle)
-        return self(middle) + self.derivative(cells) * (cells - middle)  # type: ignore[no-any-return]
+        return self(middle) + self.derivative(cells) * (cells - middle)
 
     def turning_points(self, low: Enclosure, high: Enclosure) -> list[Enclosure]:
         """Points of [low, high], among them every interior extremum."""
@@ -89,8 +95,8 @@ class RealFunction(ABC):
         return 0
 
 
-def suspects(may_hold: Callable[[Intervals], Any], low: float, high: float) -> Intervals:
-    """Narrow, separate stretches of [low, high], outside which `may_hold` rules out every cell."""
+def suspects(may_hold: Callable[[Intervals], Mask], low: float, high: float) -> Intervals:
+    """Narrow, separate intervals of [low, high], outside which `may_hold` rules out every cell."""
     edges = np.sinh(np.linspace(np.arcsinh(low), np.arcsinh(high), _FIRST_CELLS + 1)).clip(low, high)
     edges[[0, -1]] = low, high
     cells = Intervals(edges[:-1], edges[1:])

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from inspect import CO_GENERATOR
 from types import FrameType
-from typing import Any
 
 from boundcheck.errors import Unknown
 
@@ -27,7 +26,7 @@ def limited(what: str, calls: int = MOST_CALLS) -> Iterator[None]:
     One operation on huge whole numbers cannot be stopped, so `algebra.native` refuses what would lead to one.
     """
 
-    def count(frame: FrameType, *_: Any) -> None:
+    def count(frame: FrameType, *_: object) -> None:
         nonlocal calls
         calls -= 1
         # Python would swallow it in a finaliser or in a generator that is being closed, and then count no more.

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping
 from functools import lru_cache, reduce
-from typing import Any
+from typing import Any, overload
 
 import sympy
 from flint import fmpq
@@ -13,12 +13,15 @@ from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.errors import Unknown
 
-Operation = Callable[..., Any]
-Leaves = Callable[[sympy.Basic], Any]
+# A `Value`, or a caller's own kind of number. Operations are looked up by the name of a SymPy class, so no type checker
+# can follow which one meets which operand.
+Operand = Any
+Operation = Callable[..., Operand]
+Leaves = Callable[[sympy.Basic], Operand]
 
 
 def _method(name: str) -> Operation:
-    def call(*arguments: Any) -> Any:
+    def call(*arguments: Operand) -> Operand:
         if any(isinstance(argument, Intervals) for argument in arguments):
             arguments = tuple(Intervals.of(argument) for argument in arguments)
         return getattr(arguments[0], name)(*arguments[1:])
@@ -34,15 +37,15 @@ _less, _choose = _method("less"), _method("choose")
 _least, _greatest = fold(_method("minimum")), fold(_method("maximum"))
 
 
-def _not(truth: Any) -> Any:
+def _not(truth: Operand) -> Operand:
     return _choose(truth, Enclosure.of(0), Enclosure.of(1))
 
 
-def _differ(left: Any, right: Any) -> Any:
+def _differ(left: Operand, right: Operand) -> Operand:
     return _greatest(_less(left, right), _less(right, left))
 
 
-def _power(base: Any, exponent: Any) -> Any:
+def _power(base: Operand, exponent: Operand) -> Operand:
     return base.sqrt() if isinstance(exponent, Enclosure) and exponent.exact == fmpq(1, 2) else base**exponent
 
 
@@ -85,14 +88,20 @@ def head(tree: sympy.Basic) -> str:
     return type(tree).__name__
 
 
+@overload
+def evaluate(tree: sympy.Basic) -> Enclosure: ...
+@overload
+def evaluate(tree: sympy.Basic, leaves: Leaves, operations: Mapping[str, Operation] = ...) -> Operand: ...
 def evaluate(
     tree: sympy.Basic, leaves: Leaves = lambda _: None, operations: Mapping[str, Operation] = OPERATIONS
-) -> Any:
+) -> Operand:
     """The value of a tree. `leaves` may give that of any part, and returns None to have it computed."""
     return _walk(tree, leaves, operations, dict.fromkeys(_repeated(tree)))
 
 
-def _walk(tree: sympy.Basic, leaves: Leaves, operations: Mapping[str, Operation], kept: dict[sympy.Basic, Any]) -> Any:
+def _walk(
+    tree: sympy.Basic, leaves: Leaves, operations: Mapping[str, Operation], kept: dict[sympy.Basic, Operand]
+) -> Operand:
     value = leaves(tree)
     if value is None:
         value = kept.get(tree) if kept else None
@@ -116,7 +125,7 @@ def _repeated(tree: sympy.Basic) -> frozenset[sympy.Basic]:
     return frozenset(repeated)
 
 
-def combine(tree: sympy.Basic, value_of: Leaves, operations: Mapping[str, Operation] = OPERATIONS) -> Any:
+def combine(tree: sympy.Basic, value_of: Leaves, operations: Mapping[str, Operation] = OPERATIONS) -> Operand:
     """One step of the walk: the top operation, applied to the values of its parts."""
     if tree.is_Rational:
         return Enclosure.of(fmpq(int(tree.p), int(tree.q)))

@@ -6,7 +6,6 @@ import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import sympy
@@ -15,7 +14,7 @@ from flint import acb_poly, arb
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.endpoints import ends_of, in_arb
 from boundcheck.errors import Unknown
-from boundcheck.formula.curve import RealFunction, Root, X
+from boundcheck.formula.curve import Points, RealFunction, Root, X
 from boundcheck.formula.effort import MOST_CALLS, limited
 from boundcheck.formula.evaluator import evaluate
 
@@ -25,7 +24,7 @@ _LARGEST_FIELD = 32  # the degree of the numbers that roots in the coefficients 
 
 @dataclass(frozen=True)
 class Polynomial(RealFunction):
-    """Its expression is expanded."""
+    """A polynomial in X, whose expression is expanded."""
 
     @staticmethod
     def of(expression: sympy.Expr, variable: sympy.Symbol = X) -> Polynomial:
@@ -44,11 +43,14 @@ class Polynomial(RealFunction):
     def derivative(self) -> Polynomial:
         return Polynomial(sympy.Poly(self.expression, X).diff().as_expr())
 
-    def __call__(self, x: Any) -> Any:
-        return reduce(lambda total, coefficient: total * x + coefficient, self.coefficients, x * 0)
+    def __call__(self, x: Points) -> Points:
+        total = x * 0
+        for coefficient in self.coefficients:
+            total = total * x + coefficient
+        return total
 
     def limit(self, direction: int) -> Enclosure:
-        leading: Enclosure = self.coefficients[0]
+        leading = self.coefficients[0]
         if self.degree and leading.low <= 0 <= leading.high:
             raise Unknown(f"the sign of the leading coefficient of {self.expression} cannot be told")
         return leading * (direction**self.degree * np.inf) if self.degree else leading

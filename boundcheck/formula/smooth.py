@@ -7,16 +7,15 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache, reduce
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import sympy
 
 from boundcheck.arithmetic.enclosure import Enclosure
-from boundcheck.arithmetic.intervals import Intervals
+from boundcheck.arithmetic.intervals import Intervals, Mask
 from boundcheck.errors import Unknown
-from boundcheck.formula.calculus import LINE, Bounds, bend, derivative, is_polynomial, pieces_of
-from boundcheck.formula.curve import RealFunction, Root, X, suspects
+from boundcheck.formula.calculus import LINE, Bounds, curvature_bounds, derivative, is_polynomial, pieces_of
+from boundcheck.formula.curve import Points, RealFunction, Root, X, suspects
 from boundcheck.formula.evaluator import evaluate
 from boundcheck.formula.polynomial import Polynomial, real_roots
 from boundcheck.formula.tails import far_sign, tail_of
@@ -48,25 +47,29 @@ class Smooth(RealFunction):
     def derivative(self) -> RealFunction:
         return curve_of(derivative(self.expression, X))
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: Points) -> Points:
         """Where x may lie on several pieces, the hull of their values."""
-        joints, pieces = pieces_of(self.expression)
-        if not joints:
-            return evaluate(pieces[0], {X: x}.get) + (
-                Intervals.of(np.zeros(x.shape)) if isinstance(x, Intervals) else 0
-            )
-        spans = [a.hull(b) for a, b in pairwise([LINE[0], *(joint.place for joint in joints), LINE[1]])]
-        if isinstance(x, Enclosure):
-            found = (Smooth(piece)(x.within(span)) for piece, span in zip(pieces, spans, strict=True) if span.meets(x))
-            return reduce(Enclosure.hull, found)
+        return self._on_intervals(x) if isinstance(x, Intervals) else self._on_enclosure(x)
+
+    def _on_enclosure(self, x: Enclosure) -> Enclosure:
+        pieces = _pieces_with_domains(self.expression)
+        if len(pieces) == 1:
+            return Enclosure.of(evaluate(pieces[0][0], {X: x}.get)) + 0
+        return reduce(Enclosure.hull, (Smooth(piece)(x.within(domain)) for piece, domain in pieces if domain.meets(x)))
+
+    def _on_intervals(self, x: Intervals) -> Intervals:
+        pieces = _pieces_with_domains(self.expression)
+        if len(pieces) == 1:
+            return Intervals.of(evaluate(pieces[0][0], {X: x}.get)) + Intervals.of(np.zeros(x.shape))
         low, high = np.full(x.shape, np.inf), np.full(x.shape, -np.inf)
-        for piece, (start, end) in zip(pieces, (span.floats for span in spans), strict=True):
+        for piece, domain in pieces:
+            start, end = domain.floats
             on, value = (x.high >= start) & (x.low <= end), Smooth(piece)(x.clip(start, end))
             low, high = np.where(on, np.minimum(low, value.low), low), np.where(on, np.maximum(high, value.high), high)
         return Intervals(low, high)
 
     def on_cells(self, cells: Intervals) -> Intervals:
-        plain: Intervals = self(cells)
+        plain = self(cells)
         if self.expression.has(sympy.Piecewise):  # it may jump
             return plain
         centred = super().on_cells(cells)
@@ -89,6 +92,11 @@ class Smooth(RealFunction):
         return [root for root in roots if root.place.meets(low.hull(high))]
 
     def _root_between(self, low: float, high: float) -> list[Enclosure]:
+        """The one root near [low, high], or none.
+
+        If f′ has no zero on [a, b], there is one root if f(a)·f(b) < 0, and none if f(a)·f(b) > 0. By the mean value
+        theorem it lies in m − f(m)/f′([a, b]) for any m in [a, b], which is the interval Newton step.
+        """
         margin = high - low + 1e-14 * max(abs(low), abs(high), 1e-3)
         a, b = Enclosure.of(low - margin), Enclosure.of(high + margin)
         slope, product = self.derivative(a.hull(b)), self(a) * self(b)
@@ -124,7 +132,7 @@ class Smooth(RealFunction):
             best = (sign * self(low)).maximum(sign * self(high)).floats[0]
             inner, top = (low.floats[1], high.floats[0]), [np.inf]
 
-            def may_be_highest(cells: Intervals) -> Any:
+            def may_be_highest(cells: Intervals) -> Mask:
                 nonlocal best
                 best = max(best, float((self(Intervals.of(cells.middle.clip(*inner))) * sign).low.max()))
                 heights = (self.on_cells(cells) * sign).high
@@ -137,12 +145,19 @@ class Smooth(RealFunction):
         return extreme(-1), extreme(1)
 
 
+@lru_cache(maxsize=1024)
+def _pieces_with_domains(expression: sympy.Expr) -> list[tuple[sympy.Expr, Enclosure]]:
+    joints, pieces = pieces_of(expression)
+    ends = [LINE[0], *(joint.place for joint in joints), LINE[1]]
+    return [(piece, start.hull(end)) for piece, (start, end) in zip(pieces, pairwise(ends), strict=True)]
+
+
 def curvature_of(curve: RealFunction, low: Enclosure, high: Enclosure) -> Bounds:
     """The least and greatest second derivative. Raises `Unknown` at a corner or a pole."""
     return (
         _extremes(curve.derivative.derivative, low, high)
         if isinstance(curve, Polynomial)
-        else bend(curve.expression, low, high)
+        else curvature_bounds(curve.expression, low, high)
     )
 
 
@@ -151,7 +166,7 @@ def _extremes(curve: RealFunction, low: Enclosure, high: Enclosure) -> Bounds:
     return curve.extremes(low, high)
 
 
-def _holds_zero(values: Intervals) -> Any:
+def _holds_zero(values: Intervals) -> Mask:
     return (values.low <= 0) & (values.high >= 0)
 
 
@@ -165,5 +180,6 @@ def roots_of_any(curves: Iterable[RealFunction], low: Enclosure, high: Enclosure
             near = [other.place for other in roots if other.place.meets(root.place)]
             if any(place.exact is None or root.place.exact is None for place in near):
                 raise Unknown(f"two roots near {float(root.place):.6g} are too close to tell apart")
-            roots += [] if near else [root]
+            if not near:
+                roots.append(root)
     return sorted(roots, key=lambda root: root.place.low)

@@ -6,7 +6,6 @@ import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import product
-from typing import Any
 
 import sympy
 
@@ -42,12 +41,12 @@ class Tail:
     def _like(self, value: Tail | Enclosure | int) -> Tail:
         return value if isinstance(value, Tail) else Tail(Enclosure.of(value), Fraction(0), self.start)
 
-    def __add__(self, other: Any) -> Tail:
+    def __add__(self, other: Tail | Enclosure | int) -> Tail:
         other = self._like(other)
         power = max(self.power, other.power)
         return Tail(self._as(power) + other._as(power), power, self.start)
 
-    def __mul__(self, other: Any) -> Tail:
+    def __mul__(self, other: Tail | Enclosure | int) -> Tail:
         other = self._like(other)
         return Tail(self.factor * other.factor, self.power + other.power, self.start)
 
@@ -57,10 +56,10 @@ class Tail:
     def __neg__(self) -> Tail:
         return self * -1
 
-    def __sub__(self, other: Any) -> Tail:
+    def __sub__(self, other: Tail | Enclosure | int) -> Tail:
         return self + -self._like(other)
 
-    def __truediv__(self, other: Any) -> Tail:
+    def __truediv__(self, other: Tail | Enclosure | int) -> Tail:
         return self * self._like(other) ** Enclosure.of(-1)
 
     def __abs__(self) -> Tail:
@@ -78,7 +77,7 @@ class Tail:
         return self ** Enclosure.of(Fraction(1, 2))
 
     def exp(self) -> Tail:
-        """exp(c·t^p)/t^m grows once c·p·t^p reaches m."""
+        """For c, p > 0, exp(c·t^p)/t^m increases once c·p·t^p ≥ m. So it is at least its value at `start`."""
         rate = Enclosure(abs(self.factor).low, abs(self.factor).low)
         if self.power <= 0 or rate.high == 0:
             return self._like(self.range.exp())
@@ -110,9 +109,10 @@ def tail_of(expression: sympy.Basic, direction: int, start: int) -> Tail:
     def leaves(part: sympy.Basic) -> Tail | Enclosure | None:
         if part.is_Relational:
             difference = tail_of(part.lhs - part.rhs, direction, start).factor
-            if (truth := OPERATIONS[head(part)](difference, Enclosure.of(0))).exact is None:
+            truth: Enclosure = OPERATIONS[head(part)](difference, Enclosure.of(0))
+            if truth.exact is None:
                 raise Unknown("a condition still changes far from 0")
-            return truth  # type: ignore[no-any-return]
+            return truth
         if head(part) in ("floor", "ceiling"):
             raise Unknown("a loss is not shown to be smooth where its formula changes")
         return line if part == X else None

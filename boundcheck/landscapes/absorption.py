@@ -99,7 +99,7 @@ def overshoot(landscape: Landscape) -> Enclosure:
             if not (eta * curvature_of(loss, well.low, well.high)[1]).high <= 1:
                 if eta.exact is None:
                     raise Unknown("the image of a map that folds is found for a rational step")
-                step = curve_of(X - loss.derivative.expression * int(eta.low.p) / int(eta.low.q))
+                step = curve_of(X - loss.derivative.expression * int(eta.exact.p) / int(eta.exact.q))
                 least, greatest = step.extremes(well.low, well.high)
                 found = found.maximum(well.low - least).maximum(greatest - well.high)
     return found

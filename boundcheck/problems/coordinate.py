@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.errors import Nonexistent, Unknown
-from boundcheck.formula.calculus import bend
+from boundcheck.formula.calculus import curvature_bounds
 from boundcheck.formula.curve import RealFunction, suspects
 from boundcheck.formula.polynomial import Polynomial
 from boundcheck.formula.smooth import mean_curve, roots_of_any
@@ -95,7 +95,7 @@ class Coordinate:
         slopes = [curve.derivative for curve in self.curves]
         rows = [slope.coefficients for slope in slopes if isinstance(slope, Polynomial)]
         width = max(map(len, rows), default=0)
-        return Intervals.of([[0] * (width - len(row)) + row for row in rows]) if len(rows) == len(slopes) else None
+        return Intervals.of([[*[0] * (width - len(row)), *row] for row in rows]) if len(rows) == len(slopes) else None
 
     def slopes(self, points: Intervals) -> Intervals:
         """A row for each curve, and a column for each point."""
@@ -145,7 +145,9 @@ class Coordinate:
         distance = float(max((start for _, (_, start) in found), default=0))
         for curve in self.curves:
             if not isinstance(curve, Polynomial):
-                bend(curve.expression, Enclosure.of(-distance), Enclosure.of(distance))  # raises at a corner or a pole
+                curvature_bounds(
+                    curve.expression, Enclosure.of(-distance), Enclosure.of(distance)
+                )  # raises at a corner
         return distance
 
     @cached_property

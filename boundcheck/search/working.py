@@ -163,7 +163,11 @@ def _conclusion(scope: Scope, result: Result) -> Step:
             value: Enclosure | None = scope.value(side)
         except Unknown:
             value = None
-        if value is not None and value.estimate is not None and (value.high - value.low) * 10**7 <= abs(value.low):
+        if (
+            value is not None
+            and value.estimate is not None
+            and (value.high - value.low) * 10**7 <= max(value.low, -value.low)
+        ):
             rows.append((words, _equal(side, *([with_numbers(side)] if side is tree.rhs else []), _shown(value))))
         else:
             low, high = (sympy.Float(x, 6) if x is not None else None for x in (estimate.low, estimate.high))
