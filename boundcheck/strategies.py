@@ -24,7 +24,17 @@ FAMILIES = tuple(family.kind for family in SEARCHED_FAMILIES)
 
 
 def problems(claim: ClaimLike | None = None, *, families: Collection[str] = FAMILIES) -> st.SearchStrategy[Problem]:
-    """Small problems in simple fractions, on which every hypothesis of the claim is shown true. They shrink.
+    """A Hypothesis strategy for small problems in simple fractions. They shrink.
+
+    Args:
+        claim: every hypothesis of this claim is shown true on each problem. By default, only eta < 2/max(alpha_i) is.
+        families: those of `FAMILIES` to draw from.
+
+    Returns:
+        The strategy.
+
+    Raises:
+        BoundcheckError: if no problem of these families is found that meets the hypotheses.
 
     Example:
         @given(problems("stationary-error", families=["quadratic"]))

@@ -11,10 +11,9 @@ from boundcheck.claims.verdicts import Verdict
 from boundcheck.errors import BoundcheckError, suggestion
 from boundcheck.readers.files import read_start
 from boundcheck.readers.settings import MAX_BYTES, read_settings
+from boundcheck.readers.shipped import HOME
 
-_PACKAGE = Path(__file__).parent.parent
-_HOME = _PACKAGE if (_PACKAGE / "theorems").is_dir() else _PACKAGE.parent  # in a wheel, or else in a clone
-FOLDER, EXAMPLES = _HOME / "theorems", _HOME / "examples"
+FOLDER, EXAMPLES = HOME / "theorems", HOME / "examples"
 
 _CLAIM_KEYS = ("claim", "assume", "let", "example", "allows", "each", "expect")
 

@@ -71,7 +71,7 @@ class AffineLosses(Losses):
     def fixed_curvatures(self, batch: int, samples: Samples) -> Sequence[Enclosure]:
         return () if samples is None else self.curvature(samples, None)
 
-    def least_stretch(self, samples: Samples, eta: Enclosure) -> Enclosure:
+    def lower_lipschitz_constant(self, samples: Samples, eta: Enclosure) -> Enclosure:
         hessian, step = alike(self.coefficients(samples)[0], eta)
         jacobian = identity(self.d, hessian) - hessian * step
         return extreme_eigenvalues(jacobian @ jacobian)[0].at_least(0).sqrt()

@@ -123,15 +123,15 @@ class Coordinate:
         ordered = self.slopes(points)[self._rows].rearranged(lambda ends: np.sort(ends, axis=0))
         return (ordered[-self._taken :] if sign > 0 else ordered[: self._taken]).mean()
 
-    def _rivals(self, stretch: Intervals, sign: int) -> list[RealFunction]:
-        """The maps' slopes that could be the steepest somewhere on this stretch."""
-        slopes = (self.slopes(stretch) * sign)[self._rows, 0]
+    def _rivals(self, interval: Intervals, sign: int) -> list[RealFunction]:
+        """The maps' slopes that could be the steepest somewhere on this interval."""
+        slopes = (self.slopes(interval) * sign)[self._rows, 0]
         out = slopes.high < np.sort(slopes.low)[-self._taken]
         sure = slopes.low > np.r_[-np.inf, np.sort(slopes.high)][-self._taken - 1]
         base, open_ = (np.bincount(self._rows[part], minlength=len(self.curves)) for part in (sure, ~out & ~sure))
         rows = list(islice(_choices(open_.tolist(), self._taken - int(base.sum())), _MOST_RIVALS + 1))
         if len(rows) > _MOST_RIVALS:
-            raise Unknown(f"too many maps have a critical point near {float(stretch.middle[0]):.6g}")
+            raise Unknown(f"too many maps have a critical point near {float(interval.middle[0]):.6g}")
         return [self.mixed(row.tolist()).derivative for row in self._table(rows) + base]
 
     @cached_property
@@ -160,12 +160,13 @@ class Coordinate:
 
         if not self.horizon:
             return []
-        stretches, found = suspects(may_hold_one, -self.horizon, self.horizon), []
-        for stretch in (stretches[place, None] for place in range(len(stretches))):
-            slopes, ends = [*self._rivals(stretch, 1), *self._rivals(stretch, -1)], stretch.enclosure()
+        intervals, found = suspects(may_hold_one, -self.horizon, self.horizon), []
+        for interval in (intervals[place, None] for place in range(len(intervals))):
+            slopes, ends = [*self._rivals(interval, 1), *self._rivals(interval, -1)], interval.enclosure()
             for root in roots_of_any(slopes, Enclosure(ends.low, ends.low), Enclosure(ends.high, ends.high)):
                 pushes = {-slope.sign_at(root) for slope in slopes} - {0}
-                found += [Wall(root.place, sum(pushes))] * (len(pushes) < 2)
+                if len(pushes) < 2:
+                    found.append(Wall(root.place, sum(pushes)))
         return found
 
 

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -242,7 +241,7 @@ class DataProblem(Problem, ABC):
     has_classes = False  # whether the target is a label, and not a number
 
     @abstractmethod
-    def losses_on(self, X: Any, y: Any) -> Losses:
+    def losses_on(self, X: ArrayLike, y: ArrayLike) -> Losses:
         """The same model's losses on other rows."""
 
     @property

@@ -37,11 +37,22 @@ class Reading:
     ids: tuple[str, ...]
 
 
-def load_problem(path: str | PathLike[str], /, **changes: Any) -> Problem:
-    """Read a TOML or JSON problem file. Keyword arguments replace its settings.
+def load_problem(path: str | PathLike[str], /, **changes: object) -> Problem:
+    """Read a problem file. docs/problems.md lists its keys.
+
+    Args:
+        path: a TOML or JSON file. A data file that it names is looked for beside it.
+        **changes: keys that replace the file's own.
+
+    Returns:
+        A `Quadratic`, `Symbolic`, `Ridge` or `Logistic`, as the file's `kind` says.
+
+    Raises:
+        BoundcheckError: if the file or its data cannot be read, or a key is unknown, missing or out of its range.
 
     Example:
-        load_problem("examples/iris.toml", eta=0.005)
+        >>> load_problem("examples/iris.toml", eta=0.005).n_data
+        150
     """
     file = Path(path)
     settings = read_settings(file) | changes
@@ -53,7 +64,7 @@ def load_problem(path: str | PathLike[str], /, **changes: Any) -> Problem:
     return problem
 
 
-def as_problem(problem: Problem | str | PathLike[str], /, **if_read: Any) -> Problem:
+def as_problem(problem: Problem | str | PathLike[str], /, **if_read: object) -> Problem:
     """The problem itself, or its file read with these settings in place of its own."""
     return problem if isinstance(problem, Problem) else load_problem(problem, **if_read)
 
@@ -180,8 +191,8 @@ def problem_text(problem: Problem) -> str:
     return "\n".join(lines) + "\n"
 
 
-def input_files(path: str | PathLike[str], /, **changes: Any) -> list[Path]:
+def input_files(path: str | PathLike[str], /, **changes: object) -> list[Path]:
     """A problem file and the data file that it names, which no output may replace. The data are not read."""
     file = Path(path)
     data = (read_settings(file) | changes).get("data")
-    return [file, *([file.parent / data] if isinstance(data, str | PathLike) else [])]
+    return [file, file.parent / data] if isinstance(data, str | PathLike) else [file]

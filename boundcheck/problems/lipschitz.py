@@ -15,7 +15,7 @@ from boundcheck.arithmetic.intervals import EPSILON, TINY
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.errors import Unknown
 from boundcheck.problems.problem import Problem
-from boundcheck.problems.regions import stretch
+from boundcheck.problems.regions import lipschitz_constant
 from boundcheck.problems.stability import INFINITE, Stability
 
 _ZERO, _ONE = Enclosure.of(0), Enclosure.of(1)
@@ -32,7 +32,7 @@ class OfSGD(Stability):
     @cached_property
     def _of_the_longest_step(self) -> Listing:
         try:
-            return Listing.map(stretch, self.problem.longest_step, self.problem.beta_i, self.problem.alpha_i)
+            return Listing.map(lipschitz_constant, self.problem.longest_step, self.problem.beta_i, self.problem.alpha_i)
         except Unknown:
             return Listing([INFINITE])
 
@@ -56,7 +56,7 @@ class OfSGD(Stability):
         if problem.batches is None or len(problem.batches) > _MOST_SPECTRA:
             return Listing.map(_ZERO.maximum, factors)
         pairs = zip(factors.entries, problem.batches, strict=True)
-        return Listing([f if f.low >= 0 else problem.losses.least_stretch(batch, eta) for f, batch in pairs])
+        return Listing([f if f.low >= 0 else problem.losses.lower_lipschitz_constant(batch, eta) for f, batch in pairs])
 
     def separation(self, start: Enclosure, k: int) -> Enclosure:
         """Between (min l_i)^k and (max L_i)^k times the start's, and at most the region's diameter."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Unpack
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from boundcheck.arithmetic.arrays import Array, beside, concatenate, floats, is_exact, squared_norms
 from boundcheck.arithmetic.enclosure import Enclosure
@@ -17,6 +17,8 @@ from boundcheck.problems.design import DataProblem, Design, Rows, rows_of
 from boundcheck.problems.gradients import SoftmaxGradients, scale_of_error
 from boundcheck.problems.losses import Losses, Samples
 from boundcheck.problems.newton import descend
+from boundcheck.problems.problem import RunSettings
+from boundcheck.problems.values import NumberLike
 
 MOST_CLASSES = 1_000
 _CHUNK = 1 << 16  # scores at a time
@@ -24,20 +26,46 @@ _FEWEST_SAMPLES = 256
 
 
 class Logistic(DataProblem):
-    """Features `X`, a row for each sample, and class labels `y` of any kind.
+    """SGD for softmax regression, on the losses f_j(w) = −log softmax(W·x_j)[y_j] + ½·l2·|w|².
+
+    W has a row of weights for each class, also where there are only two, and w is those rows joined.
+
+    Args:
+        X: the features, with a row x_j for each sample.
+        y: the class of each sample, as a label of any kind.
+        l2: the weight of the penalty.
+        standardize: whether to give each feature mean 0 and variance 1.
+        intercept: whether to add a feature that is always 1. By default it is added if `standardize` is set.
+        eta: the step size, or a formula in k.
+        **run: batch, w0, v0, steps, parameters, replacement, probabilities, noise, noise_moments, w0_spread and
+            momentum. `help(Problem)` describes each.
+
+    Raises:
+        BoundcheckError: if the data are not finite, there is only one class, or a setting is unknown or out of range.
 
     Example:
-        Logistic(X, y, l2=0.1, eta=0.01, batch=4)
+        >>> Logistic([[1, 0], [0, 2], [1, 1]], ["cat", "dog", "cat"], l2=0.1, eta=0.01, batch=2).d
+        4
     """
 
     kind, has_classes = "logistic", True
 
     def __init__(
-        self, X: Any, y: Any, l2: Any, standardize: bool = False, intercept: bool | None = None, **run: Any
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        l2: NumberLike,
+        standardize: bool = False,
+        intercept: bool | None = None,
+        *,
+        eta: NumberLike,
+        **run: Unpack[RunSettings],
     ) -> None:
         self.design = Design.of(X, l2, standardize, intercept)
         self.design.require_one_per_row(y)
-        if np.asarray(y).dtype == object and any(isinstance(label, list | dict | np.ndarray) for label in y):
+        if np.asarray(y).dtype == object and any(
+            isinstance(label, list | dict | np.ndarray) for label in np.asarray(y)
+        ):
             raise BoundcheckError("y must hold one label for each row, not a list or a table")
         try:
             names, labels = np.unique(np.asarray(y), return_inverse=True)
@@ -51,9 +79,9 @@ class Logistic(DataProblem):
             raise BoundcheckError(f"the target has {len(names)} values in {len(labels)} rows; for numbers use ridge")
         self.classes, self._names = len(names), names.tolist()
         family = {"X": X, "y": y, "l2": l2, "standardize": standardize, "intercept": intercept}
-        super().__init__(SoftmaxLosses(self.design, labels.astype(np.int64), self.classes), family, run)
+        super().__init__(SoftmaxLosses(self.design, labels.astype(np.int64), self.classes), family, {"eta": eta, **run})
 
-    def losses_on(self, X: Any, y: Any) -> "SoftmaxLosses":
+    def losses_on(self, X: ArrayLike, y: ArrayLike) -> "SoftmaxLosses":
         (design := self.design.alike(X)).require_one_per_row(y)
         places, labels = {name: place for place, name in enumerate(self._names)}, np.asarray(y).tolist()
         if not places.keys() >= set(labels):

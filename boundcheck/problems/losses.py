@@ -1,4 +1,4 @@
-"""What a family of losses must provide. It knows nothing of the step size, the batch size or the start."""
+"""What a family of losses must provide. It knows nothing of how batches are drawn, or of the start."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING
 
 from boundcheck.arithmetic.arrays import Array, beside, concatenate, squared_norms
 from boundcheck.arithmetic.enclosure import NON_NEGATIVE, Enclosure
@@ -14,9 +13,6 @@ from boundcheck.errors import Unknown
 from boundcheck.formula.calculus import Bounds, Box
 from boundcheck.formula.curve import RealFunction
 from boundcheck.problems.gradients import Gradients
-
-if TYPE_CHECKING:
-    from boundcheck.problems.problem import Problem
 
 Samples = Sequence[int] | None  # None is all of them
 
@@ -83,8 +79,8 @@ class Losses(ABC):
         """Eigenvalues that the Hessian of this batch has at every point; with no samples, that of any such batch."""
         return ()
 
-    def least_stretch(self, samples: Samples, eta: Enclosure) -> Enclosure:
-        """A factor below which the step on these samples shrinks no distance, beyond what curvature shows."""
+    def lower_lipschitz_constant(self, samples: Samples, eta: Enclosure) -> Enclosure:
+        """A c with |T(x) − T(y)| ≥ c·|x − y| for T(w) = w − eta·∇f(w) on these samples, beyond what curvature shows."""
         return Enclosure.of(0)
 
     def gap(self, offsets: Array, w_star: Array) -> Array:
@@ -108,10 +104,6 @@ class Losses(ABC):
     def gap_ceiling(self, distance: Enclosure, size: Enclosure) -> Enclosure:
         """A bound on the gap within this distance of a w_star of this size, beyond what smoothness gives."""
         return NON_NEGATIVE
-
-    def invariant_region(self, problem: Problem) -> Region | None:
-        """Where the constants are taken, if not over all of space."""
-        return None
 
     def extremal_directions(self) -> list[Array]:
         """Directions in which distances shrink most slowly or grow, which random ones are likely to miss."""

@@ -8,7 +8,7 @@ from copy import copy
 from functools import cached_property, partial, reduce
 from itertools import combinations, product
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from boundcheck.formula.calculus import Bounds, Box
 from boundcheck.problems import values
 from boundcheck.problems.losses import Losses, Region
 from boundcheck.problems.method import KEYS, Method
+from boundcheck.problems.values import NumberLike, Numbers
 
 FILE_KEYS = (*KEYS, "w0", "v0", "steps", "parameters")
 RUN_KEYS = (*FILE_KEYS, "algorithm")  # a `Rule`, which no file can hold
@@ -33,20 +34,58 @@ _DRAWING = frozenset({"batch", "replacement", "probabilities"})
 _OF_THE_BATCHES = ("n_maps", "batches", "p_i", "_curvatures", "alpha_i", "beta_i", "noise_i", "sigma")
 
 
+class RunSettings(TypedDict, total=False):
+    """The settings that every family of losses takes besides `eta`. `Problem` describes each."""
+
+    batch: NumberLike
+    w0: Numbers
+    v0: Numbers | None
+    steps: int | None
+    parameters: Mapping[str, NumberLike]
+    replacement: bool
+    probabilities: Numbers | None
+    noise: NumberLike
+    noise_moments: NumberLike | None
+    w0_spread: NumberLike
+    momentum: NumberLike
+
+
 class Problem:
-    """Build one with `Quadratic`, `Symbolic`, `Ridge`, `Logistic` or `load_problem`.
+    """SGD on the mean F of losses f_1 … f_n: each step subtracts eta times the mean gradient of a random batch.
+
+    Build one with `Quadratic`, `Symbolic`, `Ridge`, `Logistic` or `load_problem`. A number may be given as a formula in
+    quotes, such as "1/3". The constants `L`, `mu`, `sigma`, `alpha_i`, `beta_i`, `w_star` and `F_star` are attributes.
+    Each is enclosed between a lower and an upper limit, and is computed when it is first used.
+
+    Without `steps`, `v0` or `parameters`, a claim is about every k, every second start and every value of its free
+    parameters. docs/coverage.md says how much of that a verdict covers.
 
     Args:
+        losses: the losses, which each family builds from its own arguments.
+        family: those arguments, by name.
+        run: the settings below, by name.
+
+    Settings:
         eta: the step size, or a formula in k for the step from w_(k−1) to w_k.
-        batch: samples a step, or a formula in k. They are drawn afresh each step.
-        w0: the start; one number stands for all coordinates.
-        v0: the start of a second chain on the same batches. By default a claim is about every start.
-        steps: the last k that is checked. By default a claim is about every k.
-        parameters: values for a claim's free parameters. By default a claim is about their whole ranges.
-        replacement, probabilities: draw with replacement, and with a probability for each sample.
-        noise, noise_moments: the scale of noise added to the gradient, which is Gaussian or has only so many moments.
+        batch: the samples in a batch, or a formula in k. They are drawn afresh at each step. By default 1.
+        w0: the start. One number stands for all coordinates. By default 0.
+        v0: the start of a second chain on the same batches.
+        steps: the last k that is checked.
+        parameters: values for a claim's free parameters and inputs.
+        replacement: whether a batch is drawn with replacement.
+        probabilities: the probability of drawing each sample.
+        noise: the scale of noise that is added to the gradient, or a formula in k.
+        noise_moments: gives that noise heavy tails, with moments up to this order. Without it the noise is Gaussian.
         w0_spread: start at random, uniformly within this distance of w0 in each coordinate.
         momentum: the heavy ball's factor on the step before.
+
+    Raises:
+        BoundcheckError: if a setting is unknown or out of its range.
+
+    Example:
+        >>> problem = Quadratic(hessians=[1, 3], centers=[0, 1], eta="1/4")
+        >>> float(problem.L), float(problem.replace(batch=2).sigma)
+        (2.0, 0.0)
     """
 
     kind: str
@@ -90,7 +129,7 @@ class Problem:
         vars(twin).update(vars(self))
         return twin
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: object) -> Self:
         """The same problem with some settings changed."""
         settings = {**self.settings, **changes}
         if not changes.keys() <= {*RUN_KEYS}:
@@ -98,7 +137,9 @@ class Problem:
             vars(changed).update(self._origin)
             return changed
         # The losses stay, and so does every constant that the change cannot touch.
-        kept = () if self.losses.needs_region else _OF_THE_LOSSES + _OF_THE_BATCHES * _DRAWING.isdisjoint(changes)
+        kept: tuple[str, ...] = ()
+        if not self.losses.needs_region:
+            kept = _OF_THE_LOSSES + _OF_THE_BATCHES if _DRAWING.isdisjoint(changes) else _OF_THE_LOSSES
         changed = copy(self)
         for name in vars(self):
             if isinstance(getattr(type(self), name, None), cached_property) and name not in kept:
@@ -179,7 +220,7 @@ class Problem:
 
     @cached_property
     def steps(self) -> int:
-        """As given, or else ten relaxation times, and at least 100."""
+        """As given, or else the first horizon of a check: ten relaxation times 1/(eta·mu), and at least 100."""
         if self.given_steps is not None:
             return self.given_steps
         try:
@@ -234,7 +275,8 @@ class Problem:
 
     @cached_property
     def region(self) -> Region | None:
-        return self.losses.invariant_region(self)
+        """Where the constants are taken, if not over all of space."""
+        return None
 
     @property
     def box(self) -> Box | None:
@@ -325,7 +367,7 @@ class Problem:
         return {}
 
     def second_starts(self, seed: int) -> list[Vector]:
-        """`v0`, or else points round `w0` in telling and in seeded directions, all within the region."""
+        """`v0`, or else points round `w0` in extremal and in seeded directions, all within the region."""
         if self.v0 is not None:
             return [self.v0]
         random = np.random.default_rng(seed)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -14,19 +14,31 @@ from boundcheck.problems import values
 from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.gradients import AffineGradients, scale_of_error
 from boundcheck.problems.losses import Samples
-from boundcheck.problems.problem import Problem
+from boundcheck.problems.problem import Problem, RunSettings
+from boundcheck.problems.values import NumberLike, Numbers
 
 
 class Quadratic(Problem):
-    """One symmetric matrix and one centre for each sample; plain numbers when d = 1.
+    """SGD on the losses f_j(w) = ½·(w − c_j)ᵀA_j(w − c_j).
+
+    Args:
+        hessians: a symmetric matrix A_j for each sample. In one dimension, a number for each.
+        centers: a point c_j for each sample. In one dimension, a number for each.
+        eta: the step size, or a formula in k.
+        **run: batch, w0, v0, steps, parameters, replacement, probabilities, noise, noise_moments, w0_spread and
+            momentum. `help(Problem)` describes each.
+
+    Raises:
+        BoundcheckError: if the shapes disagree, a matrix is not symmetric, or a setting is unknown or out of its range.
 
     Example:
-        Quadratic(hessians=[1, 3], centers=[0, 1], eta="1/4")
+        >>> Quadratic(hessians=[1, 3], centers=[0, 1], eta="1/4").w_star.tolist()
+        [0.75]
     """
 
     kind = "quadratic"
 
-    def __init__(self, hessians: Any, centers: Any, **run: Any) -> None:
+    def __init__(self, hessians: Numbers, centers: Numbers, *, eta: NumberLike, **run: Unpack[RunSettings]) -> None:
         matrices, points = values.array(hessians, "hessians"), values.array(centers, "centers")
         matrices = matrices.reshape(-1, 1, 1) if len(matrices.shape) == 1 else matrices
         points = points.reshape(-1, 1) if len(points.shape) == 1 else points
@@ -48,7 +60,7 @@ class Quadratic(Problem):
         offsets = mine @ columns
         at_origin = (offsets * columns)[:, :, 0].sum(1) / 2
         losses = QuadraticLosses(matrices, offsets[:, :, 0], at_origin, separable)
-        super().__init__(losses, {"hessians": hessians, "centers": centers}, run)
+        super().__init__(losses, {"hessians": hessians, "centers": centers}, {"eta": eta, **run})
 
 
 class QuadraticLosses(AffineLosses):

@@ -33,13 +33,16 @@ def find_region(problem: Problem) -> Region | None:
     return None
 
 
-def stretch(eta: Enclosure, least: Enclosure, greatest: Enclosure) -> Enclosure:
+def lipschitz_constant(eta: Enclosure, least: Enclosure, greatest: Enclosure) -> Enclosure:
     """The Lipschitz constant of w − η∇f(w), for a Hessian between `least` and `greatest`."""
     return abs(1 - eta * least).maximum(abs(1 - eta * greatest))
 
 
 def _box_of_critical_points(problem: Problem) -> Region | None:
-    """Outside it every loss slopes inward, so maps that are increasing on it cannot leave it."""
+    """A box that holds every critical point and start. At its ends a and b every loss slopes inward.
+
+    If η·α_i ≤ 1 on it, each map T is increasing there, so a ≤ T(a) ≤ T(x) ≤ T(b) ≤ b in each coordinate.
+    """
     starts = [entries(start.array) for start in problem.farthest_starts]
     box = []
     for coordinate, losses in enumerate(problem.losses.curves()):
@@ -50,17 +53,20 @@ def _box_of_critical_points(problem: Problem) -> Region | None:
 
 
 def _ball_round_minimiser(problem: Problem) -> Region | None:
-    """Where every map contracts, it moves a point of the ball's edge inward by more than its noise moves it out."""
+    """A ball of radius r round w*, on which map i has the Lipschitz constant L_i.
+
+    By the triangle inequality |T_i(w) − w*| ≤ L_i·r + η·|∇f_i(w*)|, which is at most r once r ≥ η·|∇f_i(w*)|/(1 − L_i).
+    """
     centre, eta = entries(problem.w_star.array), problem.longest_step
     distances = [(start - problem.w_star).norm() for start in (problem.w0, problem.v0) if start is not None]
     distances[0] += problem.start_radius
     radius = Enclosure.of(reduce(Enclosure.maximum, distances, eta * problem.noise_i.max()).floats[1] or 2.0**-10)
     for _ in range(12):
         outer = [(x - radius, x + radius) for x in centre]
-        stretches = Listing.map(stretch, eta, *problem.curvatures_on(outer))
-        if not stretches.max().high <= 1:
+        factors = Listing.map(lipschitz_constant, eta, *problem.curvatures_on(outer))
+        if not factors.max().high <= 1:
             return None
-        needed = Listing.map(lambda noise, factor: eta * noise / (1 - factor), problem.noise_i, stretches).max()
+        needed = Listing.map(lambda noise, factor: eta * noise / (1 - factor), problem.noise_i, factors).max()
         if needed.high <= radius.low:
             return Region([(x - radius / problem.d, x + radius / problem.d) for x in centre], outer)
         radius = Enclosure.of(needed.floats[1] * 1.05)

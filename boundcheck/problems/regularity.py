@@ -31,6 +31,13 @@ class Regularity:
 
     @cached_property
     def L_expected(self) -> Enclosure:
+        """A constant c with E|∇f_i(w) − ∇f_i(w*)|² ≤ 2c·(F(w) − F*).
+
+        For quadratics the least is the greatest ratio of E(A_i²) to the Hessian of F. Otherwise any of these will do:
+            max α_i, for convex batches, by co-coercivity: |∇f(x) − ∇f(y)|² ≤ 2α·(f(x) − f(y) − ∇f(y)·(x − y));
+            (1 − s)·L + s·max α_j, for convex samples, since a batch's variance is the share s of one sample's;
+            mean(α_i²)/μ, since |∇f_i(w) − ∇f_i(w*)| ≤ α_i·|w − w*| and μ·|w − w*|² ≤ 2·(F(w) − F*).
+        """
         problem, valid, share = self.problem, [], self.problem.variance_factor
         with suppress(Unknown):
             hessian, squares = self._hessian_moments
@@ -66,6 +73,7 @@ class Regularity:
 
     @cached_property
     def delta_star(self) -> Enclosure:
+        """By minimising each batch, or else from |∇f_i(w*)|²/(2α_i) ≤ f_i(w*) − inf f_i ≤ |∇f_i(w*)|²/(2β_i)."""
         problem = self.problem
         require(problem.variants, BUILT_IN, "a mean over the batches")
         if len(problem.batches or ()) <= _MOST_MINIMISATIONS or not problem.beta_i.min().low > 0:
@@ -78,7 +86,12 @@ class Regularity:
 
     @cached_property
     def _growth(self) -> tuple[Enclosure, Enclosure]:
-        """With E|∇f_i(w) − ∇f_i(w*)|² ≤ κ|∇F(w)|², the noise is one part of size (κ − 1)|∇F|² and one of size σ²."""
+        """A and B with E|∇f_i(w)|² ≤ A + B·|∇F(w)|².
+
+        Let E|∇f_i(w) − ∇f_i(w*)|² ≤ κ·|∇F(w)|². The noise ∇f_i(w) − ∇F(w) is then the sum of two parts, whose mean
+        squares are at most (κ − 1)·|∇F|² and σ². By |a + b|² ≤ 2|a|² + 2|b|², A = 2σ² and B = 2κ − 1.
+        If either part is 0, then A = σ² and B = κ.
+        """
         noise = self.problem.sigma**2
         if self.problem.is_full_batch:
             return noise, Enclosure.of(1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,27 +18,51 @@ from boundcheck.problems.data import as_typed, finite_array
 from boundcheck.problems.design import LARGEST_GRAM, DataProblem, Design, rows_of
 from boundcheck.problems.gradients import RidgeGradients, scale_of_error
 from boundcheck.problems.losses import Samples
+from boundcheck.problems.problem import RunSettings
+from boundcheck.problems.values import NumberLike
 
 _LARGEST_WIDE_HESSIAN = 1_000  # of data with more columns than rows
 
 
 class Ridge(DataProblem):
-    """Features `X`, a row for each sample, and numbers `y` to predict.
+    """SGD for ridge regression, on the losses f_j(w) = ½·(x_j·w − y_j)² + ½·l2·|w|².
+
+    Args:
+        X: the features, with a row x_j for each sample.
+        y: the number to predict for each sample.
+        l2: the weight of the penalty.
+        standardize: whether to give each feature mean 0 and variance 1.
+        intercept: whether to add a feature that is always 1. By default it is added if `standardize` is set.
+        eta: the step size, or a formula in k.
+        **run: batch, w0, v0, steps, parameters, replacement, probabilities, noise, noise_moments, w0_spread and
+            momentum. `help(Problem)` describes each.
+
+    Raises:
+        BoundcheckError: if the data are not finite or their shapes disagree, or a setting is unknown or out of range.
 
     Example:
-        Ridge(X, y, l2=0.1, eta=0.01, batch=8, standardize=True)
+        >>> Ridge([[1], [3]], [2, 6], l2=1, eta=0.01).w_star.tolist()
+        [1.666...]
     """
 
     kind = "ridge"
 
     def __init__(
-        self, X: Any, y: Any, l2: Any, standardize: bool = False, intercept: bool | None = None, **run: Any
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        l2: NumberLike,
+        standardize: bool = False,
+        intercept: bool | None = None,
+        *,
+        eta: NumberLike,
+        **run: Unpack[RunSettings],
     ) -> None:
         self.design = Design.of(X, l2, standardize, intercept)
         family = {"X": X, "y": y, "l2": l2, "standardize": standardize, "intercept": intercept}
-        super().__init__(_losses(self.design, _targets(self.design, y)), family, run)
+        super().__init__(_losses(self.design, _targets(self.design, y)), family, {"eta": eta, **run})
 
-    def losses_on(self, X: Any, y: Any) -> "RidgeLosses":
+    def losses_on(self, X: ArrayLike, y: ArrayLike) -> "RidgeLosses":
         design = self.design.alike(X)
         return _losses(design, _targets(design, y))
 
@@ -182,7 +206,7 @@ class WideRidgeLosses(RidgeLosses):
             raise Unknown("the minimiser of F was not found in floating point")
         return Intervals.around(found, error.floats[1])
 
-    def least_stretch(self, samples: Samples, eta: Enclosure) -> Enclosure:
+    def lower_lipschitz_constant(self, samples: Samples, eta: Enclosure) -> Enclosure:
         return Enclosure.of(0)
 
     def extremal_directions(self) -> list[Array]:

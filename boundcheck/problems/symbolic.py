@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cached_property, lru_cache, reduce
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import sympy
@@ -39,9 +39,10 @@ from boundcheck.problems.coordinate import is_flat
 from boundcheck.problems.gradients import FormulaGradients, Gradients, PolynomialGradients
 from boundcheck.problems.losses import Losses, Region, Samples
 from boundcheck.problems.newton import descend
-from boundcheck.problems.problem import Problem
+from boundcheck.problems.problem import Problem, RunSettings
 from boundcheck.problems.quadratic import QuadraticLosses
 from boundcheck.problems.regions import find_region
+from boundcheck.problems.values import NumberLike
 
 _LARGEST_EXPONENT = 1_000
 _LONGEST_CHAIN = 40
@@ -53,15 +54,29 @@ _LONGEST_LOSSES = 1_000_000  # characters in all
 
 
 class Symbolic(Problem):
-    """A formula in the `variables` for each sample.
+    """SGD on losses that are given as formulas. They need not be convex.
+
+    Args:
+        variables: the names of the coordinates of w.
+        losses: a formula f_j in those names for each sample.
+        eta: the step size, or a formula in k.
+        **run: batch, w0, v0, steps, parameters, replacement, probabilities, noise, noise_moments, w0_spread and
+            momentum. `help(Problem)` describes each.
+
+    Raises:
+        BoundcheckError: if a formula cannot be read or differentiated, or a setting is unknown or out of its range.
 
     Example:
-        Symbolic(variables=["x"], losses=["(1 - x^2)^2/4 + x/5", "(1 - x^2)^2/4 - x/5"], eta="1/4")
+        >>> wells = Symbolic(variables=["x"], losses=["(1 - x^2)^2/4 + x/5", "(1 - x^2)^2/4 - x/5"], eta="1/4")
+        >>> float(wells.F_star)
+        0.0
     """
 
     kind = "symbolic"
 
-    def __init__(self, variables: Sequence[str], losses: Sequence[str], **run: Any) -> None:
+    def __init__(
+        self, variables: Sequence[str], losses: Sequence[str], *, eta: NumberLike, **run: Unpack[RunSettings]
+    ) -> None:
         names, texts = _texts(variables, "variables"), _texts(losses, "losses")
         if len(names) * len(texts) > _MOST_PARTIALS or sum(map(len, texts)) > _LONGEST_LOSSES:
             raise BoundcheckError(
@@ -74,10 +89,16 @@ class Symbolic(Problem):
         vocabulary = Vocabulary(dict.fromkeys(names, NUMBER))
         formulas = [_loss(text, vocabulary, f"loss {j}") for j, text in enumerate(texts, start=1)]
         family = FormulaLosses([sympy.Symbol(name) for name in names], formulas)
-        super().__init__(family.as_quadratic() or family, {"variables": variables, "losses": losses}, run)
+        super().__init__(
+            family.as_quadratic() or family, {"variables": variables, "losses": losses}, {"eta": eta, **run}
+        )
+
+    @cached_property
+    def region(self) -> Region | None:
+        return find_region(self) if self.losses.needs_region else None
 
 
-def _texts(value: Any, key: str) -> list[str]:
+def _texts(value: object, key: str) -> list[str]:
     texts = [value] if isinstance(value, str) else value
     if not isinstance(texts, list | tuple) or not texts or not all(isinstance(text, str) for text in texts):
         raise BoundcheckError(f"{key} must be a list of texts in quotes, with at least one")
@@ -225,9 +246,6 @@ class FormulaLosses(Losses):
         means = (mean_curve(row[sample] for sample in samples) for row in self._curves)
         columns = [mean.derivative.derivative.on_cells(points[:, c])[:, None] for c, mean in enumerate(means)]
         return Intervals.concatenate(columns, axis=1)
-
-    def invariant_region(self, problem: Problem) -> Region | None:
-        return find_region(problem)
 
     def minimiser(self, near: Array) -> Array:
         if self._polynomials is None and self.curvature(None, None)[0].low >= 0:

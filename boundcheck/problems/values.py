@@ -1,11 +1,12 @@
 """A problem's settings, as typed in a file or passed from Python, turned into checked numbers."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boundcheck.arithmetic.arrays import Array, pack
 from boundcheck.arithmetic.enclosure import Enclosure
@@ -15,11 +16,14 @@ from boundcheck.formula.evaluator import evaluate
 from boundcheck.formula.parser import parse
 from boundcheck.formula.sorts import NUMBER, Vocabulary
 
+NumberLike = int | float | str | Fraction | Decimal  # a number, or a formula for one
+Numbers = NumberLike | ArrayLike | Sequence["Numbers"]  # or lists of them, or an array
+
 LARGEST = 1e100  # so that products of three stay within floating point
 MOST_EXACT_ENTRIES = 20_000
 
 
-def constant(value: Any, key: str) -> Enclosure:
+def constant(value: object, key: str) -> Enclosure:
     """A number or a formula for one. The float 0.1 means 1/10."""
     if isinstance(value, Enclosure):
         return value
@@ -47,7 +51,7 @@ def constant(value: Any, key: str) -> Enclosure:
     return result
 
 
-def number(value: Any, key: str) -> Enclosure:
+def number(value: object, key: str) -> Enclosure:
     """A constant that simulation can work with."""
     result = constant(value, key)
     if not abs(float(result)) <= LARGEST:
@@ -55,27 +59,27 @@ def number(value: Any, key: str) -> Enclosure:
     return result
 
 
-def non_negative(value: Any, key: str) -> Enclosure:
+def non_negative(value: object, key: str) -> Enclosure:
     result = number(value, key)
     if not result.low >= 0:
         raise BoundcheckError(f"{key} must not be negative, but is {value}")
     return result
 
 
-def count(value: Any, key: str, least: int = 1) -> int:
+def count(value: object, key: str, least: int = 1) -> int:
     whole = number(value, key).integer
     if whole is None or whole < least:
         raise BoundcheckError(f"{key} must be a whole number, at least {least}, but is {value}")
     return whole
 
 
-def switch(value: Any, key: str) -> bool:
+def switch(value: object, key: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise BoundcheckError(f"{key} must be true or false, not {_brief(value)}")
     return bool(value)
 
 
-def array(value: Any, key: str) -> Array:
+def array(value: object, key: str) -> Array:
     """Nested lists, or an array, of numbers: exact unless one is irrational or they are very many."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "fiu" and value.size > MOST_EXACT_ENTRIES:
         if not (np.abs(value) <= np.float64(LARGEST)).all():
@@ -95,6 +99,6 @@ def array(value: Any, key: str) -> Array:
     return pack([number(entry, key) for entry in table.flat]).reshape(*table.shape or (1,))
 
 
-def _brief(value: Any) -> str:
+def _brief(value: object) -> str:
     text = str(value).lower() if isinstance(value, bool) else repr(value)
     return text if len(text) <= 40 else text[:37] + "..."

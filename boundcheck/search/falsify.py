@@ -31,20 +31,30 @@ from boundcheck.search.search_run import CheckedProblem, SearchRun
 
 @dataclass(frozen=True)
 class Search(Displayed):
-    """The verdict is "violated", "not-refuted", or "not-applicable" if the search covered too little to pass.
+    """What a search found.
 
-    The last of the notes then says why.
+    Attributes:
+        claim: the claim that was searched, without any hypotheses that were dropped.
+        verdict: "violated" if `verify` confirmed a counterexample, and else "not-refuted", which is no proof. It is
+            "not-applicable" if the search covered too little to pass, and the last of the notes then says why.
+        problems_tried: how many problems met the hypotheses.
+        worst_problem: the counterexample, or else the problem that came nearest to being one.
+        result: what `verify` says on that problem.
+        repair: after a counterexample, the factor on the bound or the shift of k that no problem tried breaks.
+        families: the problems tried, by family.
+        notes: remarks on units, and on what was covered.
+        coverage: the ranges of k and of the constants among the problems tried.
     """
 
     claim: Claim
     verdict: Verdict
-    problems_tried: int  # that met the hypotheses
+    problems_tried: int
     worst_problem: Problem | None = None
-    result: Result | None = None  # of `verify` on that problem
+    result: Result | None = None
     repair: Repair | None = None
-    families: dict[str, int] = field(default_factory=dict)  # problems tried, by family
+    families: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    coverage: SearchCoverage = field(default_factory=SearchCoverage)  # of the problems tried
+    coverage: SearchCoverage = field(default_factory=SearchCoverage)
 
     @property
     def counterexample(self) -> Problem | None:
@@ -86,16 +96,27 @@ def falsify(
     """Search the problems that meet the hypotheses for one that breaks the claim.
 
     Args:
+        claim: a `Claim`, the id of a theorem in the catalogue, or a claim file.
         seconds: how long to search. Covering what a pass needs, or confirming and repairing, may take longer.
+        seed: fixes the random numbers.
         risk: the probability, at most, of reporting a counterexample that is none.
         without: hypotheses to drop, each by its text or its number from 1.
         rounds: stop after this many climbs, whatever time is left.
         diagnose: after a counterexample, also look for a factor or a shift of k that repairs the bound.
         executor: a `concurrent.futures.Executor` or a Dask client. Each worker searches with a seed of its own, except
             that with `rounds` there is one search, so that the result is the same everywhere.
+        progress: called now and then with what is being done, and the share of the time that is spent.
+
+    Returns:
+        A `Search`. Its `counterexample` is a problem on which `verify` says "violated", or None.
+
+    Raises:
+        BoundcheckError: if the claim cannot be read, or an argument is out of its range.
+        Interrupted: on Ctrl-C, with what was found until then.
 
     Example:
-        falsify("stationary-error-printed").counterexample
+        >>> falsify("stationary-error-printed", diagnose=False).verdict
+        'violated'
     """
     claim = dropping(load_claim(claim), [without] if isinstance(without, str) else without)
     if not 0 < seconds < math.inf:
