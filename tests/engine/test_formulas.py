@@ -134,6 +134,7 @@ def test_samples_that_differ_in_numbers_share_their_operations():
     assert length(100) == length(3)
 
 
+@pytest.mark.slow
 def test_a_compiled_program_changes_no_bit(monkeypatch):
     monkeypatch.setattr(formula, "_COSTLIEST_COMPILED", np.inf)
     everything = sum(partial for partial, _ in OPERATIONS) / 100

@@ -1,6 +1,7 @@
 """Hostile formulas end quickly, in an answer or in a message. Nothing here is timed: a failure would not end."""
 
 import sys
+from collections import Counter
 from contextlib import suppress
 from functools import reduce
 
@@ -124,26 +125,49 @@ JUNK = st.sampled_from(
 )
 
 
-@given(BOUNDS, BOUNDS, BOUNDS)
-def test_any_claim_is_shown_calculated_and_verified_or_refused(bound, condition, let):
-    with suppress(bc.BoundcheckError):
+def outcomes(attempt, *strategies, examples=1):
+    """How often `attempt` gave each answer, or was refused. Any other error fails the test."""
+    seen = Counter()
+
+    @settings(max_examples=int(examples * settings().max_examples))
+    @given(st.tuples(*strategies))
+    def run(arguments):
+        try:
+            seen[attempt(*arguments)] += 1
+        except bc.BoundcheckError:
+            seen["refused"] += 1
+
+    run()
+    return seen
+
+
+def test_any_claim_is_shown_calculated_and_verified_or_refused():
+    problem = bc.Quadratic([1, 3], [0, 1], eta="1/4", steps=2)
+
+    def attempt(bound, condition, let):
         claim = bc.Claim(f"E(F(w)) <= {bound}", assume=[f"{condition} > -1"], let={"a": let.replace("(a)", "(1)")})
-        assert list(statement(claim)) and claim.bound is not None
-        with suppress(bc.BoundcheckError):
+        assert list(statement(claim))
+        with suppress(bc.BoundcheckError):  # it has no value for a measured term
             bc.calc(claim, eta=0.5, mu=1, k=2, alpha_i=[1, 2], beta_i=[0, 1], w0=1)
-        assert bc.verify(claim, bc.Quadratic([1, 3], [0, 1], eta="1/4", steps=2), method="exact").verdict
+        return bc.verify(claim, problem, method="exact").verdict
+
+    seen = outcomes(attempt, BOUNDS, BOUNDS, BOUNDS, examples=2)
+    assert seen["holds"] and seen["violated"]
 
 
 KEYS = "title source about expect each allows schedule assume claim let.a let parameters.t parameters inputs.b example"
 
 
-@settings(max_examples=3 * settings().max_examples)
-@given(st.dictionaries(st.sampled_from(KEYS.split()), JUNK | BOUNDS.map(repr), max_size=3))
-def test_any_claim_file_loads_or_is_refused(tmp_path_factory, keys):
-    file = tmp_path_factory.getbasetemp() / "fuzzed.toml"
-    file.write_text("".join(f"{key} = {value}\n" for key, value in ({"claim": "'1 <= 2'"} | keys).items()))
-    with suppress(bc.BoundcheckError):
+def test_any_claim_file_loads_or_is_refused(tmp_path):
+    def attempt(keys):
+        file = tmp_path / "fuzzed.toml"
+        file.write_text("".join(f"{key} = {value}\n" for key, value in ({"claim": "'1 <= 2'"} | keys).items()))
         assert list(statement(bc.load_claim(file)))
+        return "loaded"
+
+    keys = st.dictionaries(st.sampled_from(KEYS.split()), JUNK | BOUNDS.map(repr), min_size=1, max_size=3)
+    seen = outcomes(attempt, keys, examples=3)
+    assert seen["loaded"] and seen["refused"]
 
 
 VALUES = st.sampled_from(
@@ -152,20 +176,24 @@ VALUES = st.sampled_from(
 GIVEN = st.sampled_from(["eta", "η", "mu", "k", "a", "alpha_i", "beta_i", "w0", "w", "a_i", "", "\\", "or", "n_maps"])
 
 
-@settings(max_examples=3 * settings().max_examples)
-@given(
-    formulas("eta", "k", "a", "max(a_i)", "norm(w0)") | st.text(max_size=5), st.dictionaries(GIVEN, VALUES, max_size=2)
-)
-def test_any_calculation_has_a_value_or_is_refused(formula, odd):
-    usual = {name: 1 for name in ("eta", "k", "a_i", "w0") if name in formula}
-    with suppress(bc.BoundcheckError):
+def test_any_calculation_has_a_value_or_is_refused():
+    def attempt(formula, odd):
+        usual = {name: 1 for name in ("eta", "k", "a_i", "w0") if name in formula}
         assert bc.calc(formula, **usual | odd).as_dict()
+        return "calculated"
+
+    texts = formulas("eta", "k", "a", "max(a_i)", "norm(w0)") | st.text(max_size=5)
+    seen = outcomes(attempt, texts, st.dictionaries(GIVEN, VALUES, max_size=2), examples=3)
+    assert seen["calculated"] and seen["refused"]
 
 
-@settings(max_examples=settings().max_examples // 4)
-@given(formulas("x", "x", "y"), st.sampled_from(["x^2 + y^2", "x^4 + y^4 + x"]))
-def test_any_loss_is_analyzed_and_verified_or_refused(loss, other):
-    with suppress(bc.BoundcheckError):
+@pytest.mark.slow
+def test_any_loss_is_analyzed_and_verified_or_refused():
+    def attempt(loss, other):
         problem = bc.Symbolic(["x", "y"], [f"{loss} + {other}", other], eta="1/20", steps=2)
         assert bc.analyze(problem).constants
-        assert bc.verify("handbook-distance", problem, method="exact").verdict
+        return bc.verify("handbook-distance", problem, method="exact").verdict
+
+    seen = outcomes(attempt, formulas("x", "x", "y"), st.sampled_from(["x^2 + y^2", "x^4 + y^4 + x"]), examples=1 / 4)
+    assert seen["holds"]
+    assert not seen["violated"]  # the theorem is true

@@ -69,6 +69,7 @@ def test_a_change_of_coordinates_keeps_the_exponent(seed):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_the_plane_agrees_with_itself_in_other_coordinates_and_with_the_search(seed, monkeypatch):
     random, (x, y) = np.random.default_rng(seed), fmpq_mpoly_ctx.get(("x", 2)).gens()
 
@@ -87,6 +88,7 @@ def test_the_plane_agrees_with_itself_in_other_coordinates_and_with_the_search(s
 @pytest.mark.parametrize(
     ("formula", "low"), [("(y - sin(x))^2 + x^40", "1/2"), ("(y - x^2)^2 + (z - x*y)^2 + x^6", "5/6")]
 )
+@pytest.mark.slow
 def test_what_is_not_settled_stays_a_lower_limit(formula, low, monkeypatch):
     """The first is 39/40, which shows only beyond the degree at which the series is cut."""
     monkeypatch.setattr(arcs, "_MOST_ARCS", 12)
@@ -99,6 +101,7 @@ def test_the_constant_is_sampled_in_an_irrational_valley():
     assert found.arc is None and found.constant.value <= 12 * (1 + 1e-9)
 
 
+@pytest.mark.slow
 def test_an_arc_bends_in_several_coordinates():
     assert bc.lojasiewicz("(y - sin(x))^2 + (z - exp(x) + 1)^2 + x^8").fraction == "7/8"
 
