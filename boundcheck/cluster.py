@@ -18,19 +18,23 @@ from functools import cached_property
 from importlib.metadata import version
 from itertools import chain, islice, repeat
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar, Union
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.executor import available_workers
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+ExecutorLike = Union[Executor, "Client"]
 Value = TypeVar("Value")
-Tasks = Iterable[tuple[Any, ...]]  # the arguments of each
+Tasks = Iterable[tuple[object, ...]]  # the arguments of each
 
 _PATIENCE = 4  # seconds, for a scheduler and for its first worker
 _RESTART = 10  # seconds, for a worker to come back when none is left
 _LOOK_EVERY = 1  # seconds between counts of the workers
 _SENT_AHEAD = 32  # tasks a worker
-_SHARED: dict[int, Any] = {}  # in a worker process
+_SHARED: dict[int, object] = {}  # in a worker process
 _ONE_AT_A_TIME = threading.RLock()
 
 
@@ -40,13 +44,13 @@ class Workers(Executor):
     _losses: tuple[type[BaseException], ...] = (BrokenExecutor, CancelledError)
 
     def __init__(self) -> None:
-        self._shared: dict[int, tuple[Any, Any]] = {}
+        self._shared: dict[int, tuple[object, object]] = {}
 
     @property
     @abstractmethod
     def count(self) -> int: ...
 
-    def share(self, value: Any) -> Any:
+    def share(self, value: object) -> object:
         """What to pass to a task, which then gets the value."""
         if id(value) not in self._shared:
             self._shared[id(value)] = value, self._send(value)
@@ -78,7 +82,7 @@ class Workers(Executor):
             for future in places:
                 future.cancel()
 
-    def _send(self, value: Any) -> Any:
+    def _send(self, value: object) -> object:
         return value
 
     def _start(self, function: Callable[..., Value], tasks: Tasks) -> Iterator[Future[Value]]:
@@ -89,15 +93,15 @@ class Workers(Executor):
         return sys.maxsize
 
     @staticmethod
-    def of(executor: Any, count: int | None = None) -> Workers:
+    def of(executor: ExecutorLike, count: int | None = None) -> Workers:
         """From a `concurrent.futures.Executor` or a Dask client."""
         if isinstance(executor, Workers):
             return executor
-        if hasattr(executor, "scatter"):
-            return _Dask(executor)
-        if not isinstance(executor, Executor):
+        if isinstance(executor, Executor):
+            return _Borrowed(executor, count or available_workers())
+        if not hasattr(executor, "scatter"):
             raise BoundcheckError(f"executor must be an Executor or a Dask client, not {type(executor).__name__}")
-        return _Borrowed(executor, count or available_workers())
+        return _Dask(executor)
 
 
 class _Borrowed(Workers):
@@ -111,7 +115,7 @@ class _Borrowed(Workers):
 
 
 class _Dask(Workers):
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Client) -> None:
         from distributed import KilledWorker
 
         super().__init__()
@@ -122,7 +126,7 @@ class _Dask(Workers):
     def count(self) -> int:
         return len(self._addresses())
 
-    def _send(self, value: Any) -> Any:
+    def _send(self, value: object) -> object:
         """As a task's result, which Dask makes again if it is lost. Scattered data would be lost with its worker."""
         from distributed.protocol.pickle import dumps, loads
 
@@ -162,15 +166,15 @@ class _Dask(Workers):
 class _Key(int):
     """It unpickles as the value that it stands for."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _shared_value, (int(self),)
 
 
-def _shared_value(key: int) -> Any:
+def _shared_value(key: int) -> object:
     return _SHARED[key]
 
 
-def _start_process(shared: dict[int, Any]) -> None:
+def _start_process(shared: dict[int, object]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it
     threading.Thread(target=_end_with_parent, daemon=True).start()
     _SHARED.update(shared)
@@ -194,7 +198,7 @@ class Processes(Workers):
     def count(self) -> int:
         return self._count
 
-    def _send(self, value: Any) -> Any:
+    def _send(self, value: object) -> object:
         return value if "_pool" in vars(self) else _Key(id(value))
 
     @cached_property
@@ -202,7 +206,7 @@ class Processes(Workers):
         shared = {key: value for key, (value, _) in self._shared.items()}
         return ProcessPoolExecutor(self._count, multiprocessing.get_context("spawn"), _start_process, (shared,))
 
-    def submit(self, function: Callable[..., Value], /, *arguments: Any, **keywords: Any) -> Future[Value]:
+    def submit(self, function: Callable[..., Value], /, *arguments: object, **keywords: object) -> Future[Value]:
         return self._pool.submit(function, *arguments, **keywords)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
@@ -233,7 +237,7 @@ def connected(address: str) -> Iterator[Workers]:
             client.close()
 
 
-def _check_workers(client: Any, address: str) -> None:
+def _check_workers(client: Client, address: str) -> None:
     try:
         client.wait_for_workers(1, timeout=_PATIENCE)
         versions = set(client.run(version, "boundcheck").values())
@@ -254,7 +258,7 @@ def mapped(function: Callable[..., Value], tasks: Tasks, workers: Workers | None
     return workers.results(_alone, ((function, *arguments) for arguments in tasks))
 
 
-def _alone(function: Callable[..., Value], *arguments: Any) -> Value:
+def _alone(function: Callable[..., Value], *arguments: object) -> Value:
     """Arb's precision belongs to the whole process, so two checks must not share one."""
     with _ONE_AT_A_TIME:
         return function(*arguments)

@@ -2,11 +2,23 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Any
+from typing import Generic, TypeVar
+
+Finished = TypeVar("Finished")
 
 
 class BoundcheckError(Exception):
-    """Bad input. The message names the cause."""
+    """Bad input: a file, formula or setting that cannot be used. The message names the cause.
+
+    A claim that is false raises nothing: it gets the verdict "violated".
+
+    Example:
+        >>> try:
+        ...     calc("1/a", a=0)
+        ... except BoundcheckError as error:
+        ...     print(error)
+        the bound of the formula has no value here: a denominator is 0
+    """
 
 
 class Unknown(BoundcheckError):
@@ -17,10 +29,22 @@ class Nonexistent(Unknown):
     """A quantity is shown not to exist, so a hypothesis about it is false."""
 
 
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C. `finished` is what the call would have returned, as far as it got."""
+class Interrupted(KeyboardInterrupt, Generic[Finished]):
+    """Raised on Ctrl-C by `verify`, `verify_all`, `falsify` and `sweep`, so that finished work is not lost.
 
-    def __init__(self, finished: Any) -> None:
+    Args:
+        finished: what the call would have returned, as far as it got. It is kept as the attribute `finished`.
+
+    Example:
+        >>> try:
+        ...     results = verify_all(["stationary-error"], Quadratic([1, 3], [0, 1], eta="1/4"))
+        ... except Interrupted as interruption:
+        ...     results = interruption.finished
+        >>> len(results)
+        1
+    """
+
+    def __init__(self, finished: Finished) -> None:
         super().__init__()
         self.finished = finished
 

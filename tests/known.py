@@ -1,5 +1,6 @@
 """Small problems, and answers found without the package: in fractions or in plain NumPy."""
 
+import struct
 from fractions import Fraction
 from itertools import combinations, product
 from pathlib import Path
@@ -82,3 +83,14 @@ def many_wells(d, **run):
     names = [f"x{c}" for c in range(d)]
     shared = " + ".join(f"(1 - {x}^2)^2/4" for x in names)
     return bc.Symbolic(names, [f"{shared} {sign} {x}/5" for x in names for sign in "+-"], **{"eta": "1/4"} | run)
+
+
+def write_idx(folder, train, test):
+    """A folder like MNIST's. Each split is a pair of pixels and labels."""
+    folder.mkdir(exist_ok=True)
+    for name, (pixels, labels) in {"train": train, "t10k": test}.items():
+        header = struct.pack(">4I", 2051, *pixels.shape)
+        (folder / f"{name}-images-idx3-ubyte").write_bytes(header + pixels.astype(np.uint8).tobytes())
+        header = struct.pack(">2I", 2049, len(labels))
+        (folder / f"{name}-labels-idx1-ubyte").write_bytes(header + labels.astype(np.uint8).tobytes())
+    return folder

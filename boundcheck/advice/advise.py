@@ -4,13 +4,14 @@ import functools
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from decimal import ROUND_FLOOR, Context, Decimal
-from typing import Any
 
 import numpy as np
 import sympy
+from numpy.typing import NDArray
 
 from boundcheck.advice.trials import Trials
 from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.calculator.calc import calc
@@ -23,6 +24,7 @@ from boundcheck.estimators.cache import ProblemCache, Progress
 from boundcheck.estimators.scope import Scope
 from boundcheck.problems import values
 from boundcheck.problems.files import as_problem
+from boundcheck.problems.inputs import NumberLike
 from boundcheck.problems.problem import Problem
 from boundcheck.search.float_evaluator import FloatEvaluator, spread
 
@@ -38,12 +40,23 @@ _SHORTER = (0, 1, 8, 32, 128)  # places down the grid of step sizes
 
 @dataclass(frozen=True)
 class Guarantee:
+    """Settings with which a theorem guarantees the target.
+
+    Attributes:
+        claim: the theorem's id.
+        eta: the step size.
+        batch: the batch size.
+        steps: the number of steps.
+        iterate: which point the guarantee is about: the "last", or the "average" of all before it.
+        error: the theorem's bound on E F − F* there.
+    """
+
     claim: str
     eta: float
     batch: int
     steps: int
-    iterate: str  # "last", or the "average" of all before it
-    error: float  # the bound on E F − F* there
+    iterate: str
+    error: float
 
 
 @dataclass(frozen=True)
@@ -64,9 +77,19 @@ class Observed:
 
 @dataclass(frozen=True)
 class Advice:
+    """What `advise` found.
+
+    Attributes:
+        start_error: F(w0) − F*.
+        target: the error to reach, as a number.
+        guarantees: the best settings by each theorem, fewest gradients first. The property `guaranteed` is the first.
+        simulated: the settings that were enough in simulation. They carry no guarantee.
+        notes: why there is no guarantee, or no result from simulation.
+    """
+
     start_error: float
     target: float
-    guarantees: list[Guarantee]  # the best of each theorem, fewest gradients first
+    guarantees: list[Guarantee]
     simulated: Observed
     notes: list[str]
 
@@ -74,25 +97,38 @@ class Advice:
     def guaranteed(self) -> Guarantee | None:
         return self.guarantees[0] if self.guarantees else None
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         return {**asdict(self), "guaranteed": self.guaranteed and asdict(self.guaranteed)}
 
 
 @np.errstate(all="ignore")
 def advise(
     problem: ProblemLike,
-    target: Any,
+    target: NumberLike,
     *,
     batch: int | None = None,
     seed: int = 0,
     progress: Progress = lambda what, share: None,
 ) -> Advice:
-    """How to bring E F − F* down to `target`, a number or a share of the starting error such as "1%".
+    """Find a step size, a batch size and a number of steps that bring E F − F* down to a target.
 
-    The problem's own step size is ignored, and need not be given. Without `batch`, the batch size is chosen too.
+    Args:
+        problem: a `Problem`, or a problem file. Its own step size is ignored, and a file need not give one.
+        target: a number, or a share of the starting error such as "1%".
+        batch: keep to this batch size. Without it, the batch size is chosen too.
+        seed: the same seed gives the same numbers.
+        progress: called now and then with what is being done, and the share of it that is finished.
+
+    Returns:
+        An `Advice`. Its `guaranteed` is None if no theorem of the catalogue gives a guarantee.
+
+    Raises:
+        BoundcheckError: on bad input, and if the target does not lie between 0 and the starting error.
 
     Example:
-        advise("examples/iris.toml", "1%").guaranteed
+        >>> advice = advise(Quadratic([1, 3], [0, 1], eta=1, w0=5), "1%", batch=1)
+        >>> advice.guaranteed.error <= advice.target
+        True
     """
     problem = as_problem(problem, eta=1)
     # With a tiny step, constants that need a region are taken on one that every shorter step keeps too.
@@ -102,10 +138,10 @@ def advise(
         start_error: Enclosure = start.value(start.claim.comparison.tree.lhs)
     except Unknown as reason:
         raise BoundcheckError(f"the error cannot be measured, since {reason}") from None
-    share = isinstance(target, str) and target.strip().endswith("%")
-    goal = (
-        start_error * values.number(target.strip()[:-1], "target") / 100 if share else values.number(target, "target")
-    )
+    if isinstance(target, str) and target.strip().endswith("%"):
+        goal = start_error * values.number(target.strip()[:-1], "target") / 100
+    else:
+        goal = values.number(target, "target")
     if not 0 < float(goal) < float(start_error):
         raise BoundcheckError(f"the target must lie between 0 and the starting error, {float(start_error):.6g}")
     sizes = (
@@ -171,11 +207,11 @@ def _guarantee(claim: Claim, iterate: str, by_distance: bool, cache: ProblemCach
     raise Unknown(reason)
 
 
-def _steps_needed(claim: Claim, scope: Scope, etas: Any, goal: float) -> Any:
+def _steps_needed(claim: Claim, scope: Scope, etas: Floats, goal: float) -> Floats:
     """For each step size, by bisection on a bound that falls with k."""
 
-    def meets(k: Any) -> Any:
-        def leaves(tree: sympy.Basic) -> Any:
+    def meets(k: Floats) -> NDArray[np.bool_]:
+        def leaves(tree: sympy.Basic) -> Floats | None:
             if tree.is_Symbol and tree.name in ("eta", "k"):
                 return spread(etas if tree.name == "eta" else k)
             if claim.uses(tree).isdisjoint({"eta", "k"}):
@@ -183,7 +219,7 @@ def _steps_needed(claim: Claim, scope: Scope, etas: Any, goal: float) -> Any:
             return table(claim.let[tree.name].tree) if tree.is_Symbol else None
 
         table = FloatEvaluator(leaves)
-        met = (table(claim.comparison.tree.rhs) <= goal * (1 - 1e-9)).ravel()
+        met: NDArray[np.bool_] = (table(claim.comparison.tree.rhs) <= goal * (1 - 1e-9)).ravel()
         for each in claim.assumptions:  # one that is open is left to the calculator
             met = met & (table(each.tree) > 0).all(axis=3).ravel()
         return met
@@ -195,7 +231,7 @@ def _steps_needed(claim: Claim, scope: Scope, etas: Any, goal: float) -> Any:
     return high
 
 
-def _as_floats(value: Enclosure | Listing | Vector) -> Any:
+def _as_floats(value: Enclosure | Listing | Vector) -> Floats:
     row = (
         value.tolist()
         if isinstance(value, Vector)

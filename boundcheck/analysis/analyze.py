@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from boundcheck.analysis.landscape import LandscapeSummary, SetSummary, summarise
 from boundcheck.checks.infinite import with_infinity_named
-from boundcheck.checks.result import Estimate, plain_value
+from boundcheck.checks.result import Estimate, PlainValue, plain_value
 from boundcheck.checks.verify import ProblemLike
 from boundcheck.claims.vocabulary import NAMES
 from boundcheck.errors import Nonexistent, Unknown
@@ -29,33 +29,56 @@ _SLOW = ("inf_i", "delta_star")  # a minimisation for each batch
 
 @dataclass(frozen=True)
 class Analysis:
-    """A constant that cannot be established is None, and a note says why."""
+    """What `analyze` found.
+
+    Attributes:
+        kind: the family of losses, such as "logistic".
+        constants: each constant by its name. One that cannot be established is None, and a note says why.
+        steps: the problem's `steps`, or its default.
+        region: a box round the region that the constants are taken on. None means all of space.
+        data: for a problem with data, the numbers of "rows", "features" and "classes", and the name of the "target"
+            column. The last is None unless the data came from a file.
+        absorbing_sets: the sets that the chain cannot leave, where the losses are sums over the coordinates.
+        landscape: those sets as a whole, also where they are too many to list.
+        diffusion: how the stationary law of the diffusion approximation compares with that of SGD.
+        dynamics: estimates from simulated chains, where there are no absorbing sets to go by.
+        seed: the seed that was used.
+        notes: what was left out, and why.
+    """
 
     kind: str
-    constants: dict[str, Any]
+    constants: dict[str, PlainValue]
     steps: int
-    region: list[list[float]] | None  # a box round the region that the constants are taken on, if not all of space
+    region: list[list[float]] | None
     data: dict[str, int | str | None] | None
     absorbing_sets: list[SetSummary]
-    landscape: LandscapeSummary | None  # the sets as a whole, also where they are too many to list
+    landscape: LandscapeSummary | None
     diffusion: Comparison | None
-    dynamics: Dynamics | None  # simulated, where there are no absorbing sets to go by
+    dynamics: Dynamics | None
     seed: int
     notes: list[str]
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         return asdict(self, dict_factory=with_infinity_named)
 
 
 def analyze(problem: ProblemLike, *, seed: int = 0, simulate: bool = True) -> Analysis:
-    """Describe a problem.
+    """Describe a problem: its constants, its data, its absorbing sets and how its chains move.
 
     Args:
+        problem: a `Problem`, or a problem file.
         seed: fixes the past that the pullback attractor comes from, and the simulated chains.
         simulate: where no absorbing sets are found, estimate the basins, Lyapunov spectra and synchronization.
 
+    Returns:
+        An `Analysis`. Its `as_dict()` is what `boundcheck analyze --json` prints.
+
+    Raises:
+        BoundcheckError: if the problem cannot be read, or the seed is negative.
+
     Example:
-        analyze("examples/iris.toml").constants["sigma"]
+        >>> analyze("examples/iris.toml", simulate=False).data
+        {'rows': 150, 'features': 4, 'classes': 3, 'target': 'species'}
     """
     problem, seed = as_problem(problem), values.count(seed, "seed", least=0)
     cache, constants, reasons = ProblemCache(problem), {}, dict[str, list[str]]()

@@ -2,9 +2,9 @@
 
 from dataclasses import asdict, dataclass
 from os import PathLike
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boundcheck.arithmetic.arrays import floats
 from boundcheck.arithmetic.intervals import Floats
@@ -15,7 +15,11 @@ from boundcheck.estimators.cache import Effort, ProblemCache, Progress
 from boundcheck.problems import values
 from boundcheck.problems.design import DataProblem
 from boundcheck.problems.files import as_problem, held_out_data
+from boundcheck.problems.inputs import NumberLike
 from boundcheck.problems.losses import Losses
+from boundcheck.problems.problem import Problem
+
+Holdout = float | str | PathLike[str] | tuple[ArrayLike, ArrayLike]
 
 _DRAWS = (128, 2048)
 _FOLDS = 32
@@ -35,16 +39,36 @@ class Average:
 
 @dataclass(frozen=True)
 class Generalization:
-    """In the mean over the draws, risk ≤ least_risk + optimization_error + generalization_error."""
+    """What `generalization` measured. All of it is an estimate.
+
+    In the mean over the draws, risk ≤ least_risk + optimization_error + generalization_error.
+
+    Attributes:
+        training_rows: how many rows the chain was run on.
+        held_out_rows: how many it never saw.
+        draws: how many points were drawn from the stationary law.
+        risk: the mean loss on the held-out rows, with its standard error.
+        least_risk: the minimum of the mean loss on the training rows.
+        optimization_error: how far the training risk lies above that minimum.
+        generalization_error: the absolute difference between the held-out risk and the training risk.
+        gap: that difference stays within this for a share 1 − 2·zeta of the draws.
+        dimension: the persistent-homology dimension of the draws.
+        lipschitz: the longest gradient of one row's loss, at 16 of the draws.
+        M: as it was given.
+        zeta: as it was given.
+        least_C: the least constant C for which the bound `generalization-gap` is at least `gap`.
+        notes: cautions about the numbers.
+        evidence: always "estimate".
+    """
 
     training_rows: int
     held_out_rows: int
     draws: int
-    risk: Average  # on the held-out rows
-    least_risk: float  # on the training rows
+    risk: Average
+    least_risk: float
     optimization_error: Average
     generalization_error: Average
-    gap: float  # that a share of 1 − 2·zeta of the draws stay within
+    gap: float
     dimension: float
     lipschitz: float
     M: float
@@ -53,27 +77,41 @@ class Generalization:
     notes: tuple[str, ...]
     evidence: str = "estimate"
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         return asdict(self)
 
 
 def generalization(
     problem: ProblemLike,
-    holdout: Any = 0.2,
+    holdout: Holdout = 0.2,
     *,
-    M: Any = 1,
-    zeta: Any = 0.05,
+    M: NumberLike = 1,
+    zeta: NumberLike = 0.05,
     seed: int = 0,
     budget: float = 1.0,
     progress: Progress = lambda what, share: None,
 ) -> Generalization:
-    """Measure the generalization gap, and the least C with which `generalization-gap` allows it.
+    """Measure SGD's generalization gap, and the least C with which `generalization-gap` allows it.
 
     Args:
+        problem: a ridge or logistic `Problem`, or its file.
         holdout: a share of the problem's rows to set aside at random, a data file, or a pair (X, y).
+        M: how far the stationary law's geometry depends on the training risk. It is at least 1.
+        zeta: the bound may fail with twice this probability. It lies between 0 and 1/2.
+        seed: the same seed gives the same numbers.
+        budget: the work allowed to the simulation, in multiples of the default.
+        progress: called now and then with what is being done, and the share of it that is finished.
+
+    Returns:
+        A `Generalization`.
+
+    Raises:
+        BoundcheckError: on bad input, and if the chain diverges or does not settle within the budget.
 
     Example:
-        generalization("examples/iris.toml", 0.3).least_C
+        >>> found = generalization("examples/iris.toml", 0.3, budget=0.1)
+        >>> found.training_rows, found.held_out_rows
+        (105, 45)
     """
     from boundcheck.estimators.sampling.stationary import Stationary
     from boundcheck.stats.dimension import fit_dimension
@@ -104,21 +142,16 @@ def generalization(
     slopes = (
         floats(each.squared_gradients(w)).max() for each in (training.losses, unseen) for w in points[:_LIPSCHITZ_DRAWS]
     )
-    inputs = {
-        "dimension": fit_dimension(points, seed=seed),
-        "lipschitz": float(np.sqrt(max(slopes))),
-        "M": M,
-        "zeta": zeta,
-    }
-    gap, unit = (
-        float(np.quantile(gaps, 1 - 2 * zeta)),
-        calc("generalization-gap", C=1, n_data=training.n_data, **inputs).value,
-    )
+    dimension, lipschitz = fit_dimension(points, seed=seed), float(np.sqrt(max(slopes)))
+    gap = float(np.quantile(gaps, 1 - 2 * zeta))
+    unit = calc(
+        "generalization-gap", C=1, n_data=training.n_data, dimension=dimension, lipschitz=lipschitz, M=M, zeta=zeta
+    ).value
     notes = [*training.notes]
-    notes += ["The gap is within twice the held-out rows' own standard error, so it may be chance."] * bool(
-        gaps.mean() < 2 * luck
-    )
-    notes += ["A fitted dimension above about 3 reads low, so the least C reads high."] * (inputs["dimension"] > 3)
+    if gaps.mean() < 2 * luck:
+        notes.append("The gap is within twice the held-out rows' own standard error, so it may be chance.")
+    if dimension > 3:
+        notes.append("A fitted dimension above about 3 reads low, so the least C reads high.")
     return Generalization(
         training.n_data,
         unseen.n_data,
@@ -128,13 +161,16 @@ def generalization(
         Average.of(own - least),
         Average.of(gaps, luck),
         gap,
-        **inputs,
+        dimension,
+        lipschitz,
+        M,
+        zeta,
         least_C=gap / unit if unit else 0.0,
         notes=tuple(notes),
     )
 
 
-def _parted(problem: Any, holdout: Any, seed: int) -> tuple[DataProblem, Losses]:
+def _parted(problem: Problem, holdout: Holdout, seed: int) -> tuple[DataProblem, Losses]:
     if not isinstance(problem, DataProblem):
         raise BoundcheckError(f"held-out data needs a ridge or logistic problem, and this one is {problem.kind}")
     if isinstance(holdout, tuple) and len(holdout) == 2:

@@ -2,9 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import sympy
@@ -12,6 +11,7 @@ from flint import arb
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.endpoints import in_arb, precision
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.checks.hypotheses import decide, names_used, status, unavailable, unmet_implied
@@ -24,6 +24,7 @@ from boundcheck.claims.vocabulary import BY_DEFINITION, MEASURED
 from boundcheck.errors import BoundcheckError, Unknown, suggestion
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.instant import Instant
+from boundcheck.estimators.names import Value
 from boundcheck.estimators.scope import NotGiven, Scope
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.parser import names_in
@@ -31,7 +32,10 @@ from boundcheck.formula.sorts import Shape
 from boundcheck.landscapes.absorbing import MOST_SETS, AbsorbingSet
 from boundcheck.problems import values
 from boundcheck.problems.files import as_problem
+from boundcheck.problems.inputs import NumberLike
 from boundcheck.problems.problem import Problem
+
+Given = NumberLike | Sequence[NumberLike] | Floats  # the value of a name
 
 MOST_DIGITS = 1_000
 _SETTINGS = ("eta", "batch", "l2", "w0", "v0")  # other constants depend on these, so they change the problem itself
@@ -39,7 +43,21 @@ _SETTINGS = ("eta", "batch", "l2", "w0", "v0")  # other constants depend on thes
 
 @dataclass(frozen=True)
 class Calculation(Reasoned):
-    """The bound's value, or None if a hypothesis fails. `digits` is right to within one unit in its last place."""
+    """What `calc` found. If a hypothesis is not shown to be true, it is listed in `unmet` and the numbers are None.
+
+    Attributes:
+        claim: the claim's id.
+        value: the bound as a float. It is infinite for a bound such as log 0, and None if only wide limits are known.
+        low: a certain lower limit of the bound, or None if there is no finite one.
+        high: likewise, an upper limit.
+        digits: the bound in decimals, right to within one unit in the last place.
+        exact: the bound as a fraction, if it is a short one.
+        set: the box of the absorbing set on which the bound was taken, if any.
+        read_as: each pasted formula, with the plain formula that it was read as.
+        hypotheses: each hypothesis, with its status and its numbers.
+        names: the names in the bound, with their values and meanings.
+        notes: remarks, such as why fewer digits are certain than were asked for.
+    """
 
     claim: str
     value: float | None = None
@@ -48,22 +66,37 @@ class Calculation(Reasoned):
     digits: str | None = None
     exact: str | None = None
     set: list[list[float]] | None = None
-    read_as: dict[str, str] = field(default_factory=dict)  # each pasted formula, as a plain one
+    read_as: dict[str, str] = field(default_factory=dict)
 
 
-def calc(claim: ClaimLike, problem: ProblemLike | None = None, /, *, digits: int = 15, **given: Any) -> Calculation:
+def calc(claim: ClaimLike, problem: ProblemLike | None = None, /, *, digits: int = 15, **given: Given) -> Calculation:
     r"""Evaluate a claim's bound, or a formula. Of several absorbing sets, the one with the largest bound is taken.
 
+    Args:
+        claim: a `Claim`, a catalogue id, a claim file, or a formula, plain or in LaTeX.
+        problem: a `Problem` or its file, which supplies the names that are not given.
+        digits: how many significant digits to work out, up to 1,000.
+        **given: the value of each name: a number, a formula for one such as "1/4", or a list for a vector or for a
+            name such as `alpha_i`.
+
+    Returns:
+        A `Calculation`. Its `value` is None if a hypothesis fails.
+
+    Raises:
+        BoundcheckError: if a name is unknown or has no value, or if the bound is undefined, as 1/0 is.
+
     Example:
-        calc("stationary-error", eta="1/4", alpha_i=[1, 3], beta_i=[1, 3], sigma="3/4").value
-        calc(r"\frac{\eta\sigma^2}{\mu(2 - \eta L)}", eta=0.1, sigma=1, mu=1, L=2).value
+        >>> calc("stationary-error", eta="1/4", alpha_i=[1, 3], beta_i=[1, 3], sigma="3/4").exact
+        '27/64'
+        >>> calc(r"\frac{\eta\sigma^2}{\mu(2 - \eta L)}", eta=0.1, sigma=1, mu=1, L=2).exact
+        '1/18'
     """
     load = None if problem is None else lambda: as_problem(problem)
     return calculate(claim, load, given, digits)
 
 
 def calculate(
-    claim: ClaimLike, problem: Callable[[], Problem] | None, given: dict[str, Any], digits: int
+    claim: ClaimLike, problem: Callable[[], Problem] | None, given: Mapping[str, Given], digits: int
 ) -> Calculation:
     """As `calc`. The problem is loaded here, so that its irrational numbers get the precision that is asked for."""
     (claim, given), digits = claim_or_formula(claim, given), values.count(digits, "digits")
@@ -116,16 +149,16 @@ def _ends(found: Calculation) -> tuple[float, float]:
     return -math.inf if found.low is None else found.low, math.inf if found.high is None else found.high
 
 
-def scopes_for(claim: Claim, problem: Problem | None, given: dict[str, Any]) -> list[Scope]:
+def scopes_for(claim: Claim, problem: Problem | None, given: Mapping[str, Given]) -> list[Scope]:
     settings = {name: given[name] for name in _SETTINGS if name in given and name not in claim.let and problem}
     whole = problem.replace(**settings) if problem and settings else problem
     table = _read(claim, {name: value for name, value in given.items() if name not in settings}, whole)
-    instant = Instant(table["k"].integer if "k" in table else None)
+    instant = Instant(k.integer if isinstance(k := table.get("k"), Enclosure) else None)
     if whole is None:
         return [Scope(claim, None, table).at(instant)]
     if (whole.method.varying or claim.schedule) and instant.k:  # ranges must cover the steps up to k
         whole = whole.replace(steps=instant.k)
-    parts: list[Problem] = _sets_of(whole) if claim.each else scheduled(claim, whole, table)
+    parts: list[Problem] = _sets_of(whole) if claim.each else scheduled(claim, whole, _numbers(table))
     return [
         Scope(claim, ProblemCache(part), part.parameters | table).at(instant._replace(v0=part.v0)) for part in parts
     ]
@@ -137,10 +170,10 @@ def _sets_of(problem: Problem) -> list[Problem]:
     return [*whole.landscape.sets] if whole.landscape.count <= MOST_SETS else [whole.likeliest_part.problem]
 
 
-def _read(claim: Claim, given: dict[str, Any], problem: Problem | None) -> dict[str, Any]:
+def _read(claim: Claim, given: Mapping[str, Given], problem: Problem | None) -> dict[str, Value]:
     sorts = {name: entry.sort for name, entry in claim.names.items()} | {n: f.sort for n, f in claim.let.items()}
     sorts = {name: sort for name, sort in sorts.items() if not sort.random}
-    table: dict[str, Any] = {}
+    table: dict[str, Value] = {}
     for name, value in given.items():
         if name in claim.vocabulary.names and name not in sorts:
             raise BoundcheckError(f"{name} is random, so it cannot be given a value; call your own number otherwise")
@@ -161,17 +194,22 @@ def _read(claim: Claim, given: dict[str, Any], problem: Problem | None) -> dict[
         raise BoundcheckError(
             "the vectors must all have one length" + (f", the problem's {problem.d}" if problem else "")
         )
-    if "n_maps" not in table and {"n_data", "batch"} <= table.keys() - claim.let.keys():
-        table["n_maps"] = table["n_data"].binomial(table["batch"])
+    number = _numbers(table)
+    if "n_maps" not in table and {"n_data", "batch"} <= number.keys() - claim.let.keys():
+        table["n_maps"] = number["n_maps"] = number["n_data"].binomial(number["batch"])
     counts = {"batches": problem.map_count, "samples": Enclosure.of(problem.n_data)} if problem else {}
-    counts |= {over: table[name] for over, name in (("batches", "n_maps"), ("samples", "n_data")) if name in table}
-    for name, value in table.items():
-        if isinstance(value, Listing) and len(value.entries) == 1:  # it stands for all, however many they are
-            table[name] = Listing(value.entries, counts.get(sorts[name].listed))
+    counts |= {over: number[name] for over, name in (("batches", "n_maps"), ("samples", "n_data")) if name in number}
+    for name, read in table.items():
+        if isinstance(read, Listing) and len(read.entries) == 1:  # it stands for all, however many they are
+            table[name] = Listing(read.entries, counts.get(sorts[name].listed))
     return table
 
 
-def _check_definitions(table: dict[str, Any]) -> None:
+def _numbers(table: dict[str, Value]) -> dict[str, Enclosure]:
+    return {name: value for name, value in table.items() if isinstance(value, Enclosure)}
+
+
+def _check_definitions(table: dict[str, Value]) -> None:
     rules = Claim(
         "eta > 0", assume=[r for r in BY_DEFINITION if set(names_in(r)) <= table.keys()], each="absorbing-set"
     )

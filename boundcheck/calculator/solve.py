@@ -1,16 +1,15 @@
 """The calculator run backwards: which values of one name meet the hypotheses and bring the bound to a target."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from decimal import Context, Decimal
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from boundcheck.arithmetic.enclosure import Enclosure
-from boundcheck.calculator.calc import Calculation, calculation_in, scopes_for
+from boundcheck.calculator.calc import Calculation, Given, calculation_in, scopes_for
 from boundcheck.checks.verify import ClaimLike, ProblemLike
 from boundcheck.claims.bare import claim_or_formula
 from boundcheck.claims.claim import Claim
@@ -20,6 +19,7 @@ from boundcheck.formula.notation.translate import plain_name
 from boundcheck.formula.sorts import NUMBER
 from boundcheck.problems import values
 from boundcheck.problems.files import as_problem
+from boundcheck.problems.inputs import NumberLike
 from boundcheck.problems.problem import Problem
 
 _DIGITS = 10
@@ -31,26 +31,47 @@ _OnASet = tuple[Calculation, Enclosure] | None
 
 @dataclass(frozen=True)
 class Solution:
-    """`solution` is the largest value that does, or the least where there is no largest, as for k. None if none does.
+    """What `solve` found. A value "does" if the hypotheses are true there and the bound is at most the target.
 
-    `least` and `greatest` are the ends of the last run of such values. None means that it runs to 0 or without end.
+    Attributes:
+        name: the name that was solved for.
+        solution: the largest value that does, or the least where there is no largest, as for k. None if none was found.
+        least: the lower end of the last interval of such values. None means that it reaches down to 0.
+        greatest: its upper end. None means that it has none.
+        at: the `Calculation` at the solution, or else where the bound was least.
     """
 
     name: str
     solution: float | int | None
     least: float | int | None
     greatest: float | int | None
-    at: Calculation | None  # at the solution, or else where the bound was least
+    at: Calculation | None
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         return {**(asdict(self.at) if self.at else {}), **{k: v for k, v in asdict(self).items() if k != "at"}}
 
 
-def solve(claim: ClaimLike, name: str, target: Any, problem: ProblemLike | None = None, /, **given: Any) -> Solution:
+def solve(
+    claim: ClaimLike, name: str, target: NumberLike, problem: ProblemLike | None = None, /, **given: Given
+) -> Solution:
     """Search the positive values of `name` for those at which the bound is shown to be at most `target`.
 
+    Args:
+        claim: a `Claim`, a catalogue id, a claim file, or a formula.
+        name: the number to solve for, such as "eta" or "k".
+        target: the most that the bound may be.
+        problem: a `Problem` or its file, which supplies the names that are not given.
+        **given: the values of the other names, as for `calc`.
+
+    Returns:
+        A `Solution`, to ten digits. Its `solution` is None if no value was found.
+
+    Raises:
+        BoundcheckError: if `name` is given or is no number of the claim, and wherever `calc` would raise.
+
     Example:
-        solve("stationary-error-convex", "eta", 0.01, alpha_i=[1, 3], beta_i=[1, 3], sigma=0.75).solution
+        >>> solve("eta*sigma^2/mu", "eta", 0.01, sigma=2, mu=1).solution
+        0.0025
     """
     claim, _ = claim_or_formula(claim, {name: 1, **given})
     given = claim_or_formula(claim, given)[1]
@@ -61,9 +82,12 @@ def solve(claim: ClaimLike, name: str, target: Any, problem: ProblemLike | None 
         for each in numbers
         if each in claim.used_with_let or (problem is not None and each in ("eta", "batch", "l2"))
     ]
-    if name not in numbers or name in given:
-        why = "it is given" if name in given else f"it is no single number in {claim.id}"
-        raise BoundcheckError(f"cannot solve for {name!r}: {why}." + suggestion(name, numbers) * (name not in given))
+    if name in given:
+        raise BoundcheckError(f"cannot solve for {name!r}: it is given.")
+    if name not in numbers:
+        raise BoundcheckError(
+            f"cannot solve for {name!r}: it is no single number in {claim.id}.{suggestion(name, numbers)}"
+        )
     loaded = None if problem is None else as_problem(problem, **{"eta": 1} if name == "eta" else {})
     whole = name in WHOLE and name not in claim.let
     most = loaded.n_data if loaded and name == "batch" else 10**18
@@ -102,7 +126,7 @@ def solve(claim: ClaimLike, name: str, target: Any, problem: ProblemLike | None 
     return Solution(name, *plain, at(best).worst)  # type: ignore[arg-type, call-arg]
 
 
-def _calculations(claim: Claim, problem: Problem | None, given: dict[str, Any]) -> Iterator[_OnASet]:
+def _calculations(claim: Claim, problem: Problem | None, given: Mapping[str, Given]) -> Iterator[_OnASet]:
     for scope in scopes_for(claim, problem, given):
         found = calculation_in(scope, _DIGITS)
         if isinstance(found, Unknown) or found.unmet or found.high is None:

@@ -3,7 +3,6 @@
 import gc
 import sys
 import traceback
-from typing import Any
 
 import click
 
@@ -30,7 +29,7 @@ from boundcheck.errors import BoundcheckError
 
 
 class _Commands(click.Group):
-    def invoke(self, context: click.Context) -> Any:
+    def invoke(self, context: click.Context) -> object:
         try:
             return super().invoke(context)
         except (EOFError, BrokenPipeError) as fault:  # Click would exit in silence, as if interrupted or with 1

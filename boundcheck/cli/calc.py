@@ -2,12 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from boundcheck.cli.options import FILE, Status, assignments, json_option, load, set_option
 from boundcheck.errors import BoundcheckError
+
+if TYPE_CHECKING:
+    from boundcheck.calculator.calc import Given
+    from boundcheck.problems.problem import Problem
 
 
 @click.command
@@ -42,8 +46,9 @@ def calc(
         raise BoundcheckError("--set changes a problem, so it needs --problem; give other values as name=value")
     if (solve is None) != (target is None):
         raise BoundcheckError("--solve NAME and --target X go together")
-    if solve is not None:
-        loaded = problem and load(problem, changes, **{"eta": 1} if solve in ("eta", "η", r"\eta") else {})
+    if solve is not None and target is not None:
+        fixed = {"eta": 1} if solve in ("eta", "η", r"\eta") else {}
+        loaded = load(problem, changes, **fixed) if problem else None
         return _solve(claim, solve, target, loaded, assignments(given), json)
     found = calculate(claim, None if problem is None else lambda: load(problem, changes), assignments(given), digits)
     _echo(found.read_as)
@@ -64,7 +69,9 @@ def _echo(readings: dict[str, str]) -> None:
         complain(f"Read as: {plain}")
 
 
-def _solve(claim: str, name: str, target: str | None, problem: Any, given: dict[str, Any], json: bool) -> None:
+def _solve(
+    claim: str, name: str, target: str, problem: "Problem | None", given: "dict[str, Given]", json: bool
+) -> None:
     from boundcheck.calculator.solve import solve
     from boundcheck.report import results, terminal
 

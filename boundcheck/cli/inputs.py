@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypedDict
 
 import click
 
@@ -36,13 +36,13 @@ def chosen_problem(file: Path | None, data: Path | None, changes: Iterable[str])
     return _built(settings) if "kind" in settings else _of_evident_kind(settings)
 
 
-def _built(settings: dict[str, Any], **more: Any) -> "Problem":
+def _built(settings: dict[str, object], **more: str) -> "Problem":
     from boundcheck.problems.files import build_problem
 
     return build_problem(settings | more, Path())
 
 
-def _of_evident_kind(settings: dict[str, Any]) -> "Problem":
+def _of_evident_kind(settings: dict[str, object]) -> "Problem":
     """Whole numbers with a few values may be classes or counts, and only the user knows which."""
     import numpy as np
 
@@ -81,7 +81,13 @@ def command_line() -> str:
     return shlex.join(words)
 
 
-def recorded(claims: Iterable[Any]) -> dict[str, Any]:
+class Recorded(TypedDict):
+    statements: dict[str, dict[str, object]]
+    command: str
+    versions: dict[str, str]
+
+
+def recorded(claims: Iterable[str | Path]) -> Recorded:
     """Keys of --json from which `report` makes its page. The claims are ids or files."""
     from boundcheck.report import record
 

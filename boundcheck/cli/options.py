@@ -25,6 +25,12 @@ class Status(IntEnum):
     INTERRUPTED = 130
     TERMINATED = 143
 
+    @staticmethod
+    def of(verdicts: Iterable[str]) -> "Status":
+        if "violated" in (found := set(verdicts)):
+            return Status.VIOLATED
+        return Status.NOTHING_CHECKED if found <= {"not-applicable"} else Status.FINE
+
 
 json_option = click.option("--json", is_flag=True, help="Print one JSON object.")
 set_option = click.option(
@@ -36,17 +42,17 @@ FILE = click.Path(path_type=Path)
 plot_option = click.option("--plot", type=FILE, help="Draw a picture into this .png, .svg or .pdf file.")
 
 
-def load(file: Path, changes: Iterable[str], **fixed: Any) -> "Problem":
+def load(file: Path, changes: Iterable[str], **fixed: int) -> "Problem":
     from boundcheck.problems.files import load_problem
 
     settings = assignments(changes) | fixed
     if "data" in settings:  # a path typed at the shell is relative to the shell's folder, not to the file's
-        settings["data"] = Path(settings["data"]).absolute()
+        settings["data"] = Path(str(settings["data"])).absolute()
     return load_problem(file, **settings)
 
 
 def assignments(words: Iterable[str]) -> dict[str, Any]:
-    """Read name=value words. A value is TOML, a formula, or several of those with commas between."""
+    """Read name=value words. A value is TOML, a formula, or several of those; whoever takes it checks its type."""
     found = {}
     for word in words:
         name, equals, value = (part.strip() for part in word.partition("="))
@@ -58,7 +64,7 @@ def assignments(words: Iterable[str]) -> dict[str, Any]:
     return found
 
 
-def _value(text: str) -> Any:
+def _value(text: str) -> object:
     try:
         return tomllib.loads(f"value = {text}", parse_float=Decimal)["value"]
     except (ValueError, ArithmeticError, RecursionError):

@@ -14,8 +14,7 @@ from boundcheck.cli.inputs import (
     method_option,
     problem_option,
 )
-from boundcheck.cli.options import FILE, json_option, risk_option, seed_option, set_option
-from boundcheck.cli.verify import status_of
+from boundcheck.cli.options import FILE, Status, json_option, risk_option, seed_option, set_option
 from boundcheck.errors import BoundcheckError
 
 if TYPE_CHECKING:
@@ -88,4 +87,4 @@ def report(
         terminal.say(f"Wrote {out}: {counts or 'no claim applies'}.")
     for finding in (finding for finding in written.findings if finding.breaks_elsewhere):
         terminal.complain(f"{finding.result.claim} is violated at another step size; see its curve.")
-    sys.exit(status_of(written.results))
+    sys.exit(Status.of(result.verdict for result in written.results))

@@ -57,13 +57,14 @@ def falsify(
     except Interrupted as interruption:
         found, status = interruption.finished, Status.INTERRUPTED
     if json:
-        record = {"seed": seed, "risk": risk, **recorded([claim])}
+        record = recorded([claim])
         record["statements"][loaded.id]["assume"] = [condition.text for condition in loaded.stated]
-        terminal.show_json(found.as_dict() | record | ({"latex": searches.search_in_latex(found)} if latex else {}))
+        in_latex = {"latex": searches.search_in_latex(found)} if latex else {}
+        terminal.show_json({**found.as_dict(), "seed": seed, "risk": risk, **record, **in_latex})
     else:
         print(searches.search_in_latex(found)) if latex else terminal.show(searches.search(found))
     if out and found.counterexample:
         write_text(out, problem_text(found.counterexample))
-        dropped = " once the same hypotheses are dropped" * bool(without)
+        dropped = " once the same hypotheses are dropped" if without else ""
         terminal.complain(f"Wrote {out}. Replay it{dropped} with: boundcheck verify {claim} --problem {out}")
-    sys.exit(status or {"violated": Status.VIOLATED, "not-applicable": Status.NOTHING_CHECKED}.get(found.verdict, 0))
+    sys.exit(status or Status.of([found.verdict]))

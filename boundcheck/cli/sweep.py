@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -19,6 +20,9 @@ from boundcheck.cli.options import (
 )
 from boundcheck.cli.workers import executor_for, workers_options
 from boundcheck.errors import BoundcheckError, Interrupted
+
+if TYPE_CHECKING:
+    from boundcheck.checks.options import Method
 
 
 @click.command
@@ -43,7 +47,7 @@ def sweep(
     changes: tuple[str, ...],
     out: Path | None,
     plot: Path | None,
-    method: str,
+    method: "Method",
     seed: int,
     risk: float,
     budget: float,
@@ -89,15 +93,11 @@ def sweep(
             )
     except Interrupted as interruption:
         found, status = interruption.finished, Status.INTERRUPTED
-        terminal.complain("Interrupted." + f" The same command resumes from {out}." * bool(out))
+        terminal.complain(f"Interrupted. The same command resumes from {out}." if out else "Interrupted.")
     terminal.show_json(found.as_dict()) if json else terminal.show(sweeps.summary(found))
     if plot and not status:
         from boundcheck.report.figures import canvas
         from boundcheck.report.figures.sweeps import tightness
 
         canvas.save(tightness(found), plot)
-    verdicts = {row.verdict for row in found.rows}
-    sys.exit(
-        status
-        or (Status.VIOLATED if "violated" in verdicts else Status.NOTHING_CHECKED * (verdicts <= {"not-applicable"}))
-    )
+    sys.exit(status or Status.of(row.verdict for row in found.rows))

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,6 +14,7 @@ from boundcheck.errors import Interrupted
 from boundcheck.writing import check_picture
 
 if TYPE_CHECKING:
+    from boundcheck.checks.options import Method, Options
     from boundcheck.checks.result import Result
     from boundcheck.problems.problem import Problem
 
@@ -43,7 +44,10 @@ def verify(
     plot: Path | None,
     latex: bool,
     json: bool,
-    **options: Any,
+    method: "Method",
+    seed: int,
+    risk: float,
+    budget: float,
 ) -> None:
     """Check claims on a problem: by default, every true theorem that applies.
 
@@ -59,13 +63,13 @@ def verify(
     if plot:
         check_picture(plot, [*loaded.files, *map(locate, claims)])
     executor = executor_for(workers, scheduler) if scheduler else None
+    options: Options = {"method": method, "seed": seed, "risk": risk, "budget": budget}
     try:
-        found, stopped = _checked(claims, loaded, plot, workers=workers, executor=executor, **options), False
+        found, stopped = _checked(claims, loaded, plot, options | {"workers": workers, "executor": executor}), False
     except Interrupted as interruption:
         found, stopped = interruption.finished, True
     skipped = [result for result in found if not _is_shown(result, claims)]
     found = [result for result in found if _is_shown(result, claims)]
-    seed, risk = options["seed"], options["risk"]
     table = {"latex": verdict_table(found, repr(loaded), seed, risk)} if latex else {}
     if json:
         from boundcheck.report.record import about
@@ -81,30 +85,25 @@ def verify(
     if stopped:
         terminal.complain("Interrupted. These are the results so far.")
         sys.exit(Status.INTERRUPTED)
-    sys.exit(Status.VIOLATED if require and {result.verdict for result in found} != {require} else status_of(found))
+    verdicts = {result.verdict for result in found}
+    sys.exit(Status.VIOLATED if require and verdicts != {require} else Status.of(verdicts))
 
 
 def _is_shown(result: "Result", claims: Sequence[str]) -> bool:
     return bool(claims) or result.verdict != "not-applicable"
 
 
-def _checked(claims: Sequence[str], problem: "Problem", plot: Path | None, **options: Any) -> list["Result"]:
+def _checked(claims: Sequence[str], problem: "Problem", plot: Path | None, options: "Options") -> list["Result"]:
     from boundcheck.checks.verify import verify_all
     from boundcheck.report.progress import progress_bar
 
     with progress_bar() as progress:
+        options = options | {"progress": progress}
         if not plot:
-            return verify_all(claims or None, problem, progress=progress, **options)
+            return verify_all(claims or None, problem, **options)
         from boundcheck.checks.curves import trace
         from boundcheck.report.figures import canvas, verdicts
 
-        traced = trace(claims or None, problem, progress=progress, **options)
+        traced = trace(claims or None, problem, **options)
     canvas.save(verdicts.picture([each for each in traced if _is_shown(each.result, claims)] or traced), plot)
     return [each.result for each in traced]
-
-
-def status_of(results: Sequence["Result"]) -> Status:
-    verdicts = {result.verdict for result in results}
-    if "violated" in verdicts:
-        return Status.VIOLATED
-    return Status.NOTHING_CHECKED if verdicts <= {"not-applicable"} else Status.FINE

@@ -1,7 +1,7 @@
 """The options that spread a command's work."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from boundcheck.cluster import Workers
 
 
-def workers_options(meaning: str) -> Callable[[Any], Any]:
+def workers_options(meaning: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Adds the parameters `workers` and `scheduler`."""
     count = click.option("--workers", type=click.IntRange(1, 1024), metavar="N", help=meaning)
     address = click.option("--scheduler", metavar="ADDRESS", help="Work on the machines of this Dask scheduler.")

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
-from typing import Any
 
 from flint import arb, ctx
 
@@ -27,7 +26,7 @@ def steps_to_reach(age: Enclosure, gamma: Enclosure, scale: Enclosure) -> Age:
         raise BoundcheckError("gamma must be 1, or differ from it by 1e-30 or more")
     with ctx.workprec(_BITS):
         power, target = _ball(gamma), _ball(age / scale)
-        offset: Any = arb.const_euler() if power == 1 else power.zeta()
+        offset: arb = arb.const_euler() if power == 1 else power.zeta()
         if power > 1 and not offset > target:
             return Age(float(age), None, None)
 
@@ -44,5 +43,5 @@ def steps_to_reach(age: Enclosure, gamma: Enclosure, scale: Enclosure) -> Age:
         return Age(float(age), None, float(log / arb(10).log()))
 
 
-def _ball(number: Enclosure) -> Any:
+def _ball(number: Enclosure) -> arb:
     return arb(number.low) if number.exact is not None else arb(number.low).union(arb(number.high))

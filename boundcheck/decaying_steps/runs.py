@@ -84,7 +84,8 @@ def _length(problem: Problem, chains: int) -> int:
 
     def affordable(work: float, last: int) -> int:
         cost = step_cost(problem.losses.gradients, problem.replace(steps=last).largest_batch)
-        return int(work / (chains * (cost + _NOISE_COST * problem.d * problem.method.has_noise)))
+        noise_cost = _NOISE_COST * problem.d if problem.method.has_noise else 0
+        return int(work / (chains * (cost + noise_cost)))
 
     if problem.settings.get("steps") is None:  # a batch may grow, so that a shorter run has cheaper steps
         lasts = (_USUAL_STEPS >> halvings for halvings in range(_CHECKPOINTS))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.decaying_steps import conditions
@@ -13,6 +14,7 @@ from boundcheck.decaying_steps.conditions import Criterion, written
 from boundcheck.errors import BoundcheckError
 from boundcheck.problems import values
 from boundcheck.problems.files import as_problem
+from boundcheck.problems.inputs import NumberLike
 from boundcheck.problems.problem import Problem
 
 if TYPE_CHECKING:
@@ -30,7 +32,18 @@ _ASSUMED = (
 
 @dataclass(frozen=True)
 class ScheduleReport:
-    """A truth value says whether a theorem's conditions are met, and `criteria` says why, under the same name."""
+    """What `schedule` found. A condition that is not met does not show divergence.
+
+    Attributes:
+        given: gamma, sigma, p and C, as text.
+        robbins_monro: whether the steps add up to infinity while their squares do not.
+        values_converge: whether the conditions are met for F to converge, and its gradient to tend to 0.
+        iterates_converge: whether they are met for the iterate to converge to a critical point.
+        criteria: under each of those three names, the inequalities with their numbers.
+        ages: for each `age`, how many steps it takes.
+        runs: estimates from simulated chains, if a problem was given.
+        notes: what the theorems assume, and cautions about the chains.
+    """
 
     given: dict[str, str]
     robbins_monro: bool
@@ -41,17 +54,17 @@ class ScheduleReport:
     runs: Runs | None
     notes: tuple[str, ...]
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         return asdict(self)
 
 
 def schedule(
-    gamma: Any,
-    sigma: Any = None,
-    p: Any = None,
+    gamma: NumberLike,
+    sigma: NumberLike | None = None,
+    p: NumberLike | None = None,
     *,
-    C: Any = 1,
-    age: Any = (1, 10, 100),
+    C: NumberLike = 1,
+    age: NumberLike | Sequence[NumberLike] = (1, 10, 100),
     problem: Problem | str | PathLike[str] | None = None,
     chains: int = 256,
     seed: int = 0,
@@ -59,18 +72,32 @@ def schedule(
     """Decide the convergence theorems' conditions for steps C·k^(−gamma) and noise of size k^sigma with p moments.
 
     Args:
-        sigma, p: 0 and 2 unless given. If either is given, the chains get added noise of that kind.
+        gamma: the power at which the steps decay, between −10 and 10.
+        sigma: the power at which the noise grows, in the same range; 0 by default.
+        p: how many moments the noise has, at least 1; 2 by default.
+        C: the size of the first step.
         age: a sum of step sizes, or several, for which to count the steps.
-        problem: also run chains on this. Its own `eta` is not used, and its `noise` scales the added noise.
+        problem: also run chains on this problem, with the schedule in place of its `eta`. If `sigma` or `p` is given,
+            noise of that kind is added to the gradient, scaled by the problem's own `noise`.
+        chains: how many chains to run.
+        seed: the same seed gives the same numbers.
+
+    Returns:
+        A `ScheduleReport`. The conditions are decided exactly, and what the chains show is an estimate.
+
+    Raises:
+        BoundcheckError: if a number is out of range, or the problem cannot be read.
 
     Example:
-        schedule(gamma="7/10", sigma=0, p=3).iterates_converge
+        >>> found = schedule(gamma="3/5", sigma=0, p=2)
+        >>> found.values_converge, found.iterates_converge
+        (True, False)
     """
     power, growth = _power(gamma, "gamma"), _power(0 if sigma is None else sigma, "sigma")
     moment = values.number(2 if p is None else p, "p")
     if not moment.low >= 1:
         raise BoundcheckError(f"p must be at least 1, but is {p}")
-    scale, ages = _positive(C, "C"), list(age) if isinstance(age, list | tuple) else [age]
+    scale, ages = _positive(C, "C"), age if isinstance(age, Sequence) and not isinstance(age, str) else [age]
     if len(ages) > MOST_AGES:
         raise BoundcheckError(f"age has {len(ages)} values, and the limit is {MOST_AGES}")
     criteria = {
@@ -102,12 +129,12 @@ def schedule(
 
 
 def _power_law(scale: Enclosure, power: Enclosure) -> str:
-    return f"{float(scale):.15g}" + f"*k^({float(power):.15g})" * (power.exact != 0)
+    return f"{float(scale):.15g}" + ("" if power.exact == 0 else f"*k^({float(power):.15g})")
 
 
-def _added_noise(problem: Problem, sigma: Enclosure, p: Enclosure | None, notes: list[str]) -> dict[str, Any]:
+def _added_noise(problem: Problem, sigma: Enclosure, p: Enclosure | None, notes: list[str]) -> dict[str, float | str]:
     """The problem's keys for noise of size k^sigma, with p moments and no more."""
-    own, changes = problem.method.noise, dict[str, Any]()
+    own, changes = problem.method.noise, dict[str, float | str]()
     if own.varies:
         notes.append(f"The chains keep the problem's own noise = {own}, whatever sigma is.")
     elif problem.settings.get("noise") is None or problem.method.has_noise:
@@ -137,14 +164,14 @@ def _about(runs: Runs, problem: Problem, sigma: Enclosure) -> list[str]:
     return notes
 
 
-def _power(value: Any, key: str) -> Enclosure:
+def _power(value: NumberLike, key: str) -> Enclosure:
     number = values.number(value, key)
     if not abs(number).high <= LARGEST_POWER:
         raise BoundcheckError(f"{key} must lie between -{LARGEST_POWER} and {LARGEST_POWER}, but is {value}")
     return number
 
 
-def _positive(value: Any, key: str) -> Enclosure:
+def _positive(value: NumberLike, key: str) -> Enclosure:
     number = values.number(value, key)
     if not float(number) >= 1 / values.LARGEST:
         raise BoundcheckError(f"{key} must be positive, at least {1 / values.LARGEST:g}, but is {value}")

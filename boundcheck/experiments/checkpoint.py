@@ -50,7 +50,7 @@ class RunCheckpoint:
             raise BoundcheckError(f"{path} is damaged. Delete it, and that run alone starts again.") from None
 
 
-def check_format(header: dict[str, Any], path: Path) -> None:
+def check_format(header: dict[str, object], path: Path) -> None:
     if header["format"] != FORMAT:
         raise BoundcheckError(
             f"{path} has format {header['format']}, and this version of boundcheck reads format {FORMAT}. "

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +25,9 @@ def random_walk(lengths: NDArray[np.float64], width: int, rng: np.random.Generat
     return np.vstack([np.zeros(steps.shape[1]), steps.cumsum(axis=0)])
 
 
-def control_dimension(trajectory: Iterable[NDArray[Any]], width: int, seed: int, published: bool = False) -> float:
+def control_dimension(
+    trajectory: Iterable[NDArray[np.floating]], width: int, seed: int, published: bool = False
+) -> float:
     lengths = np.array([np.sqrt(np.square(b - a, dtype=np.float64).sum()) for a, b in pairwise(trajectory)])
     if not np.isfinite(lengths).all():
         raise BoundcheckError("the weights are not finite, so the training has diverged")

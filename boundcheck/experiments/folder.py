@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.experiments.checkpoint import FORMAT, check_format, remove_drafts
@@ -15,7 +14,7 @@ MANIFEST = "experiment.json"
 MAX_BYTES = 1_000_000
 
 
-def check_folder(folder: Path, identity: dict[str, Any]) -> None:
+def check_folder(folder: Path, identity: dict[str, object]) -> None:
     """It must be new, empty, or this experiment's. Nothing is written."""
     manifest = folder / MANIFEST
     if folder.exists() and not folder.is_dir():
@@ -38,7 +37,7 @@ def check_folder(folder: Path, identity: dict[str, Any]) -> None:
 
 
 @contextmanager
-def claimed(folder: Path, identity: dict[str, Any]) -> Iterator[None]:
+def claimed(folder: Path, identity: dict[str, object]) -> Iterator[None]:
     """No other run may train into the folder meanwhile."""
     with _writing_into(folder):
         folder.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from boundcheck.experiments.control import control_dimension
-from boundcheck.experiments.records import RunStatus, TrainingRun
+from boundcheck.experiments.records import RunStatus, StationarySample, TrainingRun, Window
 from boundcheck.experiments.trainer import Singles, Trainer
 from boundcheck.stats.dimension import ph_dimension
 
@@ -41,15 +41,29 @@ def estimator_seed(trainer: Trainer) -> int:
 
 
 def ended(
-    trainer: Trainer, status: RunStatus, reason: str, accuracy: float | None = None, **results: Any
+    trainer: Trainer,
+    status: RunStatus,
+    reason: str,
+    accuracy: float | None = None,
+    sampled: StationarySample | None = None,
+    windows: tuple[Window, ...] = (),
 ) -> TrainingRun:
     """Whatever its status would be, a network that does no better than naming the commonest class has collapsed."""
     labels, task = trainer.train[1], trainer.task
     if accuracy is not None and accuracy < np.bincount(labels.cpu()).max() / len(labels) + CHANCE_MARGIN:
         status, reason = "collapsed", f"The training accuracy of {accuracy:.1%} is no better than a constant answer's."
-    which: dict[str, Any] = {"step_size": task.step_size, "batch_size": task.batch_size, "repeat": task.repeat}
-    return TrainingRun(**which, status=status, reason=reason, steps=trainer.step, **results)
+    return TrainingRun(
+        step_size=task.step_size,
+        batch_size=task.batch_size,
+        repeat=task.repeat,
+        status=status,
+        reason=reason,
+        steps=trainer.step,
+        sampled=sampled,
+        windows=windows,
+    )
 
 
-def diverged(trainer: Trainer, **results: Any) -> TrainingRun:
-    return ended(trainer, "diverged", f"The loss or the weights are not finite by step {trainer.step:,}.", **results)
+def diverged(trainer: Trainer, windows: tuple[Window, ...] = ()) -> TrainingRun:
+    reason = f"The loss or the weights are not finite by step {trainer.step:,}."
+    return ended(trainer, "diverged", reason, windows=windows)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,22 +45,43 @@ class PrincipalPaths:
         return cls((values / gram.trace()).tolist(), [part.tolist() for part in parts])
 
 
+class ImagesUsed(TypedDict):
+    train: int
+    test: int
+    shape: tuple[int, ...]
+    fingerprint: str  # of the files
+
+
 @dataclass(frozen=True)
 class ExperimentResult:
+    """What `run_experiment` found.
+
+    Attributes:
+        experiment: its name.
+        settings: the settings in force.
+        seed: the seed that was used.
+        device: the kind of device, such as "cpu" or "cuda".
+        images: how many images were used, their shape, and a fingerprint of their files.
+        folder: where the table and the checkpoints are.
+        runs: a `TrainingRun` for each step size, batch size and repeat.
+        relations: the correlations between dimension, gap and settings, each with its interval.
+        paths: the runs' paths along three principal components, if the setting `paths` asks for them.
+    """
+
     experiment: str
     settings: Settings
     seed: int
     device: str
-    images: dict[str, Any]  # how many were used, their shape, and the files' fingerprint
+    images: ImagesUsed
     folder: Path
     runs: list[TrainingRun]
     relations: list[Relation]
     paths: PrincipalPaths | None
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         return asdict(self) | {"folder": str(self.folder)}
 
-    def table(self) -> Iterator[dict[str, Any]]:
+    def table(self) -> Iterator[dict[str, object]]:
         """A row for each run, or each window. A run that measured nothing has a row too."""
         for run in self.runs:
             which = {name: getattr(run, name) for name in ("step_size", "batch_size", "repeat", "status", "steps")}

@@ -7,7 +7,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,19 +24,32 @@ WEIGHTS_AT_ONCE = 2**20
 
 
 class Recorder:
-    """Keeps the last `window` recorded weights in a temporary file, so that memory does not grow with the window.
+    """Keeps the last weights of your own PyTorch loop, to measure their dimension.
 
-    `model` is a module, or its parameters; those that are frozen are left out. Every `every`-th call of `record`
-    counts. With `columns`, the weights are randomly projected on that many coordinates, which also bounds the file.
-    The file lies in `folder`, by default the system's temporary one, and goes when the recorder does.
+    The weights lie in a temporary file, so memory does not grow with the window. The file goes when the recorder does.
+
+    Args:
+        model: a module, or its parameters. Those that are frozen are left out.
+        window: how many records to keep.
+        every: only every so many calls of `record` make a record.
+        columns: project the weights at random on this many coordinates, which makes the file smaller.
+        folder: where the file lies; by default in the system's temporary folder.
+        seed: fixes the projection and the estimates.
+
+    Raises:
+        BoundcheckError: if the model has no trainable weights, or the window will not fit on the disk.
 
     Example:
-        recorder = bc.Recorder(model)
-        for batch in batches:
-            ...
-            optimizer.step()
-            recorder.record()
-        print(recorder.dimension().value)
+        >>> import torch
+        >>> model = torch.nn.Linear(8, 1)
+        >>> optimizer, recorder = torch.optim.SGD(model.parameters(), lr=0.01), Recorder(model, window=200)
+        >>> for step in range(300):
+        ...     optimizer.zero_grad()
+        ...     (model(torch.randn(4, 8)) - torch.randn(4, 1)).square().mean().backward()
+        ...     optimizer.step()
+        ...     recorder.record()
+        >>> recorder.dimension().points
+        200
     """
 
     def __init__(
@@ -95,7 +108,7 @@ class Recorder:
             np.lib.format.write_array_header_1_0(file, header)
             file.writelines(row.data for row in self._in_order())
 
-    def _pieces(self) -> Iterator[NDArray[Any]]:
+    def _pieces(self) -> Iterator[NDArray[np.floating]]:
         for parameter in self._parameters:
             for piece in parameter.detach().flatten().split(WEIGHTS_AT_ONCE):
                 yield (piece.cpu().double() if self._dtype == np.float64 else piece.cpu().float()).numpy()
@@ -108,18 +121,18 @@ class Recorder:
             sums += np.bincount(rng.integers(len(sums), size=len(piece)), piece, len(sums))
         return sums[: self._width] - sums[self._width :]
 
-    def _stored(self) -> NDArray[Any]:
+    def _stored(self) -> NDArray[np.floating]:
         if not self._recorded:
             raise BoundcheckError("nothing has been recorded yet: call record() after each step")
         self._file.flush()
         return np.memmap(self._file, self._dtype, "r", shape=(len(self), self._width))
 
-    def _in_order(self) -> Iterator[NDArray[Any]]:
+    def _in_order(self) -> Iterator[NDArray[np.floating]]:
         stored = self._stored()
         return (stored[row % self._window] for row in range(self._recorded - len(self), self._recorded))
 
 
-def _scratch_file(folder: str | Path | None, size: int) -> Any:
+def _scratch_file(folder: str | Path | None, size: int) -> BinaryIO:
     """Refused now, and not in the middle of the training, if it will not fit."""
     folder = folder or tempfile.gettempdir()
     try:

@@ -1,6 +1,6 @@
 """A whole experiment: its tasks, mapped through an executor, and what they add up to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import asdict
@@ -8,15 +8,14 @@ from importlib.util import find_spec
 from itertools import count, product
 from pathlib import Path
 from threading import Event
-from typing import Any
 
-from boundcheck.cluster import Workers
+from boundcheck.cluster import ExecutorLike, Workers
 from boundcheck.errors import BoundcheckError
 from boundcheck.executor import available_workers
 from boundcheck.experiments.checkpoint import RunCheckpoint
 from boundcheck.experiments.folder import check_folder, claimed
 from boundcheck.experiments.images import Images, load_images
-from boundcheck.experiments.outcome import ExperimentResult, PrincipalPaths
+from boundcheck.experiments.outcome import ExperimentResult, ImagesUsed, PrincipalPaths
 from boundcheck.experiments.records import TrainingRun
 from boundcheck.experiments.relations import relations
 from boundcheck.experiments.settings import LEAST_POINTS, Settings, settings_of
@@ -33,20 +32,38 @@ def run_experiment(
     quick: bool = False,
     device: str = "cpu",
     seed: int = 0,
-    executor: Any = None,
+    executor: ExecutorLike | None = None,
     save_every: float = 60.0,
     progress: Callable[[TrainingRun | None, int, int], None] = lambda run, done, total: None,
-    **changes: Any,
+    **changes: float | str | Sequence[float],
 ) -> ExperimentResult:
-    """Run, or resume, one of "grid", "seeds", "deep", "window" and "grokking", and write its table into `out`.
+    """Train networks, and compare the dimension of their weights with how they generalize. Training needs PyTorch.
 
-    `data` is a folder of MNIST, FashionMNIST or CIFAR-10, and `changes` replace settings. Each run is one picklable
-    task for `executor`, an Executor or a Dask client, whose workers must see both folders; by default a few threads
-    share them. A run saves itself every `save_every` seconds. `progress` hears of the start, and of each run that ends.
+    The same call resumes an experiment that was interrupted.
+
+    Args:
+        name: "grid", "seeds", "deep", "window" or "grokking".
+        data: a folder of MNIST, FashionMNIST or CIFAR-10.
+        out: a new or empty folder for the table and the checkpoints, or one to resume.
+        quick: use a size for a laptop, which shows the method and is too short for a finding.
+        device: a PyTorch device.
+        seed: fixes the images that are used, the initial weights and the batches.
+        executor: a `concurrent.futures.Executor` or a Dask client, whose workers must see both folders. Each run is one
+            task. By default a few threads share them.
+        save_every: the seconds between a run's checkpoints.
+        progress: called at the start with None, and then with each run that ends; also with the number done and in all.
+        **changes: replace settings, such as `repeats=3`. docs/experiments.md lists them.
+
+    Returns:
+        An `ExperimentResult`, which is also written into `out`.
+
+    Raises:
+        BoundcheckError: on a bad setting, missing images or PyTorch, or a folder that belongs to other settings.
 
     Example:
-        outcome = run_experiment("grid", "fashion-mnist", "results", quick=True, repeats=3)
-        outcome.relations[0].pearson
+        >>> found = run_experiment("window", "fashion-mnist", "results", quick=True, steps=200, window=100, windows=2)
+        >>> [window.step for window in found.runs[0].windows]
+        [100, 200]
     """
     settings = settings_of(name, quick, changes)
     if not isinstance(seed, int) or seed < 0:
@@ -78,7 +95,7 @@ def run_experiment(
     return outcome
 
 
-def _described(images: Images, settings: Settings) -> dict[str, Any]:
+def _described(images: Images, settings: Settings) -> ImagesUsed:
     train, test = min(len(images.train), settings.train_images), min(len(images.test), settings.test_images)
     if max(settings.batch_sizes) > train:
         raise BoundcheckError(f"a batch of {max(settings.batch_sizes):,} is more than the {train:,} training images")
@@ -101,7 +118,9 @@ def _check_training(settings: Settings, shape: tuple[int, ...], device: str | No
         check_device(device)
 
 
-def _carry_out_all(tasks: list[Task], executor: Any, report: Callable[[TrainingRun | None], None]) -> None:
+def _carry_out_all(
+    tasks: list[Task], executor: ExecutorLike | None, report: Callable[[TrainingRun | None], None]
+) -> None:
     from boundcheck.experiments.devices import settings_restored
     from boundcheck.experiments.worker import carry_out
 

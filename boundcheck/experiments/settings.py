@@ -1,6 +1,7 @@
 """The five experiments, each at full and at laptop size."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from decimal import Decimal
 from numbers import Integral, Real
@@ -134,7 +135,7 @@ _QUICK: dict[str, dict[str, Any]] = {
 }  # fmt: skip
 
 
-def settings_of(name: str, quick: bool, changes: dict[str, Any]) -> Settings:
+def settings_of(name: str, quick: bool, changes: Mapping[str, object]) -> Settings:
     if name not in FULL:
         raise BoundcheckError(f"there is no experiment {name!r}.{suggestion(name, FULL)}")
     kinds = {field.name: field.type for field in fields(FULL[name])}
@@ -161,6 +162,6 @@ def _checked(key: str, value: Any, kind: Any) -> Any:
     in_range = 0 < number <= LARGEST or (number == 0 and key == "weight_decay")
     _require(
         in_range and (kind is float or number.is_integer()),
-        f"{key} must be a positive {'whole ' * (kind is int)}number of at most {LARGEST:.0e}, but is {value}",
+        f"{key} must be a positive {'whole ' if kind is int else ''}number of at most {LARGEST:.0e}, but is {value}",
     )
     return kind(number)

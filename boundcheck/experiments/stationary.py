@@ -1,7 +1,6 @@
 """The thesis's Appendix B: warm up until the loss is stationary, then collect weights, thinned by its memory."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -38,7 +37,7 @@ def sample_stationary(trainer: Trainer, settings: StationarySettings, kept: RunC
     return _measured(trainer, settings, kept)
 
 
-def _warmed_up(losses: list[float], step: int, settings: StationarySettings) -> dict[str, Any]:
+def _warmed_up(losses: list[float], step: int, settings: StationarySettings) -> dict[str, float | str]:
     """Nothing, while the warm-up must go on."""
     is_due = step % (STRETCH * max(1, settings.geweke_window // STRETCH // SLIDES)) == 0
     is_last = step >= settings.most_warmup

@@ -60,12 +60,12 @@ class CheckRecord(_Keys):
     @staticmethod
     def of(outcome: CheckOutcome) -> "CheckRecord":
         """A search has no numbers: which problem it ends on is no property of the claim."""
-        keys: dict[str, Any] = {"verdict": outcome.verdict}
+        keys: dict[str, object] = {"verdict": outcome.verdict}
         if outcome.name != "search" and (result := outcome.result):
             keys |= {"measured": Side.of(result.measured), "bound": Side.of(result.bound)}
             keys |= {"at": _point(result.at), "settings": outcome.settings}
             keys |= {"is_complete": result.coverage.is_complete} if result.coverage else {}
-        return CheckRecord(**keys)
+        return CheckRecord.model_validate(keys)
 
 
 class ClaimRecord(_Keys):

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from boundcheck.checks.result import Result
 from boundcheck.checks.verify import verify
@@ -49,7 +48,7 @@ class CheckOutcome:
             return [f"expected {self.expected}, but got {self.verdict}", *self.changes]
         return list(self.changes)
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         about = {"claim": self.claim, "name": self.name, "expected": self.expected, "verdict": self.verdict}
         found = {"counterexample": self.problem, "passed": not self.failures, "failures": self.failures}
         return {**(self.result.as_dict() if self.result else {"notes": self.notes}), **about, **found}

@@ -49,7 +49,7 @@ def _box(ends: list[list[float]]) -> str:
 
 
 def _landscape(found: LandscapeSummary, is_listed: bool) -> Iterator[RenderableType]:
-    yield text(f"\n{found.count:,} absorbing set{'s' * (found.count > 1)}", "bold")
+    yield text(f"\n{found.count:,} absorbing set{'s' if found.count > 1 else ''}", "bold")
     lowest = {True: "lies in one", False: "lies in none", None: "unknown"}
     facts = {
         "box E of the critical points": _box(found.critical_box),
@@ -84,7 +84,7 @@ def _facts(part: SetSummary, seed: int) -> dict[str, str]:
         "w_star": f"{brief(part.w_star)}, {kind} global minimiser",
         "probability from w0": with_limits(part.probability),
         "stationary error": with_limits(part.error),
-        "Lyapunov exponent" + "s" * (len(part.spectrum) > 1): _spectrum(part),
+        "Lyapunov exponents" if len(part.spectrum) > 1 else "Lyapunov exponent": _spectrum(part),
         "second-moment exponent": with_limits(part.second_moment_exponent),
         "splitting length": brief(part.splitting_length),
         "H, R": f"{'unknown' if part.H is None else short(part.H)}, {short(part.R)}",
@@ -122,8 +122,8 @@ def _diffusion(found: Comparison) -> Iterator[RenderableType]:
 
 def _dynamics(found: Dynamics) -> Iterator[RenderableType]:
     yield text(f"\nEstimates from {found.chains:,} chains of {found.steps:,} steps, ± a standard error", "bold")
-    lines = [f"{found.diverged:,} chains overflowed."] * bool(found.diverged)
-    lines += [f"{found.switched:,} chains changed basin in the second half of the run."] * bool(found.switched)
+    counts = {"overflowed": found.diverged, "changed basin in the second half of the run": found.switched}
+    lines = [f"{count:,} chains {what}." for what, count in counts.items() if count]
     yield from (indented(text(line)) for line in (*lines, *found.notes))
     for number, basin in enumerate(found.basins, start=1):
         where = "F is convex" if basin.point is None else f"{basin.kind}, with F = {short(basin.F)}"
@@ -140,7 +140,7 @@ def _basin(basin: Basin) -> dict[str, str]:
         **({"error at the end": _sampled(basin.error)} if basin.error else {}),
         "top Lyapunov exponent": _sampled(spectrum[0]),
         **({"further exponents": ", ".join(map(_value, spectrum[1:]))} if spectrum[1:] else {}),
-        "pairs on the same batches": merged + f", half within {pairs.median_steps or 0:,}" * bool(pairs.median_steps),
+        "pairs on the same batches": f"{merged}, half within {pairs.median_steps:,}" if pairs.median_steps else merged,
         "their log distance, a step": _sampled(pairs.rate),
     }
 

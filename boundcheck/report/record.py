@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from decimal import Decimal
 from importlib.metadata import version
-from typing import Any
+from pathlib import Path
+from typing import TypedDict
 
 import numpy as np
 
@@ -23,7 +24,7 @@ def versions() -> dict[str, str]:
     return {name: version(name) for name in _PACKAGES} | {"Python": platform.python_version()}
 
 
-def statements(claims: Iterable[Any]) -> dict[str, dict[str, Any]]:
+def statements(claims: Iterable[str | Path]) -> dict[str, dict[str, object]]:
     """The keys of these claims' files, by id. Two files with one id could not be told apart, and are left out."""
     files = list(dict.fromkeys(map(locate, claims)))
     ids = Counter(file.stem for file in files)
@@ -32,7 +33,13 @@ def statements(claims: Iterable[Any]) -> dict[str, dict[str, Any]]:
     return dict(json.loads(json.dumps(stated, default=str)))  # a claim reads its numbers as text
 
 
-def about(problem: Problem) -> dict[str, Any]:
+class About(TypedDict):
+    name: str
+    summary: str
+    settings: dict[str, object]
+
+
+def about(problem: Problem) -> About:
     """Its name, its summary, and its settings as a file would hold them. Data stay in their file."""
     settings = {"kind": problem.kind, **problem.settings}
     if problem.reading:
@@ -45,8 +52,8 @@ def about(problem: Problem) -> dict[str, Any]:
     return {"name": name, "summary": repr(problem), "settings": _plain(shown)}
 
 
-def _plain(table: Mapping[str, Any]) -> dict[str, Any]:
-    def written(value: Any) -> Any:
+def _plain(table: Mapping[str, object]) -> dict[str, object]:
+    def written(value: object) -> object:
         """A number that a float would change is kept as a formula."""
         if isinstance(value, np.ndarray | np.generic):
             return value.tolist()

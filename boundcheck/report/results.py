@@ -47,14 +47,17 @@ def remarks(result: Result, hypotheses: Sequence[str] = ()) -> list[str]:
         lines.append(f"Shown for v0 = {brief(result.at['v0'])}.")
     if result.verdict != "not-applicable" and limits(result.bound) != "tight":
         lines.append(f"The bound lies in {limits(result.bound)}.")
-    return [*lines, *[_VACUOUS] * result.vacuous, *result.notes]
+    if result.vacuous:
+        lines.append(_VACUOUS)
+    return [*lines, *result.notes]
 
 
 def _in_brief(results: Sequence[Result]) -> Iterator[RenderableType]:
     """What the table leaves a reader asking: where a set lies, and what would settle an open verdict."""
     boxes = {result.at["set"]: result.at["box"] for result in results if "box" in result.at}
     rows = [[f"set {number}", box(ends)] for number, ends in boxes.items()]
-    rows += [["vacuous", _VACUOUS.removeprefix("Vacuous: ").capitalize()]] * any(each.vacuous for each in results)
+    if any(each.vacuous for each in results):
+        rows.append(["vacuous", _VACUOUS.removeprefix("Vacuous: ").capitalize()])
     rows += [[label(result), result.notes[-1]] for result in results if result.verdict == "not-refuted"]
     if rows:
         yield from (table(["", ""], rows), "")
@@ -76,9 +79,10 @@ def verdicts(
     for result in results if detailed else ():
         yield text(label(result), "bold")
         yield indented(text("\n".join(_remarks(result))))
-        yield from [_names(result.names)] * bool(result.names)
+        if result.names:
+            yield _names(result.names)
     if skipped:
-        yield text("\n" * bool(results) + "Not applicable", "bold")
+        yield text("\nNot applicable" if results else "Not applicable", "bold")
         yield indented(table(["", ""], ([label(result), str(result.unmet[0])] for result in skipped)))
 
 

@@ -1,7 +1,6 @@
 """A claim as it is stated."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from rich.console import RenderableType
 
@@ -34,7 +33,7 @@ def _no_scaling_fault(claim: Claim) -> str:
     return "Both sides scale alike when the loss or w is rescaled."
 
 
-def as_dict(claim: Claim) -> dict[str, Any]:
+def as_dict(claim: Claim) -> dict[str, object]:
     return {
         "id": claim.id,
         "title": claim.title,
@@ -69,9 +68,9 @@ def statement(claim: Claim) -> Iterator[RenderableType]:
     if claim.allows:
         yield from (text("\nAlso for", "bold"), indented(text(", ".join(claim.allows))))
     if claim.assumptions:
-        yield text("\nAssume" + " on each absorbing set" * bool(claim.each), "bold")
+        yield text("\nAssume on each absorbing set" if claim.each else "\nAssume", "bold")
         yield from (indented(text(condition.text)) for condition in claim.assumptions)
-    yield text("\nThen" + " (known to be false)" * (claim.expect == "violated"), "bold")
+    yield text("\nThen (known to be false)" if claim.expect == "violated" else "\nThen", "bold")
     comparison = claim.comparison
     drawn = typeset(comparison.tree, _has_unicode()) if len(comparison.text) < 1000 else comparison.text
     yield indented(text(drawn if max(map(len, drawn.splitlines())) <= 78 else comparison.text))

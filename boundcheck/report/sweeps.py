@@ -40,9 +40,13 @@ def _kind(row: Row) -> str:
 
 def _cells(row: Row) -> list[str | Text]:
     settings = (x if isinstance(x, str) else f"{x:g}" for x in row.settings.values())
-    span = limits(Estimate(row.measured, row.low, row.high))
-    numbers = [short(row.measured), span, short(row.bound), short(row.ratio)] * (row.verdict != "not-applicable")
-    return [title_of(row), *settings, _verdict(row), *numbers]
+    numbers = [
+        short(row.measured),
+        limits(Estimate(row.measured, row.low, row.high)),
+        short(row.bound),
+        short(row.ratio),
+    ]
+    return [title_of(row), *settings, _verdict(row), *([] if row.verdict == "not-applicable" else numbers)]
 
 
 def summary(found: Sweep) -> Iterator[RenderableType]:
@@ -52,7 +56,7 @@ def summary(found: Sweep) -> Iterator[RenderableType]:
         headings = ["claim", *found.keys, "verdict", "measured", "limits", "bound", "ratio"]
         yield from (table(headings, map(_cells, shown), ("measured", "bound", "ratio", *found.keys)), "")
     counts = ", ".join(f"{count:,} {kind}" for kind, count in Counter(map(_kind, rows)).most_common())
-    resumed = f", {found.resumed:,} of them from the table" * bool(found.resumed)
+    resumed = f", {found.resumed:,} of them from the table" if found.resumed else ""
     yield text(f"{found.points:,} points{resumed}: {counts or 'none is finished'}.")
     if any(row.coverage == UNRECORDED for row in rows):
         yield text("An earlier boundcheck wrote the rows with no recorded range. Delete them to check them again.")

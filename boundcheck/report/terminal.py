@@ -1,8 +1,7 @@
 """The terminal, on which users' text stays text: no markup is read, and no control character gets through."""
 
 import json
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -52,7 +51,7 @@ def show(parts: Iterable[RenderableType]) -> None:
     print("\n".join(line.rstrip() for line in page.get().splitlines()))
 
 
-def show_json(content: dict[str, Any]) -> None:
+def show_json(content: Mapping[str, object]) -> None:
     print(json.dumps({"format": JSON_FORMAT, **content}, indent=2, allow_nan=False))
 
 

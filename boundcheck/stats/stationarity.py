@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,13 +26,23 @@ ROUNDING = 4 * np.finfo(np.float64).eps
 
 @dataclass(frozen=True, eq=False)
 class Stationarity:
-    """Unless the status is "stationary", the numbers are best guesses and `rows` are not independent draws."""
+    """What `stationary_rows` found.
+
+    Unless the status is "stationary", the numbers are best guesses and `rows` are not independent draws.
+
+    Attributes:
+        status: "stationary", "too-short", "drifting", "oscillating" or "constant".
+        reason: one sentence that explains the status.
+        burn_in: how many rows are left out at the start.
+        autocorrelation_time: in rows. It is finite, and at least 1.
+        rows: the indices of the rows to keep, from 0.
+    """
 
     status: ChainStatus
-    reason: str  # one sentence for the user
-    burn_in: int  # rows left out at the start
-    autocorrelation_time: float  # in rows; finite, and at least 1
-    rows: Indices  # from 0
+    reason: str
+    burn_in: int
+    autocorrelation_time: float
+    rows: Indices
 
     @property
     def stationary(self) -> bool:
@@ -42,20 +52,32 @@ class Stationarity:
     def stride(self) -> int:
         return _stride(self.autocorrelation_time)
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         names = ("status", "reason", "burn_in", "autocorrelation_time", "stride")
         return {name: getattr(self, name) for name in names} | {"rows_kept": len(self.rows)}
 
 
 def stationary_rows(series: ArrayLike, *, seed: int = 0) -> Stationarity:
-    """Which rows of a chain are nearly independent draws from its stationary law.
+    """Find which rows of a chain are nearly independent draws from its stationary law.
 
-    `series` is a scalar along the chain, such as the loss, or the trajectory itself with a state in each row.
-    Every column must pass, and the slowest sets the thinning. More than 8 columns are projected on 8 random directions.
+    Geweke's test finds the burn-in, and the autocorrelation time sets the thinning. Every column must pass, and the
+    slowest sets the thinning.
+
+    Args:
+        series: a scalar along the chain, such as the loss, or the trajectory itself with a state in each row.
+        seed: fixes the 8 random directions on which more than 8 columns are projected.
+
+    Returns:
+        A `Stationarity`. Use its `rows` only if its `stationary` is true.
+
+    Raises:
+        BoundcheckError: if the series is empty, or an entry is not a finite number.
 
     Example:
-        found = stationary_rows(losses)
-        draws = weights[found.rows] if found.stationary else None
+        >>> stationary_rows(np.random.default_rng(0).normal(size=1000)).status
+        'stationary'
+        >>> stationary_rows(np.arange(1000)).stationary
+        False
     """
     columns = _scalars(series, seed)
     count = columns.shape[1]

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from boundcheck.claims.files import load_claim
 from boundcheck.errors import Unknown
 from boundcheck.landscapes.absorbing import Landscape
 from boundcheck.problems import values
+from boundcheck.problems.inputs import NumberLike
 from boundcheck.problems.problem import Problem
 from boundcheck.sweeps.grid import Point, label, labels
 from boundcheck.sweeps.table import Line, Row, cells_of, read_table, write_table
@@ -25,10 +25,11 @@ _POINTS_SAVED_A_SECOND = 500  # so a long table is written less often
 
 class SweepCheckpoint:
     def __init__(
-        self, file: Path, problem: Problem, claims: list[Claim] | None, keys: list[str], options: Mapping[str, Any]
+        self, file: Path, problem: Problem, claims: list[Claim] | None, keys: list[str], options: Mapping[str, object]
     ) -> None:
         fixed = {key: value for key, value in problem.settings.items() if key not in keys}
-        self._sweep = _digest([problem.kind, fixed, claims and [*map(_stated, claims)], sorted(keys), options])
+        stated = None if claims is None else [*map(_stated, claims)]
+        self._sweep = _digest([problem.kind, fixed, stated, sorted(keys), options])
         self._file, self._problem, self._keys = file, problem, keys
         if claims is None:
             claims = [load_claim(entry.id) for entry in catalogue() if entry.expect == "holds"]
@@ -93,19 +94,19 @@ def name_of(point: Point) -> str:
     return _digest(sorted((key, _exact(value)) for key, value in point.items()))
 
 
-def _exact(value: Any) -> str:
+def _exact(value: NumberLike) -> str:
     return shown if isinstance(shown := label(value), str) else repr(values.number(value, "a setting"))
 
 
-def _stated(claim: Claim) -> list[Any]:
+def _stated(claim: Claim) -> list[object]:
     formulas = [claim.comparison, *claim.assumptions, *claim.let.values(), *filter(None, [claim.schedule])]
     return [claim.id, claim.each, claim.allows, list(claim.let), [formula.text for formula in formulas]]
 
 
-def _digest(value: Any) -> str:
+def _digest(value: object) -> str:
     """It starts with a letter, so that no spreadsheet reads it as a number."""
 
-    def spelt(part: Any) -> Any:
+    def spelt(part: object) -> object:
         if isinstance(part, Mapping):
             return sorted((key, spelt(entry)) for key, entry in part.items())
         if isinstance(part, list | tuple):

@@ -1,14 +1,15 @@
 """The settings that a sweep runs through."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from boundcheck.errors import BoundcheckError, suggestion
 from boundcheck.problems import values
+from boundcheck.problems.inputs import NumberLike
 from boundcheck.problems.problem import Problem
 from boundcheck.problems.schedules import Schedule
 
@@ -16,10 +17,11 @@ MOST_POINTS = 100_000
 KEYS = ("eta", "batch", "l2", "steps", "w0", "noise", "noise_moments", "w0_spread", "momentum")
 _WHOLE = ("batch", "steps")
 
-Point = dict[str, Any]
+Point = dict[str, NumberLike]
+Axis = NumberLike | Sequence[NumberLike] | NDArray[np.float64] | NDArray[np.int64]  # one setting's values
 
 
-def points_of(over: Mapping[str, Any], problem: Problem) -> list[Point]:
+def points_of(over: Mapping[str, Axis], problem: Problem) -> list[Point]:
     """Every combination, with the last key changing fastest. Each value is checked before any work is done."""
     if not over:
         raise BoundcheckError("a sweep needs a setting to run over, such as eta=0.01,0.1")
@@ -29,17 +31,12 @@ def points_of(over: Mapping[str, Any], problem: Problem) -> list[Point]:
     return [dict(zip(axes, choice, strict=True)) for choice in product(*axes.values())]
 
 
-def _axis(key: str, given: Any, problem: Problem) -> list[Any]:
+def _axis(key: str, given: Axis, problem: Problem) -> list[NumberLike]:
     known = [name for name in KEYS if name != "l2" or name in problem.settings]
     if key not in known:
         raise BoundcheckError(f"cannot sweep over {key!r} on a {problem.kind} problem.{suggestion(key, known)}")
-    entries = (
-        given.tolist()
-        if isinstance(given, np.ndarray)
-        else given
-        if isinstance(given, list | tuple | range)
-        else [given]
-    )
+    given = given.tolist() if isinstance(given, np.ndarray) else given
+    entries = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
     listed = [x for entry in entries for x in (_ladder(key, str(entry)) if ":" in str(entry) else [entry])]
     if not listed:
         raise BoundcheckError(f"{key} has no values to run over")
@@ -48,7 +45,7 @@ def _axis(key: str, given: Any, problem: Problem) -> list[Any]:
     return list({label(value): value for value in listed}.values())
 
 
-def _ladder(key: str, text: str) -> list[Any]:
+def _ladder(key: str, text: str) -> list[NumberLike]:
     """LOW:HIGH:COUNT, in equal ratios and to three digits."""
     parts = text.split(":")
     if len(parts) != 3:
@@ -63,11 +60,11 @@ def _ladder(key: str, text: str) -> list[Any]:
     return [round(x) if key in _WHOLE else float(f"{x:.3g}") for x in np.geomspace(low, high, count).tolist()]
 
 
-def labels(point: Point) -> dict[str, float | int | str]:
+def labels(point: Point) -> dict[str, float | str]:
     return {key: label(value) for key, value in point.items()}
 
 
-def label(value: Any) -> float | int | str:
+def label(value: NumberLike) -> float | str:
     """A setting as a table shows it: a number, or the text of a formula in k."""
     schedule = Schedule.of(value, "a setting")
     if schedule.varies:

@@ -19,9 +19,31 @@ UNRECORDED = "range not recorded"  # the coverage of a `holds` from format 1
 
 @dataclass(frozen=True)
 class Row:
-    """One claim, or one of its absorbing sets, at one point of the grid."""
+    """One claim, or one of its absorbing sets, at one point of the grid. It is a `Result`, flattened.
 
-    settings: dict[str, Any]
+    Attributes:
+        settings: the point's value of each key.
+        claim: the claim's id.
+        set: the number of the absorbing set, if any.
+        verdict: as in `Result`.
+        evidence: as in `Result`.
+        measured: the best guess of the measured side.
+        low: its lower limit.
+        high: its upper limit.
+        bound: the best guess of the bound.
+        bound_low: its lower limit.
+        bound_high: its upper limit.
+        ratio: measured over bound.
+        k: the step at which the claim comes nearest to failing.
+        note: why it is not applicable, or what would settle it.
+        risk: the share of the risk that the point was given.
+        point: a digest of the point's exact settings.
+        coverage: the range to which a "holds" is limited, if it is.
+        tied: as in `Result`, or None if the table did not record it.
+        vacuous: likewise.
+    """
+
+    settings: dict[str, float | str]
     claim: str
     set: int | None
     verdict: str
@@ -34,17 +56,17 @@ class Row:
     bound_high: float | None
     ratio: float | None
     k: int | None
-    note: str | None  # why it is not-applicable, or what would settle it
-    risk: float  # that the point was given
-    point: str  # a digest of its exact settings
+    note: str | None
+    risk: float
+    point: str
     coverage: str | None = None
-    tied: bool | None = None  # None where the table did not record it
+    tied: bool | None = None
     vacuous: bool | None = None
 
     @staticmethod
-    def of(result: Result, settings: dict[str, Any], risk: float, point: str) -> "Row":
+    def of(result: Result, settings: dict[str, float | str], risk: float, point: str) -> "Row":
         measured, bound = result.measured, result.bound
-        notes = [*map(str, result.unmet), *result.notes[-1:] * (result.verdict == "not-refuted")]
+        notes = [*map(str, result.unmet), *(result.notes[-1:] if result.verdict == "not-refuted" else ())]
         return Row(
             *(settings, result.claim, result.at.get("set"), result.verdict, result.evidence),
             *(measured.value, measured.low, measured.high, bound.value, bound.low, bound.high),
@@ -98,7 +120,7 @@ def _setting(cell: str) -> float | str:
 
 
 # The columns after the settings, in order, each with its reader. A reader raises ValueError.
-_COLUMNS: dict[str, Callable[[str], Any]] = {
+_COLUMNS: dict[str, Callable[[str], float | str]] = {
     "claim": _text,
     "set": _whole,
     "verdict": _verdict,
@@ -112,7 +134,7 @@ _COLUMNS: dict[str, Callable[[str], Any]] = {
     "risk": _risk,
     "point": _text,
 }
-_ENDING: dict[str, Callable[[str], Any]] = {"check": _text, "sweep": _text, "format": _whole}
+_ENDING: dict[str, Callable[[str], float | str]] = {"check": _text, "sweep": _text, "format": _whole}
 _NEW_IN_FORMAT_2 = ("coverage", "tied", "vacuous", "check")
 _NEVER_EMPTY = ("claim", "verdict", "risk", "point", "sweep", "format")
 

@@ -64,11 +64,11 @@ def test_a_fault_is_not_taken_for_ctrl_c_or_a_violation(run, monkeypatch, fault)
 def test_sigterm_keeps_the_finished_points_of_a_sweep(run, monkeypatch, tmp_path, ctrl_c):
     from boundcheck.sweeps import sweep
 
-    def at_point(claims, problem, point, options):
+    def at_point(check, problem, point):
         if point["batch"] == 2:
             assert callable(signal.getsignal(signal.SIGTERM))
             signal.raise_signal(signal.SIGTERM)
-        return usual(claims, problem, point, options)
+        return usual(check, problem, point)
 
     usual, line = sweep._at_point, f"sweep {FALSE_CLAIM} --over batch=1,2 --json --out {tmp_path / 't.csv'}"
     before = signal.signal(signal.SIGINT, ctrl_c)

@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from known import write_idx
 
 from boundcheck.errors import BoundcheckError
 from boundcheck.experiments import images
@@ -28,7 +29,7 @@ def cifar(tmp_path):
     return folder
 
 
-def test_idx_keeps_rows_and_columns_apart(tmp_path, write_idx):
+def test_idx_keeps_rows_and_columns_apart(tmp_path):
     pixels = np.arange(30).reshape(2, 3, 5)
     found = load_images(write_idx(tmp_path, (pixels, np.array([7, 9])), (pixels[1:], np.array([4]))))
     assert (found.train.pixels[..., 0] == pixels).all()

@@ -10,6 +10,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.typing import ColorType
 
 from boundcheck.experiments.outcome import ExperimentResult, PrincipalPaths
 from boundcheck.experiments.records import TrainingRun
@@ -57,8 +58,8 @@ def _against_gap(found: ExperimentResult, settings: StationarySettings, gap: str
         control.sharex(weights)
         control.autoscale()
 
-    def key(label: str, marker: str = "o", **style: Any) -> Line2D:
-        return Line2D([], [], marker=marker, linestyle="", label=label, **{"color": GREY, **style})
+    def key(label: str, marker: str = "o", color: ColorType = GREY, mfc: str | None = None) -> Line2D:
+        return Line2D([], [], marker=marker, linestyle="", label=label, color=color, markerfacecolor=mfc)
 
     keys = [key(f"step {step:g}", color=colour) for step, colour in colours.items()]
     keys += [key(f"batch {batch}", marker) for batch, marker in markers.items()]

@@ -84,7 +84,7 @@ def _laws(axes: Axes, along: Along, wells: list[WellSummary], name: str) -> None
     """With the axis broken between the wells. Of many, those with the most mass are shown."""
     edges, spans = np.array(along.edges), windows([well.ends for well in wells])
     below = np.cumsum([0, *np.add(along.diffusion_density, along.sgd_density or 0) * np.diff(edges)])
-    title = "Stationary laws from w0" + ", on the heaviest wells" * (len(spans) > _MOST_WINDOWS)
+    title = "Stationary laws from w0" + (", on the heaviest wells" if len(spans) > _MOST_WINDOWS else "")
     if len(spans) > _MOST_WINDOWS:
         masses = np.ptp(np.interp(spans, edges, below), axis=1)
         spans = [spans[at] for at in sorted(np.argsort(-masses)[:_MOST_WINDOWS]) if masses[at] >= masses.max() / 1000]
@@ -97,7 +97,7 @@ def _laws(axes: Axes, along: Along, wells: list[WellSummary], name: str) -> None
         label = f"diffusion, with {along.mass_outside:.2g} outside the wells (dotted)"
         part.plot((edges[:-1] + edges[1:]) / 2, along.diffusion_density, color=RED, label=label)
         part.vlines([end for well in wells for end in well.ends], 0, top / 1.3, color=GREY, linestyle=":")
-        part.spines[["top", "right", *["left"] * bool(number)]].set_visible(False)
+        part.spines[["top", "right", "left"] if number else ["top", "right"]].set_visible(False)
         part.set(xlabel=name, ylabel="density")
         part.yaxis.set_visible(not number)
     axes.legend(*part.get_legend_handles_labels(), fontsize="small", loc="upper center", frameon=False).set_zorder(10)

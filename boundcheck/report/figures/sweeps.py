@@ -37,7 +37,8 @@ def tightness(found: Sweep) -> Figure:
 
 def _panel(axes: Axes, rows: list[Row], keys: list[str]) -> None:
     values = list(dict.fromkeys(row.settings[keys[0]] for row in rows))
-    numeric = not any(isinstance(value, str) for value in values)
+    numbers = [value for value in values if not isinstance(value, str)]
+    numeric = numbers == values
     place = {value: value if numeric else number for number, value in enumerate(values)}
     lines = defaultdict[str, list[Row]](list)
     for row in sorted(rows, key=lambda row: place[row.settings[keys[0]]]):
@@ -51,7 +52,7 @@ def _panel(axes: Axes, rows: list[Row], keys: list[str]) -> None:
         for at, row in zip(x, line, strict=True):
             _mark(axes, at, row, colour)
     axes.axhline(1, color=GREY, linewidth=0.8, linestyle="--")
-    if numeric and min(values) > 0 and max(values) >= 10 * min(values):
+    if numeric and min(numbers) > 0 and max(numbers) >= 10 * min(numbers):
         axes.set_xscale("log")
     elif not numeric:
         axes.set_xticks(range(len(values)), [literal(str(value)) for value in values])
@@ -73,7 +74,7 @@ def _mark(axes: Axes, x: float, row: Row, colour: str) -> None:
         marker,
         color=colour,
         markerfacecolor=to_rgba(colour, 0.35 if row.coverage else 1) if filled else "white",
-        markersize=5 + 3 * (marker == "X"),
+        markersize=8 if marker == "X" else 5,
     )
     if row.low is not None and row.high is not None:
         axes.vlines(x, row.low / row.bound, row.high / row.bound, color=colour, linewidth=0.8, alpha=0.6)

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from hashlib import file_digest
-from typing import Any
 
 from boundcheck.checks.curves import Curve
 from boundcheck.checks.result import Result
@@ -25,7 +24,7 @@ class Subject:
 
     name: str
     summary: str = ""
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, object] = field(default_factory=dict)
     notes: Sequence[str] = ()
     digests: Mapping[str, str] = field(default_factory=dict)  # SHA-256, by file name
 
@@ -86,10 +85,10 @@ def arithmetic(claim: Claim | None, problem: Problem, result: Result) -> list[St
     sizes = problem.n_data, problem.d, problem.map_count.integer or problem.n_data
     if claim is None or result.verdict != "violated" or max(sizes) > _ON_PAPER:
         return []
-    shown: dict[str, Any] = {"v0": result.at["v0"]} if "v0" in result.at and problem.v0 is None else {}
-    shown["parameters"] = result.at.get("parameters", {}) | problem.parameters
     try:
-        return working(claim, problem.replace(**shown), result)
+        if "v0" in result.at and problem.v0 is None:
+            problem = problem.replace(v0=result.at["v0"])
+        return working(claim, problem.replace(parameters=result.at.get("parameters", {}) | problem.parameters), result)
     except BoundcheckError:  # a constant that only sampling reaches
         return []
 

@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
 
 import sympy
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -87,14 +86,14 @@ def _typeset(hypothesis: Hypothesis, claim: Claim | None) -> Markup | str:
     return mathml(trees[hypothesis.text]) if hypothesis.text in trees else hypothesis.text
 
 
-def _toml(settings: Mapping[str, Any], prefix: str = "") -> str:
+def _toml(settings: Mapping[str, object], prefix: str = "") -> str:
     lines = []
     for key, value in settings.items():
         name = prefix + (key if re.fullmatch(r"[\w-]+", key, re.ASCII) else json.dumps(key, ensure_ascii=False))
-        is_table = isinstance(value, Mapping)
-        lines.append(
-            _toml(value, f"{name}.") if is_table else f"{name} = {json.dumps(value, ensure_ascii=False, default=str)}"
-        )
+        if isinstance(value, Mapping):
+            lines.append(_toml(value, f"{name}."))
+        else:
+            lines.append(f"{name} = {json.dumps(value, ensure_ascii=False, default=str)}")
     return "\n".join(filter(None, lines))
 
 
@@ -112,5 +111,5 @@ def _svg(curve: Curve, number: str) -> Markup:
     drawn = re.sub(
         r"(?s)^.*?<svg[^>]*?(viewBox=\"[^\"]*\").*?</defs>", r'<svg role="img" \1>', text.getvalue(), count=1
     )
-    drawn = re.sub(r'<g id="[^"]*"|font-family: [^;"]*;?', lambda found: "<g" * (found[0][0] == "<"), drawn)
+    drawn = re.sub(r'(?<=<g) id="[^"]*"|font-family: [^;"]*;?', "", drawn)
     return Markup(re.sub(r"\s+", " ", drawn).replace("#000000", "currentColor").replace("xlink:href", "href"))

@@ -137,13 +137,13 @@ class _Result(_Keys):
 class _Problem(_Keys):
     name: str = "the problem"
     summary: str = ""
-    settings: dict[str, Any] = {}
+    settings: dict[str, object] = {}
 
 
 class _Saved(_Keys):
     """Earlier versions wrote none of these."""
 
-    statements: dict[str, dict[str, Any]] = {}
+    statements: dict[str, dict[str, object]] = {}
     command: str = ""
     versions: dict[str, str] = {}
     seed: int | None = None
@@ -166,12 +166,12 @@ class _Search(_Saved):
     claim: str
     verdict: Verdict
     problems_tried: int
-    worst_problem: dict[str, Any] | None = None
+    worst_problem: dict[str, object] | None = None
     result: _Result | None = None
     repair: _Repair | None = None
 
 
-def read_saved(path: Path) -> dict[str, Any] | None:
+def read_saved(path: Path) -> dict[str, object] | None:
     """None if the file is no JSON with a format, and so may be a problem or a claim."""
     content = read_start(path, MOST_BYTES + 1)
     if len(content) > MOST_BYTES:
@@ -185,14 +185,14 @@ def read_saved(path: Path) -> dict[str, Any] | None:
     return saved if isinstance(saved, dict) and "format" in saved else None
 
 
-def of_saved(path: Path, content: dict[str, Any], given: Mapping[str, Claim]) -> Report:
+def of_saved(path: Path, content: dict[str, object], given: Mapping[str, Claim]) -> Report:
     """`given` supplies statements that were not saved."""
     if isinstance(number := content["format"], int) and number > JSON_FORMAT:
         raise BoundcheckError(f"{path} has format {number}, and this boundcheck reads format {JSON_FORMAT}; upgrade it")
     if number != JSON_FORMAT or not content.keys() & {"results", "problems_tried"}:
         raise BoundcheckError(f"{path} is not what verify, falsify or test prints with --json")
     try:
-        saved = _Search(**content) if "problems_tried" in content else _Checks(**content)
+        saved = _Search.model_validate(content) if "problems_tried" in content else _Checks.model_validate(content)
         claims = {**given, **{name: _claim(name, keys) for name, keys in saved.statements.items()}}
     except ValidationError as error:
         first = error.errors()[0]
@@ -243,17 +243,17 @@ def _of_test(saved: _Result, claims: Mapping[str, Claim]) -> PageEntry:
     settings = None
     with suppress(tomllib.TOMLDecodeError, RecursionError):
         settings = tomllib.loads(saved.counterexample or "")
-    return _as_search(found, settings, [searched(saved.verdict)] * bool(saved.evidence))
+    return _as_search(found, settings, [searched(saved.verdict)] if saved.evidence else [])
 
 
 def _of_search(saved: _Search, claims: Mapping[str, Claim]) -> PageEntry:
     result = saved.result.result() if saved.result else Result(saved.claim, saved.verdict)
-    remarks = [searched(saved.verdict, saved.problems_tried)] * bool(saved.result) + saved.notes
+    remarks = [searched(saved.verdict, saved.problems_tried), *saved.notes] if saved.result else [*saved.notes]
     remarks += filter(None, [str(Repair(**saved.repair.model_dump()))] if saved.repair else [])
     return _as_search(stated(replace(result, verdict=saved.verdict), claims), saved.worst_problem, remarks)
 
 
-def _as_search(found: PageEntry, settings: dict[str, Any] | None, remarks: list[str]) -> PageEntry:
+def _as_search(found: PageEntry, settings: dict[str, object] | None, remarks: list[str]) -> PageEntry:
     """A counterexample's arithmetic is done afresh, if the statement at hand gives the bound that was saved."""
     result, steps = found.result, found.working
     if settings and found.claim and result.verdict == "violated" and "data" not in settings:

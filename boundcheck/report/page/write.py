@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from boundcheck.checks.options import Method
 from boundcheck.checks.result import Result
@@ -36,7 +35,7 @@ Source = str | PathLike[str] | Claim | Problem | Result | Search
 class Sources:
     claims: dict[str, Claim] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
-    saved: dict[Path, dict[str, Any]] = field(default_factory=dict)
+    saved: dict[Path, dict[str, object]] = field(default_factory=dict)
     found: list[Result | Search] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
 
@@ -89,16 +88,31 @@ def write_report(
     seconds: float = 10,
     progress: Progress = lambda what, share: None,
 ) -> list[Result]:
-    """Write one self-contained HTML page, and return the results on it.
+    """Write one self-contained HTML page of verdicts, with their statements and curves.
 
     Args:
-        sources: claims, problems, results and searches; or catalogue ids and files of any of those. Claims are checked
+        *sources: claims, problems, results and searches; or catalogue ids and files of any of those. Claims are checked
             on the problems. A problem alone gets the catalogue, and a claim alone its examples and a search.
+        out: the page's file, whose name ends in .html.
+        title: the page's heading.
+        method: "exact" never samples; "monte-carlo" samples even where an exact method applies; "auto" prefers exact.
+        seed: the same seed gives the same numbers.
+        risk: the probability, at most, that any statistical limit on the page is wrong.
+        budget: the work allowed to each simulation, in multiples of the default.
         etas: how many further step sizes are checked, for the curves over eta.
-        seconds: of each search. The other options are those of `verify_all`.
+        seconds: how long each search may take.
+        progress: called now and then with what is being done, and the share of it that is finished.
+
+    Returns:
+        The results on the page.
+
+    Raises:
+        BoundcheckError: on bad input, if there is nothing to report, or if `out` cannot be written or is an input.
 
     Example:
-        write_report("stationary-error", "examples/diabetes.toml", out="diabetes.html")
+        >>> results = write_report("stationary-error", Quadratic([1, 3], [0, 1], eta="1/4"), out="page.html", etas=0)
+        >>> results[0].verdict
+        'holds'
     """
     gathered = Sources()
     for source in sources:
@@ -133,7 +147,7 @@ def _shown(sources: Sources) -> Report:
     claims = sources.claims
     found = [of_search(each) if isinstance(each, Search) else stated(each, claims) for each in sources.found]
     report = Report(
-        found, runs=[Provenance(versions=versions(), notes=["The results were made in Python."])] * bool(found)
+        found, runs=[Provenance(versions=versions(), notes=["The results were made in Python."])] if found else []
     )
     return sum((of_saved(file, content, claims) for file, content in sources.saved.items()), report)
 

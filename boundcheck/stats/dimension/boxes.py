@@ -1,7 +1,6 @@
 """Box counting: a second opinion on the dimension, in up to three coordinates. It shares no step with the trees."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +20,7 @@ class Boxes:
     divisions: tuple[int, ...]  # of the cloud's longest side
     counts: tuple[int, ...]  # of the boxes that hold a point
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         return {"value": self.value, "divisions": list(self.divisions), "counts": list(self.counts)}
 
 

@@ -1,7 +1,6 @@
 """The dimension of a cloud, and its interval."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,18 +22,33 @@ RELIABLE = 3.5  # the dimension up to which the bias stays under 5% at a few tho
 
 @dataclass(frozen=True)
 class DimensionEstimate:
+    """What `ph_dimension` found.
+
+    Attributes:
+        value: the estimate of the dimension.
+        low: the lower end of a 95% interval, which carries no guarantee.
+        high: its upper end.
+        standard_error: the error from sampling alone, without the biases that widen the interval.
+        points: how many distinct points the cloud has.
+        duplicates: how many rows equal an earlier one.
+        sizes: the numbers of points in the spanning trees. There are none if the cloud only repeats a few points.
+        log_lengths: for each size, the logarithm of the typical edge.
+        slope: of those against log size. It is −1/value, unless the number of coordinates caps the value.
+        notes: what was done to the cloud, and cautions.
+    """
+
     value: float
-    low: float  # a 95% interval, with no guarantee
+    low: float
     high: float
-    standard_error: float  # of sampling alone
+    standard_error: float
     points: int
-    duplicates: int  # rows that equal an earlier one
-    sizes: tuple[int, ...]  # of the trees; none for a cloud of atoms
-    log_lengths: tuple[float, ...]  # of their typical edge
-    slope: float  # of those against log size: -1/value, unless the ambient dimension caps the value
+    duplicates: int
+    sizes: tuple[int, ...]
+    log_lengths: tuple[float, ...]
+    slope: float
     notes: tuple[str, ...]
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         return {
             "dimension": {"value": self.value, "low": self.low, "high": self.high},
             "evidence": "estimate",
@@ -47,14 +61,26 @@ class DimensionEstimate:
 
 
 def ph_dimension(points: ArrayLike, *, seed: int = 0, published: bool = False) -> DimensionEstimate:
-    """The persistent-homology dimension of a cloud with a point in each row, between 0 and the number of columns.
+    """Estimate the persistent-homology dimension of a cloud, from the edges of its minimum spanning trees.
 
-    A square symmetric array with a zero diagonal is taken as the distances between the points.
-    Repeated points count once, and a cloud that only repeats a few points has dimension 0. `published` fits the
-    trees' total length instead, as Birdal et al. (2021) do: that cannot read below 1, and is not capped.
+    Repeated points count once, and a cloud that only repeats a few points has dimension 0.
+
+    Args:
+        points: an array with a point in each of at least 100 rows. A square symmetric array with a zero diagonal is
+            taken as the distances between the points.
+        seed: fixes which points go into which trees.
+        published: fit the trees' total length instead, as Birdal et al. (2021) do. That cannot read below 1, and is
+            not capped at the number of columns.
+
+    Returns:
+        A `DimensionEstimate`. It is good to a few percent up to dimension 3, and reads low above that.
+
+    Raises:
+        BoundcheckError: if there are too few rows, or an entry is not a finite number.
 
     Example:
-        ph_dimension(np.random.default_rng(0).random((4000, 2))).value
+        >>> round(ph_dimension(np.random.default_rng(0).random((1000, 2))).value)
+        2
     """
     cloud = Cloud.of(points)
     plan = plan_for(cloud, generator(seed), published)

@@ -46,7 +46,9 @@ def plan_for(cloud: Cloud, rng: np.random.Generator, published: bool) -> FitPlan
         trees, repeats = replace(trees.of(trees.space.apart(radius)), step=float_step), 0
         notes.append(f"{len(rows) - trees.size:,} points all but repeat another, and are merged with it.")
     if trees.size < MIN_POINTS and 2 * trees.size <= len(cloud.points):
-        return FitPlan(trees, None, [*notes, f"The cloud only repeats {trees.size} point{'s' * (trees.size > 1)}."])
+        return FitPlan(
+            trees, None, [*notes, f"The cloud only repeats {trees.size} point{'s' if trees.size > 1 else ''}."]
+        )
     if published:
         return FitPlan(replace(trees, step=float_step), PublishedFit(trees.size), notes)
 
