@@ -87,8 +87,8 @@ def stepping(problem: Problem) -> dict[str, Any]:
     return {
         "eta": eta,
         "batch": method.batch_sizes if method.batch.varies else problem.batch,
-        "replacement": method.replacement,
-        "probabilities": None if method.probabilities is None else floats(method.probabilities),
+        "replacement": method.draws.replacement,
+        "probabilities": None if method.draws.probabilities is None else floats(method.draws.probabilities),
         "noise": noise,
         "noise_moments": None if method.noise_moments is None else float(method.noise_moments),
         "momentum": float(method.momentum),

@@ -20,7 +20,7 @@ from boundcheck.problems.stability import Stability
 # With these the stationary mean is w_star, and one equation in d × d matrices gives the covariance.
 _SOLVED_DIRECTLY = frozenset({Variant.REPLACEMENT, Variant.NOISE, Variant.RANDOM_START})
 # With these the stationary moments are the limit of those at step k.
-_SOLVED_AS_A_LIMIT = _SOLVED_DIRECTLY | {Variant.PROBABILITIES, Variant.MOMENTUM}
+_SOLVED_AS_A_LIMIT = _SOLVED_DIRECTLY | {Variant.PROBABILITIES, Variant.MOMENTUM, Variant.OTHER_RULE}
 
 
 class Moments:

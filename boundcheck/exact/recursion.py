@@ -1,4 +1,4 @@
-"""Second moments of SGD on affine gradients at step k, under any of its variants. Batches are never listed."""
+"""Second moments at step k, of a linear rule on affine gradients. Batches are never listed."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from boundcheck.algorithms.variants import BUILT_IN, require
+from boundcheck.algorithms.variants import BUILT_IN, Variant, require
 from boundcheck.arithmetic.arrays import (
     Array,
     alike,
@@ -21,6 +21,7 @@ from boundcheck.arithmetic.arrays import (
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.errors import Unknown
+from boundcheck.exact.layout import layout_of
 from boundcheck.exact.moments import LARGEST_STATE, affine, triangle
 from boundcheck.problems.problem import Problem
 from boundcheck.problems.schedules import Steps
@@ -31,43 +32,44 @@ _VARYING_WORK = 2e7  # entries of all steps' matrices
 _AT_ONCE = 1 << 18
 _LONGEST_EXACT = 128  # steps that vary
 
-Stretch = tuple[Array, Array | None]  # what some steps multiply the moments by, and what sums them on the way
+Segment = tuple[Array, Array | None]  # what some steps multiply the moments by, and what sums them on the way
 
 
 class Recursion:
-    """The moments E(z zᵀ) of z = (blocks…, 1), which each step multiplies by a matrix.
+    """The moments E(z zᵀ) of z = (blocks…, 1), which each step multiplies by a matrix. `Layout` says what z holds.
 
-    A block is "offset" (x = w − w_star), "spread" (v − w) or "total" (the sum of x over the steps before). With
-    momentum, each of the first two is followed by its velocity.
+    A step is z' = M·z + n, where M and the noise n are independent of z and of each other, and n has mean 0. So
+
+        E(z'_a·z'_c) = Σ_(b,e) (E M_ab·E M_ce + Cov(M_ab, M_ce))·E(z_b·z_e) + E(n_a·n_c).
+
+    M is affine in the batch's mean Hessian and gradient, whose covariance is one sample's times the variance factor.
+
+    Raises:
+        Unknown: if the rule is not linear, the losses are not quadratic, or the equations are too large.
     """
 
     def __init__(self, problem: Problem, blocks: tuple[str, ...]) -> None:
-        require(problem.variants, BUILT_IN, "the moment equations")
+        require(problem.variants, BUILT_IN | {Variant.OTHER_RULE}, "the moment equations")
         self.problem, self.losses, self._varies = problem, affine(problem), bool(problem.method.varying)
-        self._moving = [block for block in blocks if block != "total"]
-        self.blocks = (*blocks, *(f"{block} velocity" for block in self._moving if "momentum" in problem.variants))
-        self.size = problem.d * len(self.blocks) + 1
         if not self.fits(problem, blocks):
             raise Unknown("the moment equations are too large")
+        self._layout = layout_of(problem.method.rule, blocks, problem.d)
+        self.blocks, self.size, self.rows = self._layout.blocks, self._layout.size, self._layout.rows
         self._upper, self._slots = triangle(self.size)
         self._first = self._steps(np.array([1]), exact=True)[0]
         self._bits = bit_length(self._first) if is_exact(self._first) else np.inf
-        self._stretch = cache(self._stretch_of)
+        self._segment = cache(self._segment_of)
 
     @staticmethod
     def fits(problem: Problem, blocks: tuple[str, ...]) -> bool:
-        count = len(blocks) + ("momentum" in problem.variants) * len(set(blocks) - {"total"})
+        count = sum(1 if block == "total" else len(problem.method.rule.state) for block in blocks)
         return problem.d * count <= LARGEST_STATE and problem.n_data * problem.d**4 <= _TENSOR_WORK
-
-    def rows(self, block: str) -> slice:
-        start = self.blocks.index(block) * self.problem.d
-        return slice(start, start + self.problem.d)
 
     @cached_property
     def _coefficient_moments(self) -> tuple[Array, Array]:
-        """Mean and covariance of a drawn sample's (A_j, G_j, 0), flattened, where its gradient is A_j·x + G_j."""
+        """Mean and covariance of a drawn sample's (H_j, G_j, 0), flattened, where its gradient is H_j·x + G_j."""
         d, n, w_star = self.problem.d, self.problem.n_data, self.problem.w_star.array
-        total, squares, chances = 0, 0, self.problem.method.probabilities
+        total, squares, chances = 0, 0, self.problem.method.draws.probabilities
         for rows in self.losses.chunks(d * d):
             noise = self.losses.sample_gradients(w_star, rows)
             flat = concatenate(
@@ -79,74 +81,49 @@ class Recursion:
         mean: Array = total / n
         return mean, squares / n - mean[:, None] * mean
 
-    @cached_property
-    def _layout(self) -> tuple[Array, Array, Array, Array]:
-        """A step is (keep + momentum·carry − eta·coefficients[place]) @ z. The last says which rows share noise."""
-        d, square = self.problem.d, (self.size, self.size)
-        place, keep, carry = np.full(square, -1), np.eye(self.size, dtype=int), np.zeros(square, dtype=int)
-        shaken = np.zeros((self.size, d), dtype=int)
-        for block in self._moving:
-            pushed = [self.rows(name) for name in (block, f"{block} velocity") if name in self.blocks]
-            for rows in pushed:
-                place[rows, self.rows(block)] = np.arange(d * d).reshape(d, d)
-                for velocity in pushed[1:]:
-                    keep[velocity], carry[rows, velocity] = 0, np.eye(d)
-                if block == "offset":
-                    place[rows, -1], shaken[rows] = d * d + np.arange(d), np.eye(d)
-        if "total" in self.blocks:
-            keep[self.rows("total"), self.rows("offset")] = np.eye(d)
-        return place, keep, carry, shaken @ shaken.T
-
-    def _settings(self, ks: Steps, exact: bool) -> list[Array]:
-        """The step size, the batch's share of a sample's variance, and the added noise's scale, at each step."""
-        method = self.problem.method
-        sizes = method.batch_sizes(ks)
+    def _settings(self, ks: Steps, exact: bool) -> tuple[Array, Array]:
+        """The values of the layout's formulas, and the batch's variance factor, with a row for each of these steps."""
+        method, formulas = self.problem.method, self._layout.formulas
+        sizes = method.batch_sizes(ks)[:, None]
         if not exact:
-            return [
-                method.eta.over(ks),
-                method.variance_factor(Intervals.of(sizes.astype(float))),
-                method.noise.over(ks),
-            ]
-        eta, noise = ([each.at(k) for k in ks.tolist()] for each in (method.eta, method.noise))
-        return [pack(eta), pack([method.variance_factor(Enclosure.of(size)) for size in sizes.tolist()]), pack(noise)]
+            return method.values_over(formulas, ks), method.draws.variance_factor(Intervals.of(sizes.astype(float)))
+        factors = [[method.draws.variance_factor(Enclosure.of(size))] for (size,) in sizes.tolist()]
+        return pack([[method.value(formula, k) for formula in formulas] for k in ks.tolist()]), pack(factors)
 
     def _steps(self, ks: Steps, exact: bool) -> Array:
         """The matrix of each of these steps, in rationals if that is asked for and possible."""
-        method, (place, keep, carry, shaken) = self.problem.method, self._layout
-        eta, share, noise, mean, covariance, keep, carry, momentum, variance = alike(
-            *(each[:, None, None] for each in self._settings(ks, exact)),
-            *self._coefficient_moments,
-            rationals(keep),
-            rationals(carry),
-            method.momentum,
-            method.noise_variance,
+        layout, place, gain = self._layout, self._layout.place, self._layout.gain
+        values, factor, mean, covariance, noise_variance = alike(
+            *self._settings(ks, exact), *self._coefficient_moments, self.problem.method.noise_variance
         )
-        average = keep + carry * momentum - mean[place] * eta
+        average = values[:, layout.carried] + mean[place] * values[:, gain]
+        products = values[:, :, None] * values[:, None]
+        scaled = products * factor[:, None]
         (a, c), (b, e) = (index[:, None] for index in self._upper), self._upper
 
         def weight(b: Array, e: Array) -> Array:
             """Of the moment (b, e) in the next step's moment (a, c)."""
-            return average[:, a, b] * average[:, c, e] + covariance[place[a, b], place[c, e]] * (eta * eta * share)
+            scatter = covariance[place[a, b], place[c, e]] * scaled[:, gain[a, b], gain[c, e]]
+            return average[:, a, b] * average[:, c, e] + scatter
 
         both, halves = alike(weight(b, e) + weight(e, b), rationals(1 + (b == e)))
-        if not method.has_noise:
+        if not self.problem.method.rule.adds_noise:
             return both / halves
-        return (
-            both / halves
-            + alike(rationals(shaken[a, c] * (b == self.size - 1)), both)[0] * (eta * noise) ** 2 * variance
-        )
+        # Rows of one coordinate share their ξ. Its variance multiplies the last moment, which is the constant 1.
+        shared = ((a - c) % self.problem.d == 0) & (b == self.size - 1)
+        return both / halves + (products * noise_variance)[:, layout.noise[a] * shared, layout.noise[c]]
 
-    def _stretch_of(self, before: int, doublings: int, exact: bool, summed: bool) -> Stretch:
+    def _segment_of(self, before: int, doublings: int, exact: bool, summed: bool) -> Segment:
         """Of the 2^doublings steps after `before`. Products are taken in pairs, or the intervals would balloon."""
         length = 1 << doublings
         if doublings and (not self._varies or length * len(self._first) ** 2 > _AT_ONCE or (exact and length > 16)):
             later = before + length // 2 * self._varies
-            return _joined(*(self._stretch(start, doublings - 1, exact, summed) for start in (before, later)))
+            return _joined(*(self._segment(start, doublings - 1, exact, summed) for start in (before, later)))
         steps = self._steps(before + 1 + np.arange(length), exact) if self._varies else self._first[None]
         steps = steps if exact else Intervals.of(steps)
         if exact and not is_exact(steps):
             raise Unknown("a later step is not rational")
-        found: Stretch = steps, np.repeat(identity(len(self._first), steps)[None], length, axis=0) if summed else None
+        found: Segment = steps, np.repeat(identity(len(self._first), steps)[None], length, axis=0) if summed else None
         while len(found[0]) > 1:
             found = _joined(_part(found, slice(0, None, 2)), _part(found, slice(1, None, 2)))
         return _part(found, 0)
@@ -162,16 +139,16 @@ class Recursion:
 
     def _after(self, k: int, moments: Array, exact: bool, averaged: bool) -> Array:
         total: Array = 0
-        for power, summing in self._stretches_to(k, exact, averaged):
+        for power, summing in self._segments_to(k, exact, averaged):
             total, moments = total if summing is None else summing @ moments + total, power @ moments
         return (total / k if averaged else moments)[self._slots]
 
-    def _stretches_to(self, k: int, exact: bool, summed: bool) -> Iterator[Stretch]:
-        """The first k steps, in order, as one stretch for each binary digit of k."""
+    def _segments_to(self, k: int, exact: bool, summed: bool) -> Iterator[Segment]:
+        """The first k steps, in order, as one segment for each binary digit of k."""
         for doublings in reversed(range(k.bit_length())):
             if k >> doublings & 1:
                 before = (k >> doublings + 1 << doublings + 1) * self._varies
-                yield self._stretch(before, doublings, exact, summed)
+                yield self._segment(before, doublings, exact, summed)
 
     def packed(self, moments: Array) -> Array:
         """The free entries of a matrix of moments, which are what a step's matrix acts on."""
@@ -188,7 +165,7 @@ class Recursion:
 
     def power(self, doublings: int) -> Intervals:
         """The matrix of the first 2^doublings steps."""
-        return self._stretch(0, doublings, False, False)[0]  # type: ignore[no-any-return]
+        return Intervals.of(self._segment(0, doublings, False, False)[0])
 
     @cached_property
     def dependencies(self) -> Array:
@@ -199,7 +176,7 @@ class Recursion:
         """The symmetric W for which z_0ᵀ·W·z_0 is the mean of z_kᵀ·weights·z_k, from any start z_0."""
         self._require_affordable(k)
         row = Intervals.of(self.packed_weights(weights))
-        for power, _ in reversed([*self._stretches_to(k, False, False)]):
+        for power, _ in reversed([*self._segments_to(k, False, False)]):
             row = power.mT @ row
         return row[self._slots] / (2.0 - np.eye(self.size))
 
@@ -209,7 +186,11 @@ class Recursion:
 
     @cached_property
     def settled(self) -> Intervals | None:
-        """The stationary moments y = A·y + b of many steps at once, if A is shown to be small."""
+        """The stationary moments, or None if they are not shown to exist.
+
+        Let many steps take the moments y to A·y + b. If ‖A‖∞ = s < 1, this has the one fixed point b + A·b + A²·b + …,
+        which is within ‖b‖∞·s/(1 − s) of b.
+        """
         for doublings in range(4, 41, 4):
             power = self.power(doublings)
             shrink = abs(power[:-1, :-1]).sum(1).high.max()
@@ -219,9 +200,9 @@ class Recursion:
         return None
 
 
-def _joined(first: Stretch, second: Stretch) -> Stretch:
+def _joined(first: Segment, second: Segment) -> Segment:
     return second[0] @ first[0], None if second[1] is None else second[1] @ first[0] + first[1]
 
 
-def _part(stretch: Stretch, index: int | slice) -> Stretch:
-    return stretch[0][index], None if stretch[1] is None else stretch[1][index]
+def _part(segment: Segment, index: int | slice) -> Segment:
+    return segment[0][index], None if segment[1] is None else segment[1][index]

@@ -35,7 +35,7 @@ class Landscape:
     def __init__(self, problem: Problem) -> None:
         require(problem.variants, PLAIN_SGD, "the theory of absorbing sets")
         self.problem, self._curves = problem, problem.losses.curves()
-        self.coordinates = [Coordinate.of(row, problem.batch, problem.method.replacement) for row in self._curves]
+        self.coordinates = [Coordinate.of(row, problem.batch, problem.method.draws.replacement) for row in self._curves]
         self.wells = [wells_of(coordinate) for coordinate in self.coordinates]
         self.count = math.prod(map(len, self.wells))
 

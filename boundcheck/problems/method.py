@@ -1,33 +1,37 @@
-"""How SGD takes a step: its size, how its batch is drawn, and what is added to it."""
+"""How a problem's chains take a step: by which rule, with which settings, and on which batches."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+import sympy
 from flint import arb
 
+from boundcheck.algorithms.draws import Draws
 from boundcheck.algorithms.rule import Rule, built_in
 from boundcheck.algorithms.variants import Variant
 from boundcheck.arithmetic.arrays import Array, alike, floats, scalar
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.endpoints import rounded
+from boundcheck.arithmetic.intervals import Floats, Intervals
 from boundcheck.errors import BoundcheckError, Unknown
+from boundcheck.formula.evaluator import evaluate
 from boundcheck.problems import values
 from boundcheck.problems.schedules import ACCURACY, Schedule, Steps
 
 KEYS = ("eta", "batch", "replacement", "probabilities", "noise", "noise_moments", "w0_spread", "momentum")
-LARGEST_BATCH = 1 << 16  # with replacement, unless there are more samples
 
 
 class Method:
-    """w_k = w_(k−1) − eta·(the batch's mean gradient + noise·ξ_k) + momentum·(w_(k−1) − w_(k−2))."""
+    """The keys of a problem that say how it is run, read and checked.
 
-    def __init__(self, run: Mapping[str, Any], n_data: int) -> None:
+    `rule` states the step, `settings` are the numbers that it reads, and `draws` gives it batches of the size `batch`.
+    """
+
+    def __init__(self, run: Mapping[str, object], n_data: int) -> None:
         if "eta" not in run:
             raise BoundcheckError("the step size eta is missing")
         run = {key: value for key, value in run.items() if value is not None or key == "eta"}
-        self.n_data = n_data
         self.eta, self.noise = Schedule.of(run["eta"], "eta"), Schedule.of(run.get("noise", 0), "noise")
         if not self.eta.varies and not float(self.eta.fixed) >= 1 / values.LARGEST:
             raise BoundcheckError(f"eta must be positive, at least {1 / values.LARGEST:g}, but is {run['eta']}")
@@ -35,41 +39,45 @@ class Method:
             values.non_negative(self.noise.fixed, "noise")
         self.has_noise = self.noise.varies or self.noise.fixed.high > 0
         self.noise_moments = self._moments(run.get("noise_moments"))
-        self.probabilities = _probabilities(run.get("probabilities"), n_data)
-        self.replacement = values.switch(run.get("replacement", "probabilities" in run), "replacement")
         self.batch = Schedule.of(run.get("batch", 1), "batch")
-        self._most = max(LARGEST_BATCH, n_data) if self.replacement else n_data
-        single = not self.batch.varies and self._checked_batch(run.get("batch", 1)) == 1
-        if "probabilities" in run and not (self.replacement or single):
-            raise BoundcheckError("probabilities draw each sample of a batch afresh, so replacement cannot be false")
-        self.replacement &= not single
+        self.draws = _draws(run, n_data, self.batch.varies)
         self.w0_spread = values.non_negative(run.get("w0_spread", 0), "w0_spread")
         self.momentum = values.non_negative(run.get("momentum", 0), "momentum")
         if not self.momentum.high < 1:
             raise BoundcheckError(f"momentum must be below 1, but is {run['momentum']}")
-        self._given_rule = run.get("algorithm")
-        if not isinstance(self._given_rule, Rule | None):
+        if not isinstance(rule := run.get("algorithm"), Rule | None):
             raise BoundcheckError("algorithm must be a Rule")
-        if Variant.OTHER_RULE in self.variants and (self.has_noise or self.momentum.high > 0):
+        self._other_rule = None if rule is None or rule == self._built_in_rule else rule
+        if self._other_rule and (self.has_noise or self.momentum.high > 0):
             raise BoundcheckError("momentum and noise choose a built-in rule, so they cannot be given with another")
 
     @property
     def rule(self) -> Rule:
         """The one that was given, or else the built-in one that `momentum` and `noise` choose."""
-        return self._given_rule or self._built_in_rule
+        return self._other_rule or self._built_in_rule
 
     @property
     def _built_in_rule(self) -> Rule:
         name = "heavy-ball" if self.momentum.high > 0 else "sgd"
         return built_in(f"noisy-{name}" if self.has_noise else name)
 
-    def _checked_batch(self, batch: Any) -> int:
-        if (size := values.count(batch, "batch")) > self._most:
-            limit = f"the limit is {self._most:,}" if self.replacement else f"there are only {self.n_data} samples"
-            raise BoundcheckError(f"batch is {size}, but {limit}")
-        return size
+    @cached_property
+    def settings(self) -> dict[str, Schedule]:
+        """The numbers that a rule may read, by its names for them."""
+        return {"eta": self.eta, "noise_scale": self.noise, "momentum": Schedule.of(self.momentum, "momentum")}
 
-    def _moments(self, given: Any) -> Enclosure | None:
+    def value(self, formula: sympy.Basic, k: int) -> Enclosure:
+        """Of a formula in the settings, for the step from w_(k−1) to w_k."""
+        found: Enclosure = evaluate(formula, lambda x: self.settings[x.name].at(k) if x.is_Symbol else None)
+        return found
+
+    def values_over(self, formulas: Sequence[sympy.Basic], ks: Steps) -> Intervals:
+        """As `value`, with a row for each step and a column for each formula."""
+        settings = {sympy.Symbol(name): schedule.over(ks) for name, schedule in self.settings.items()}
+        columns = (Intervals.of(evaluate(formula, settings.get)) for formula in formulas)
+        return Intervals.concatenate([x.rearranged(lambda ends: np.resize(ends, (len(ks), 1))) for x in columns], 1)
+
+    def _moments(self, given: object) -> Enclosure | None:
         if given is None:
             return None
         if not (moments := values.number(given, "noise_moments")).low > 1:
@@ -84,12 +92,12 @@ class Method:
         present = {
             Variant.VARYING_STEP: self.eta.varies,
             Variant.VARYING_BATCH: self.batch.varies,
-            Variant.REPLACEMENT: self.replacement,
-            Variant.PROBABILITIES: self.probabilities is not None,
+            Variant.REPLACEMENT: self.draws.replacement,
+            Variant.PROBABILITIES: self.draws.probabilities is not None,
             Variant.NOISE: self.has_noise,
             Variant.RANDOM_START: self.w0_spread.high > 0,
             Variant.MOMENTUM: self.momentum.high > 0,
-            Variant.OTHER_RULE: self._given_rule is not None and self._given_rule != self._built_in_rule,
+            Variant.OTHER_RULE: self._other_rule is not None,
         }
         return frozenset(name for name, there in present.items() if there)
 
@@ -108,23 +116,16 @@ class Method:
         except BoundcheckError as error:
             raise Unknown(str(error)) from None
 
-    def rounded_batch(self, size: Any) -> Any:
-        """A formula is rounded up, and stops growing when the batch holds every sample."""
-        return np.clip(np.ceil(size * (1 - ACCURACY)), 1, self._most)
+    def rounded_batch(self, size: Floats | float) -> Steps:
+        """A formula is rounded up, and stops growing at the largest batch that can be drawn."""
+        return np.asarray(np.clip(np.ceil(size * (1 - ACCURACY)), 1, self.draws.largest_batch), dtype=np.int64)
 
     def batch_sizes(self, ks: Steps) -> Steps:
-        return self.rounded_batch(self.batch.floats(ks)).astype(np.int64)  # type: ignore[no-any-return]
+        return self.rounded_batch(self.batch.floats(ks))
 
     def draw(self, random: np.random.Generator, count: int) -> Steps:
-        """So many uniform batches of a fixed size, a row each."""
-        size = int(self.batch_sizes(np.array([1]))[0])
-        if self.replacement or size == 1:
-            return random.integers(self.n_data, size=(count, size))
-        return np.array([random.choice(self.n_data, size, replace=False) for _ in range(count)])
-
-    def variance_factor(self, batch: Any) -> Any:
-        """The variance of a batch's mean, as a share of one sample's. For enclosures and for intervals."""
-        return 1 / batch if self.replacement else (self.n_data - batch) / (batch * max(1, self.n_data - 1))
+        """So many uniform batches of the first step's size, a row each."""
+        return self.draws.uniform_batches(int(self.batch_sizes(np.array([1]))[0]), count, random)
 
     @cached_property
     def noise_variance(self) -> Enclosure:
@@ -142,7 +143,21 @@ class Method:
         return Enclosure(*rounded(integral, p.low, p.high))
 
 
-def _probabilities(given: Any, n_data: int) -> Array | None:
+def _draws(run: Mapping[str, object], n_data: int, batch_varies: bool) -> Draws:
+    """A batch of one sample is the same with replacement as without, and counts as without."""
+    probabilities = _probabilities(run.get("probabilities"), n_data)
+    replacement = values.switch(run.get("replacement", "probabilities" in run), "replacement")
+    size = None if batch_varies else values.count(run.get("batch", 1), "batch")
+    draws = Draws(n_data, replacement and size != 1, probabilities)
+    if size is not None and size > draws.largest_batch:
+        limit = f"the limit is {draws.largest_batch:,}" if replacement else f"there are only {n_data} samples"
+        raise BoundcheckError(f"batch is {size}, but {limit}")
+    if "probabilities" in run and not (replacement or size == 1):
+        raise BoundcheckError("probabilities draw each sample of a batch afresh, so replacement cannot be false")
+    return draws
+
+
+def _probabilities(given: object, n_data: int) -> Array | None:
     """None if they are all equal."""
     if given is None:
         return None

@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping
 from copy import copy
 from functools import cached_property, partial, reduce
-from itertools import combinations, product
 from pathlib import Path
 from typing import Any, Self, TypedDict
 
@@ -206,7 +205,7 @@ class Problem:
 
     @property
     def is_full_batch(self) -> bool:
-        return self._fixed_batch == self.n_data and not self.method.replacement
+        return self._fixed_batch == self.n_data and not self.method.draws.replacement
 
     @property
     def is_iterated(self) -> bool:
@@ -232,9 +231,7 @@ class Problem:
 
     @cached_property
     def n_maps(self) -> Enclosure:
-        """With replacement, each order of drawing counts, so that all are equally likely."""
-        n_data, batch = Enclosure.of(self.n_data), Enclosure.of(self.batch)
-        return n_data**batch if self.method.replacement else n_data.binomial(batch)
+        return self.method.draws.count(self.batch)
 
     @property
     def map_count(self) -> Enclosure:
@@ -244,32 +241,25 @@ class Problem:
     @cached_property
     def batches(self) -> list[tuple[int, ...]] | None:
         """Every batch, unless there are too many to list."""
-        count, samples = self.map_count.integer or math.inf, range(self.n_data)
+        count = self.map_count.integer or math.inf
         if count > 1 and (count > self.losses.most_listed or count * self.batch * self.d > _LISTING_WORK):
             return None
-        return list(
-            product(samples, repeat=self.batch) if self.method.replacement else combinations(samples, self.batch)
-        )
+        return self.method.draws.outcomes(self.batch)
 
     @cached_property
     def p_i(self) -> Listing:
-        if self.method.probabilities is None:
-            return Listing([1 / self.n_maps] * len(self.batches or [()]), None if self.batches else self.n_maps)
-        each = Listing([chance.at_least(0) for chance in entries(self.method.probabilities)])
-        if self.batches is None:
-            return Listing([Enclosure.between(each.min(), each.max()) ** self.batch], self.n_maps, 1 / self.n_maps)
-        return Listing([reduce(Enclosure.__mul__, (each.entries[j] for j in batch)) for batch in self.batches])
+        return self.method.draws.chances(self.batch, self.batches)
 
     @property
     def entropy(self) -> Enclosure:
-        if self.method.probabilities is None:
+        if self.method.draws.probabilities is None:
             return self.n_maps.log()
-        chances = (chance for chance in entries(self.method.probabilities) if chance.high > 0)
+        chances = (chance for chance in entries(self.method.draws.probabilities) if chance.high > 0)
         return -self.batch * reduce(Enclosure.__add__, (p * p.at_least(0).log() for p in chances))
 
     def expected(self, per_map: Listing) -> Enclosure:
         """The mean over the maps as they are drawn."""
-        if self.method.probabilities is None:
+        if self.method.draws.probabilities is None:
             return per_map.mean()
         return per_map.weighted_mean(self.p_i) if self.batches else per_map.min().hull(per_map.max())
 
@@ -285,7 +275,7 @@ class Problem:
     def curvatures_on(self, box: Box | None) -> tuple[Listing, Listing]:
         """Each map's strong convexity and smoothness, infinite where there is none."""
         if self.batches is None:
-            distinct = 1 if self.method.replacement else self._fixed_batch or 1
+            distinct = 1 if self.method.draws.replacement else self._fixed_batch or 1
             pairs, count = [self.losses.curvature_of_any(distinct, box)], self.map_count
         else:
             pairs, count = [self.losses.curvature(batch, box) for batch in self.batches], None
@@ -327,9 +317,9 @@ class Problem:
     def variance_factor(self) -> Enclosure:
         """The variance of a batch's mean, as a share of one sample's."""
         require(self.variants, BUILT_IN, "the variance of a batch")
-        if self.method.probabilities is not None:
+        if self.method.draws.probabilities is not None:
             raise Unknown("the samples are not equally likely")
-        return self.method.variance_factor(Enclosure.of(self.batch))  # type: ignore[no-any-return]
+        return self.method.draws.variance_factor(Enclosure.of(self.batch))
 
     @cached_property
     def _squared_noise(self) -> Array:
@@ -337,7 +327,7 @@ class Problem:
 
     @cached_property
     def sigma(self) -> Enclosure:
-        if self.method.probabilities is not None:
+        if self.method.draws.probabilities is not None:
             return self.expected(Listing.map(lambda noise: noise**2, self.noise_i)).sqrt()
         return (self.variance_factor * self.sigma_sample**2).sqrt()
 

@@ -81,8 +81,8 @@ class Regularity:
                 return (problem.F_star - self.inf_i.mean()).at_least(0)
         if problem.region is not None or not problem.beta_i.min().low > 0:
             raise Unknown("a batch's loss is not shown to have a minimum")
-        uniform = problem.method.variance_factor(Enclosure.of(problem.batch)) * problem.sigma_sample**2
-        return uniform / (2 * Enclosure.between(problem.beta_i.min(), problem.alpha_i.max()))  # type: ignore[no-any-return]
+        uniform = problem.method.draws.variance_factor(Enclosure.of(problem.batch)) * problem.sigma_sample**2
+        return uniform / (2 * Enclosure.between(problem.beta_i.min(), problem.alpha_i.max()))
 
     @cached_property
     def _growth(self) -> tuple[Enclosure, Enclosure]:

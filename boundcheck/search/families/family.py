@@ -9,12 +9,12 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, cached_property
-from itertools import combinations, product
 from math import comb, prod
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from boundcheck.algorithms.draws import Draws
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.claims.vocabulary import names_about
 from boundcheck.problems.problem import Problem
@@ -120,9 +120,7 @@ class Family(ABC):
 
     @property
     def variance_factor(self) -> float:
-        """The variance of a batch's mean, as a share of one sample's."""
-        n, batch = self.n_data, self.batch
-        return 1 / batch if self.replacement else (n - batch) / (batch * max(n - 1, 1))
+        return Draws(self.n_data, self.replacement).variance_factor(float(self.batch))
 
     @property
     def shape_constants(self) -> dict[str, float | bool]:
@@ -147,7 +145,7 @@ class Family(ABC):
 @cache
 def batch_weights(n_data: int, batch: int, replacement: bool = False) -> Floats:
     """A row for each batch, which averages over its samples."""
-    batches = product(range(n_data), repeat=batch) if replacement else combinations(range(n_data), batch)
+    batches = Draws(n_data, replacement).outcomes(batch)
     return np.array([np.bincount(chosen, minlength=n_data) / batch for chosen in batches])
 
 

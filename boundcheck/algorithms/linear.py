@@ -1,0 +1,135 @@
+"""The matrices of a rule that is linear in its state, its gradients and its noise."""
+
+from dataclasses import dataclass
+from functools import cache, reduce
+
+import sympy
+
+from boundcheck.algorithms.rule import Oracle, Rule
+from boundcheck.errors import Unknown
+from boundcheck.formula.algebra import native
+from boundcheck.formula.effort import TooHard, limited
+from boundcheck.formula.evaluator import fold
+
+Row = tuple[sympy.Basic, ...]  # of formulas in the rule's settings
+# A vector, as the coefficient of each term in it. A term is a name of the state, a gradient's number, or the noise.
+Combination = dict[str | int, sympy.Basic]
+
+ZERO, ONE = sympy.S.Zero, sympy.S.One
+_NOISE = "@noise"
+
+
+@dataclass(frozen=True)
+class Linear:
+    """z' = A·z + B·g(C·z) + D·ξ, where each entry stands for that multiple of the d × d identity.
+
+    Here g is the gradient of the step's batch, taken at each row of C·z, and ξ is the step's noise. The first entry of
+    z is w. Each other one is a vector of the rule's state, less the multiple of w that it starts as, so it starts at 0.
+
+    The first column of A is (1, 0, …, 0) and that of C is all ones. So the rule has no favourite origin, and the same
+    equation holds with w − w_star, or the difference of two chains, in place of w.
+
+    The heavy ball, on z = (w, velocity), has A = [[1, β], [0, β]], B = [−η, −η]ᵀ and C = [1, 0].
+    """
+
+    A: tuple[Row, ...]
+    B: tuple[Row, ...]
+    C: tuple[Row, ...]
+    D: Row
+
+    def gain(self, row: int, column: int) -> sympy.Basic:
+        """An entry of B·C. Where g(x) = H·x + G, the step is z' = (A + B·C·H)·z + (the first column of B·C)·G + D·ξ."""
+        return reduce(_plus, (_times(b, c[column]) for b, c in zip(self.B[row], self.C, strict=True)), ZERO)
+
+
+@cache
+def linear_form(rule: Rule) -> Linear:
+    """Found by running the rule on combinations. Raises `Unknown` unless the rule has this form."""
+    points: list[Combination] = []
+
+    def gradient(point: Combination) -> Combination:
+        points.append(point)
+        return {len(points) - 1: ONE}
+
+    oracle = Oracle[Combination](lambda formula: formula, gradient, lambda: {_NOISE: ONE}, _OPERATIONS)
+    try:
+        w0: Combination = {"w": ONE}
+        start = rule.start(w0, oracle)
+        if not all(isinstance(value, dict) for value in start.values()):
+            raise Unknown("its state has a number in it")
+        shifts = {name: ZERO if name == "w" else value["w"] for name, value in start.items()}
+        after = rule.step({name: _sum({name: ONE}, {"w": shift}) for name, shift in shifts.items()}, oracle)
+    except Unknown:
+        raise Unknown("the rule is not linear") from None
+    if not all(point.keys() <= shifts.keys() for point in points):
+        raise Unknown("the rule takes a gradient at a point that depends on this step's draws")
+    rows = [_sum(after[name], _product(_times(-ONE, shift), after["w"])) for name, shift in shifts.items()]
+    others = rule.state[1:]
+    return Linear(
+        A=tuple(_coefficients(row, ONE if place == 0 else ZERO, others) for place, row in enumerate(rows)),
+        B=tuple(tuple(row.get(number, ZERO) for number in range(len(points))) for row in rows),
+        C=tuple(_coefficients(point, ONE, others) for point in points),
+        D=tuple(row.get(_NOISE, ZERO) for row in rows),
+    )
+
+
+def is_linear(rule: Rule) -> bool:
+    try:
+        linear_form(rule)
+    except Unknown:
+        return False
+    return True
+
+
+def _coefficients(vector: Combination, of_w: sympy.Basic, others: tuple[str, ...]) -> Row:
+    """Those of the state, where that of w must be the one given."""
+    if not _is_identically(vector.get("w", ZERO), of_w):
+        raise Unknown("the rule depends on where the origin is")
+    return of_w, *(vector.get(name, ZERO) for name in others)
+
+
+def _is_identically(formula: sympy.Basic, number: sympy.Basic) -> bool:
+    if formula.is_Rational:
+        return bool(formula == number)
+    try:
+        with limited("simplifying a coefficient"):
+            return bool(sympy.cancel(native(formula)) == number)
+    except TooHard:
+        return False
+
+
+# Formulas are built unevaluated: SymPy's own arithmetic is slow to start, and would hide a division by 0.
+
+
+def _plus(a: sympy.Basic, b: sympy.Basic) -> sympy.Basic:
+    if a.is_Rational and b.is_Rational:
+        return a + b
+    if ZERO in (a, b):
+        return a if b == ZERO else b
+    return sympy.Add(a, b, evaluate=False)
+
+
+def _times(a: sympy.Basic, b: sympy.Basic) -> sympy.Basic:
+    if a.is_Rational and b.is_Rational:
+        return a * b
+    if ZERO in (a, b):
+        return ZERO
+    if ONE in (a, b):
+        return a if b == ONE else b
+    return sympy.Mul(a, b, evaluate=False)
+
+
+def _sum(a: Combination | sympy.Basic, b: Combination | sympy.Basic) -> Combination | sympy.Basic:
+    if isinstance(a, dict):
+        return {term: _plus(a.get(term, ZERO), b.get(term, ZERO)) for term in a | b}
+    return _plus(a, b)
+
+
+def _product(a: Combination | sympy.Basic, b: Combination | sympy.Basic) -> Combination | sympy.Basic:
+    factor, other = (b, a) if isinstance(a, dict) else (a, b)
+    if isinstance(other, dict):
+        return {term: _times(factor, coefficient) for term, coefficient in other.items()}
+    return _times(factor, other)
+
+
+_OPERATIONS = {"Add": fold(_sum), "Mul": fold(_product), "Pow": lambda a, b: sympy.Pow(a, b, evaluate=False)}
