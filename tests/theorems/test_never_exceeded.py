@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import find, given, settings
+from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 from known import differences, softmax_loss
 
@@ -57,6 +57,7 @@ def stationary_draws(problem):
     return bc.simulate(problem.replace(w0=problem.w_star.tolist(), v0=None), chains=1000, steps=2000).w
 
 
+@pytest.mark.slow
 @few
 @given(convex_problems())
 def test_average_contraction(problem):
@@ -73,6 +74,7 @@ def test_w1_contraction(problem, k):
     assert_below(np.linalg.norm(run.w - run.v, axis=1), bc.calc("w1-contraction", problem, k=k).high)
 
 
+@pytest.mark.slow
 @few
 @given(convex_problems())
 def test_stationary_distance(problem):
@@ -87,6 +89,7 @@ def test_stationary_error(problem):
     assert_below(problem.losses.loss(stationary_draws(problem)) - float(problem.F_star), result.bound.high)
 
 
+@pytest.mark.slow
 @few
 @given(st.lists(st.integers(-30, 30), min_size=2, max_size=3, unique=True), shares, st.integers(1, 5))
 def test_local_error(tilts, share, scale):
@@ -110,6 +113,7 @@ def fractal_problems(draw):
     return x, labels, bc.Logistic(x, labels, l2=l2, eta=round(eta, 4))
 
 
+@pytest.mark.slow
 @few
 @given(fractal_problems())
 def test_logistic_dimension(case):
@@ -136,18 +140,34 @@ def test_the_fitted_dimension_nearly_attains_the_bound_where_the_loss_is_nearly_
     assert result.measured.value == pytest.approx(result.bound.value, rel=0.05)
 
 
+# On the strategy's problems these are shown to hold only where the bound is above all that the measured side can be.
+# The tests above compare each with simulated chains.
+VACUOUS = {"local-error", "logistic-dimension"}
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [entry.id for entry in bc.catalogue() if entry.expect == "holds" and not bc.load_claim(entry.id).inputs]
 )
 def test_every_true_theorem_on_problems_from_the_public_strategy(name):
+    """It fails on a violation, and also unless the theorem is decided on some problem."""
+    decided = []
+
+    def decides(problem):
+        result = bc.assert_holds(name, problem, allow_not_refuted=True, budget=0.002)
+        return result.verdict == "holds" and (name in VACUOUS or not result.vacuous)
+
     @settings(max_examples=settings().max_examples // 10)
-    @given(problems(name))
+    @given(strategy := problems(name))
     def check(problem):
-        bc.assert_holds(name, problem, allow_not_refuted=True, budget=0.002)
+        decided.append(decides(problem))
 
     check()
+    if not any(decided):
+        find(strategy, decides, settings=settings(max_examples=200, phases=[Phase.generate]))
 
 
+@pytest.mark.slow
 def test_the_strategy_finds_and_shrinks_a_counterexample():
     def fails(problem):
         return bc.verify("stationary-error-printed", problem, method="exact").verdict == "violated"
