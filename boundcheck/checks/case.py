@@ -64,6 +64,8 @@ class Case:
                 break
         else:
             self.grid, statuses = tried[0]
+            if not statuses:
+                raise Unknown("the losses have no value at any start of the second chain that was tried")
             likeliest = min(reversed(statuses), key=lambda scope: statuses[scope] == "false")
             self.hypotheses += [decide(condition, likeliest) for condition in domain.moving_conditions]
             if not among_others:

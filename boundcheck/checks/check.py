@@ -9,7 +9,7 @@ from boundcheck.checks.hypotheses import unavailable
 from boundcheck.checks.options import Method
 from boundcheck.checks.outcome import not_applicable, result_of
 from boundcheck.checks.ranges import Choice
-from boundcheck.checks.result import Coverage, Hypothesis, Result, brief, severity
+from boundcheck.checks.result import Hypothesis, Result, brief, worst_of
 from boundcheck.claims.claim import Claim
 from boundcheck.errors import Unknown
 from boundcheck.estimators.cache import ProblemCache
@@ -73,7 +73,7 @@ class OverSchedules(Check):
             reasons += [Result(claim.id, "not-applicable", hypotheses=(why,)) for _, why in choices.unusable]
             return max(reasons, key=lambda result: all(each.status != "false" for each in result.hypotheses))
         results = [result_of(self._explorations[case]) for case in self.cases if case.points]
-        worst = max(results, key=severity)
+        worst = worst_of(results)
         if not choices.ranges:
             return worst
         values = {name: {result.at["parameters"][name] for result in results} for name in choices.ranges}
@@ -83,14 +83,12 @@ class OverSchedules(Check):
             place = " and ".join(f"{name} = {brief(float(value))}" for name, value in choice.items())
             notes += (f"The claim could not be checked at {place}: {why}.",)
             return replace(worst, verdict="not-refuted", coverage=None, notes=notes)
-        if worst.verdict != "holds":
-            tied = all(result.tied for result in results if result.verdict == worst.verdict)
-            return replace(worst, tied=tied, notes=notes)
-        coverage = Coverage.of_all([result.coverage for result in results if result.coverage])
+        if worst.coverage is None:
+            return replace(worst, notes=notes)
         counts = {name: len(each) for name, each in values.items()}
-        vacuous = all(result.vacuous for result in results)
-        coverage = replace(coverage, parameters=coverage.parameters | counts)
-        return replace(worst, coverage=coverage, vacuous=vacuous, notes=notes)
+        return replace(
+            worst, coverage=replace(worst.coverage, parameters=worst.coverage.parameters | counts), notes=notes
+        )
 
     def _unchecked(self) -> list[tuple[Choice, Hypothesis]]:
         """The choices that are neither checked nor ruled out, and why."""

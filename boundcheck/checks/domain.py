@@ -1,18 +1,20 @@
 """Where a claim applies on one problem: at which steps, second starts and values of its parameters."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cached_property
 
 import sympy
 
 from boundcheck.arithmetic.arrays import entries
 from boundcheck.arithmetic.enclosure import Enclosure
+from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.checks.hypotheses import decide, status, unmet_implied, weakest
 from boundcheck.checks.instants import open_ranges
 from boundcheck.checks.ranges import Choice
 from boundcheck.checks.result import Hypothesis, Status
+from boundcheck.checks.schedules import region_ends
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import MEASURED, OF_A_POINT, ON_PATH, SECOND_CHAIN
 from boundcheck.errors import BoundcheckError, Unknown
@@ -38,6 +40,8 @@ class Domain:
         assumptions, moving = claim.assumptions_given(chosen), claim.varying | self.root.varying
         self.moving_conditions = [each for each in assumptions if claim.uses(each.tree) & moving]
         self._fixed_conditions = [each for each in assumptions if each not in self.moving_conditions]
+        ranges = zip(claim.parameters, claim.assumptions[len(claim.stated) :], strict=True)
+        self._range_conditions = {name: within for name, within in ranges if name not in chosen}
         self._fixed = {cache: self._fixed_hypotheses(self.root)}
         self._roots: dict[ProblemCache, Scope | None] = {cache: self.root}
         self.has_steps = bool(claim.used & (ON_PATH | self.root.varying))
@@ -74,7 +78,14 @@ class Domain:
         return weakest(hypothesis.status for hypothesis in self.hypotheses())
 
     def status(self, scope: Scope) -> Status:
-        return weakest([self.fixed_status, *(status(condition, scope) for condition in self.moving_conditions)])
+        conditions = (status(condition, scope) for condition in self.moving_conditions)
+        return weakest([self.fixed_status, *conditions, *self._range_statuses(scope)])
+
+    def _range_statuses(self, scope: Scope) -> Iterator[Status]:
+        """A value that is no rational was made from the ends of its range, and so lies between them."""
+        for name, within in self._range_conditions.items():
+            if name in scope.parameters and scope.parameters[name].exact is not None:
+                yield status(within, scope)
 
     def is_ruled_out(self, first: int, last: float, parameters: Choice) -> bool:
         """Whether the hypotheses on k and the parameters alone are false at all these steps, however far they are."""
@@ -94,6 +105,17 @@ class Domain:
         scope = root and root.at(Instant(k, v0)).with_parameters(parameters)
         return scope.over(k, last or k) if scope and k is not None else scope
 
+    def can_start_at(self, v0: Vector) -> bool:
+        """Whether F is shown to have a value there. A gradient may have one where its loss has none, as 1/x does."""
+        losses = self.problem.losses
+        if not losses.needs_region:
+            return True
+
+        def has_value() -> bool:
+            return Intervals.of(losses.loss(Intervals.of(v0.array)[None])).enclosure().is_bounded
+
+        return self.cache.kept(("has a value", v0), has_value)
+
     def _root_for(self, last: float, v0: SecondStart) -> Scope | None:
         """The ranges of a setting that varies, and the constants on a region, are valid only so far."""
         cache = self.cache
@@ -102,14 +124,25 @@ class Domain:
                 return None
             far = self.problem.steps * 4 ** math.ceil(math.log(last / self.problem.steps, 4) - 1e-12)
             cache = cache.with_steps(max(int(last), min(far, self.last_step)))
-        if isinstance(v0, Vector) and self.has_open_start and not _is_in_region(cache, v0):
-            cache = cache.with_second_start(v0)
+        if isinstance(v0, Vector) and self.has_open_start:
+            if not self.can_start_at(v0):
+                return None
+            if not _is_in_region(cache, v0):
+                cache = cache.with_second_start(v0)
         if cache not in self._roots:
             root = self._root_on(cache)
             self._fixed[cache] = self._fixed_hypotheses(root)
-            is_alike = weakest(hypothesis.status for hypothesis in self._fixed[cache]) == self.fixed_status
-            self._roots[cache] = root if is_alike else None
+            self._roots[cache] = root if self._is_alike(root) else None
         return self._roots[cache]
+
+    def _is_alike(self, root: Scope) -> bool:
+        """Whether the hypotheses, the parameters' ranges and the claim's own steps are there as they are here."""
+        if weakest(hypothesis.status for hypothesis in self._fixed[root.cache]) != self.fixed_status:
+            return False
+        if self.claim.schedule and region_ends(root.cache.problem) != region_ends(self.problem):
+            return False
+        ends = [end.tree for pair in self.claim.parameters.values() for end in pair]
+        return all(root.value(end).floats == self.root.value(end).floats for end in ends)
 
     def _root_on(self, cache: ProblemCache) -> Scope:
         given = cache.problem.parameters

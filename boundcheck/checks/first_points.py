@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product, takewhile
 
+from boundcheck.arithmetic.vector import Vector
 from boundcheck.checks import ranges
 from boundcheck.checks.domain import Domain
 from boundcheck.checks.instants import crossings, first_choices, first_steps
@@ -28,46 +29,58 @@ class Grid:
 
 def grids(domain: Domain, few_steps: bool) -> Iterator[Grid]:
     """The usual grid. If it misses the hypotheses, the later ones go to where those may be met."""
-    usual = Grid(
-        first_steps(domain.root, domain.problem.steps, few_steps) if domain.has_steps else [None],
-        domain.cache.second_starts if domain.has_second_chain else [None],
-        first_choices(domain.root),
-    )
-    yield usual
+    steps = first_steps(domain.root, domain.problem.steps, few_steps) if domain.has_steps else [None]
+    yield (usual := Grid(steps, _usual_starts(domain), first_choices(domain.root)))
     if domain.has_open_steps and (later := _first_later_step(domain, usual)):
-        steps = first_steps(domain.root, min(4 * later, domain.last_step), few_steps)
-        usable = takewhile(lambda k: domain.scope(k, usual.starts[0], usual.choices[0]), steps)  # a schedule may end
-        yield replace(usual, steps=list(usable))
+        further = first_steps(domain.root, min(4 * later, domain.last_step), few_steps)
+        usable = takewhile(lambda k: domain.scope(k, usual.starts[0], usual.choices[0]), further)  # a schedule may end
+        yield (usual := replace(usual, steps=list(usable) or steps))
     if domain.open_ranges and (choice := _choice_that_applies(domain, usual)):
         yield replace(usual, choices=[choice])
     if domain.has_open_start and domain.restricts_start:
-        yield replace(usual, starts=far_and_near(domain.cache))
+        yield replace(usual, starts=_usable(domain, far_and_near(domain.cache)))
+
+
+def _usual_starts(domain: Domain) -> Sequence[SecondStart]:
+    if not domain.has_open_start:
+        return [domain.problem.v0 if domain.has_second_chain else None]
+    return (
+        _usable(domain, domain.cache.second_starts)
+        or _usable(domain, far_and_near(domain.cache))[:2]
+        or [domain.problem.w0]
+    )
+
+
+def _usable(domain: Domain, starts: list[Vector]) -> list[SecondStart]:
+    return [v0 for v0 in starts if domain.can_start_at(v0)]
 
 
 def _first_later_step(domain: Domain, grid: Grid) -> int | None:
     """Such as k = 1001 for the hypothesis k > 1000."""
-    steps = [domain.problem.steps]
+    steps, box = [domain.problem.steps], whole_box(domain, grid)
     while steps[-1] < domain.last_step:
         steps.append(min(2 * steps[-1], domain.last_step))
     for k in crossings(domain.root, steps):
-        if any(domain.status(scope) == "true" for scope in replace(grid, steps=[k]).scopes(domain)):
+        if any(domain.status(scope) != "false" for scope in Grid([k], grid.starts, [box]).scopes(domain)):
             return k
     return None
 
 
 def _choice_that_applies(domain: Domain, grid: Grid) -> ranges.Choice | None:
     """By halving the parameters' ranges, and dropping the parts where a hypothesis is false."""
-    steps = list(dict.fromkeys([grid.steps[0], grid.steps[-1]]))
+    box = whole_box(domain, grid)
+    possible = [k for k in grid.steps if k is None or not domain.is_ruled_out(k, k, box)]
+    steps = list(dict.fromkeys([*possible[:1], *possible[-1:]]))
 
     def statuses(choice: ranges.Choice) -> set[str]:
         return {domain.status(scope) for scope in Grid(steps, grid.starts[:1], [choice]).scopes(domain)}
 
-    boxes = deque([whole_box(domain, grid)])
+    boxes = deque([box] if steps else [])
     for _ in range(_MOST_BOXES):
         if not 0 < len(boxes) <= 8 * len(domain.open_ranges) ** 2:  # if none is ever dropped, halving is no help
             break
         if statuses(box := boxes.popleft()) != {"false"}:
-            if "true" in statuses(choice := ranges.centre(box)):
+            if "true" in statuses(choice := ranges.centre(box, domain.open_ranges)):
                 return choice
             boxes += ranges.halves(box, domain.open_ranges)
     return None

@@ -14,7 +14,7 @@ def covered(case: Case, coverage: Coverage) -> list[str]:
     domain, scopes, holds = case.domain, [point.scope for point in case.all_points], case.verdict == "holds"
     notes = _steps(case, coverage) if domain.has_steps else []
     if domain.has_open_start and holds and coverage.starts is None:
-        notes.append("Shown for every start of the second chain.")
+        notes.append("Shown for every start of the second chain other than w0.")
     elif domain.has_open_start:
         notes.append(f"Tried from {len({scope.instant.v0 for scope in scopes})} starts of the second chain.")
     for name in domain.open_ranges:

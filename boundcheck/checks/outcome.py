@@ -1,5 +1,7 @@
 """The result of a case: its verdict, shown at the point where it comes nearest to failing."""
 
+import numpy as np
+
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.checks.case import Case
 from boundcheck.checks.coverage.exploration import Exploration
@@ -63,7 +65,8 @@ def place_of(case: Case) -> Place:
     if isinstance(v0, Vector):
         place["v0"] = v0.tolist()
     if case.claim.parameters:
-        place["parameters"] = {name: float(value) for name, value in point.scope.parameters.items()}
+        values = point.scope.parameters.items()
+        place["parameters"] = {name: float(np.nan_to_num(float(value))) for name, value in values}
     return place
 
 

@@ -1,7 +1,7 @@
 """Values in the range of a free parameter: a first grid, and the value between two others."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from decimal import Context
 from fractions import Fraction
 from itertools import pairwise, product
@@ -12,6 +12,7 @@ Choice = Mapping[str, Enclosure]  # a value for each free parameter, or a range 
 
 _DECADE = 10
 _MOST_DIGITS = 14
+_TINY = 1e-300
 
 
 def key_of(choice: Choice) -> tuple[tuple[float, float], ...]:
@@ -21,11 +22,12 @@ def key_of(choice: Choice) -> tuple[tuple[float, float], ...]:
 def spread(low: Enclosure, high: Enclosure, shares: Iterable[str], decades: int = 0) -> list[Enclosure]:
     """These shares of the range in order, and up to so many values on a log scale if it spans decades."""
     values = [low + (high - low) * Fraction(share) for share in shares]
-    ends = sorted(abs(float(end)) for end in (low, high))
-    if decades and (low.low > 0 or high.high < 0) and 3 * _DECADE * ends[0] < ends[1] < math.inf:
-        ratio, sign = ends[1] / ends[0], 1 if low.low > 0 else -1
-        count = min(decades, math.floor(2 * math.log10(ratio)))
-        values += [Enclosure.of(_rounded(sign * ends[0] * ratio ** (j / (count + 1)), 2)) for j in range(1, count + 1)]
+    if decades and (low.low > 0 or high.high < 0):
+        sign = 1 if low.low > 0 else -1
+        least, most = sorted(math.log10(min(max(abs(float(end)), _TINY), 1 / _TINY)) for end in (low, high))
+        count = min(decades, math.floor(2 * (most - least))) if most - least > 1.5 else 0
+        exponents = (least + (most - least) * j / (count + 1) for j in range(1, count + 1))
+        values += [Enclosure.of(_rounded(sign * 10**exponent, 2)) for exponent in exponents]
     return sorted({value.floats: value for value in values}.values(), key=float)
 
 
@@ -44,14 +46,14 @@ def between(low: Enclosure, high: Enclosure) -> Enclosure | None:
         return None if (mirrored := between(-high, -low)) is None else -mirrored
     if a == 0:
         return Enclosure.of(_rounded(b / _DECADE, 1)) if b > 1e-30 else None
-    least, most = (a * (b / a) ** share if b > _DECADE * a else a + (b - a) * share for share in (1 / 3, 2 / 3))
+    least, most = (a ** (1 - share) * b**share if b > _DECADE * a else a + (b - a) * share for share in (1 / 3, 2 / 3))
     shortest = (_rounded(least / 2 + most / 2, digits) for digits in range(1, _MOST_DIGITS))
     return next((Enclosure.of(value) for value in shortest if a < value < b and least <= value <= most), None)
 
 
-def centre(box: Choice) -> Choice:
-    """A range that is too narrow to part stands for itself."""
-    return {name: between(*ends(values)) or values for name, values in box.items()}
+def centre(box: Choice, names: Collection[str]) -> Choice:
+    """A rational within each of these ranges. The other parameters keep their values."""
+    return {**box, **{name: between(*ends(box[name])) or ends(box[name])[0] for name in names}}
 
 
 def ends(values: Enclosure) -> tuple[Enclosure, Enclosure]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal, TypedDict
 
 from boundcheck.arithmetic.enclosure import Enclosure
@@ -79,7 +79,7 @@ class Coverage:
 
     Attributes:
         last_step: the claim was shown up to this k only.
-        step_count: it was shown at only so many of the steps up to `last_step`.
+        step_count: it was shown at only so many of the steps up to `last_step`; 0 if they were not counted.
         parameters: for each free parameter whose range was not shown as a whole, at how many values it was.
         starts: it was shown from only so many starts of the second chain.
     """
@@ -96,11 +96,12 @@ class Coverage:
     @staticmethod
     def of_all(parts: Sequence[Coverage]) -> Coverage:
         """What is shown for each of several problems."""
-        step_count = min(filter(None, (each.step_count for each in parts)), default=None)
-        if step_count is None:
-            last_step = min(filter(None, (each.last_step for each in parts)), default=None)
-        else:
-            last_step = max(each.last_step or 0 for each in parts if each.step_count)
+        last_step = min(filter(None, (each.last_step for each in parts)), default=None)
+        # Of a grid that goes on beyond that step, it is not known how many steps lie before it.
+        counts = (
+            each.step_count if each.last_step == last_step else 0 for each in parts if each.step_count is not None
+        )
+        step_count = min(counts, default=None)
         parameters = dict[str, int]()
         for each in parts:
             parameters |= {name: min(count, parameters.get(name, count)) for name, count in each.parameters.items()}
@@ -110,7 +111,7 @@ class Coverage:
     def __str__(self) -> str:
         parts = [f"{count} values of {name}" if count > 1 else f"one {name}" for name, count in self.parameters.items()]
         if self.last_step is not None:
-            some = "" if self.step_count is None else f"{self.step_count} values of "
+            some = "" if self.step_count is None else f"{self.step_count or 'some'} values of "
             is_round = self.last_step >= 10**7 and int(float(f"{self.last_step:.1e}")) == self.last_step
             parts.insert(0, f"{some}k ≤ {self.last_step:{'.2g' if is_round else 'd'}}")
         if self.starts is not None:
@@ -194,6 +195,15 @@ class Result(Reasoned, Displayed):
 
 def severity(result: Result) -> tuple[int, float]:
     return SEVERITY.index(result.verdict), result.ratio or 0
+
+
+def worst_of(results: Sequence[Result]) -> Result:
+    """One result for several parts of a claim. What it says beside its verdict is true of them all."""
+    worst = max(results, key=severity)
+    alike = [each for each in results if each.verdict == worst.verdict]
+    coverage = worst.coverage and Coverage.of_all([each.coverage for each in alike if each.coverage])
+    vacuous, tied = all(each.vacuous for each in alike), all(each.tied for each in alike)
+    return replace(worst, coverage=coverage, vacuous=vacuous, tied=tied)
 
 
 class Results(list[Result], Displayed):

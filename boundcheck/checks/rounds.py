@@ -31,7 +31,7 @@ def settle(checks: list[Check], method: Method, risk: float) -> None:
             glances |= check.explore(method, is_last=stage == STAGES)
         if method == "exact" or stage == STAGES:
             return
-        if not _sample_further(cases(), glances, (1 - FIRST_SHARE) * risk / STAGES):
+        if not _sample_further(cases(), glances, stage + 1, (1 - FIRST_SHARE) * risk / STAGES):
             return
 
 
@@ -45,13 +45,17 @@ def _sample_first_points(cases: list[Case], method: Method, risk: float) -> None
     _run_rounds(list(sampled), wanted)
 
 
-def _sample_further(cases: list[Case], glances: Glances, risk: float) -> bool:
+def _sample_further(cases: list[Case], glances: Glances, stage: int, risk: float) -> bool:
     """Whether any chain was run. A term that joins now sees only fresh chains, so its limits are valid as they are."""
     shares = {q: share for point, share in glances.items() for q in point.quantities if not (q.is_sharp or q.chains)}
     needed = dict.fromkeys([*shares, *(quantity for case in cases for quantity in case.unsolved)])
     joining = [quantity for quantity in needed if quantity.experiment is None]
     for quantity in joining:
         quantity.enlist(risk / len(joining))
+    for experiment in _by_experiment(
+        [*shares, *(q for case in cases for point in case.all_points for q in point.quantities)]
+    ):
+        experiment.enter_stage(stage)
     by_experiment = _by_experiment(shares)
     sharing = Counter(experiment.cache for experiment in by_experiment)
     for experiment, quantities in by_experiment.items():

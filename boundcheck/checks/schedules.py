@@ -47,7 +47,7 @@ class OwnSchedule:
             schedule.floats(np.arange(1, min(each.steps, _CHECKED) + 1))
         except BoundcheckError as error:
             raise Unknown(str(error)) from None
-        if _ends(each) != _ends(slow):
+        if region_ends(each) != region_ends(slow):
             raise Unknown("its steps are too long to stay in the region on which its constants are taken")
         return each
 
@@ -61,5 +61,5 @@ def scheduled(claim: Claim, problem: Problem, given: Mapping[str, Enclosure] | N
     return [schedule.problem(choice) for choice in choices]
 
 
-def _ends(problem: Problem) -> list[tuple[float, float]] | None:
+def region_ends(problem: Problem) -> list[tuple[float, float]] | None:
     return None if problem.box is None else [low.hull(high).floats for low, high in problem.box]

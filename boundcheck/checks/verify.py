@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from boundcheck.checks.case import Case
 from boundcheck.checks.check import Check, checks_of
 from boundcheck.checks.options import METHODS, Method
-from boundcheck.checks.result import Hypothesis, Result, Results, severity
+from boundcheck.checks.result import Hypothesis, Result, Results, worst_of
 from boundcheck.checks.rounds import settle
 from boundcheck.claims.catalogue import catalogue
 from boundcheck.claims.claim import Claim
@@ -83,7 +83,7 @@ def verify(
         executor=executor,
         progress=progress,
     )
-    return max(results, key=severity)
+    return worst_of(results)
 
 
 def verify_all(

@@ -10,6 +10,7 @@ from known import CENTERS, EXAMPLES, HESSIANS, double_well, noncommuting, two_cu
 
 import boundcheck as bc
 from boundcheck.arithmetic.envelope import StepRange
+from boundcheck.checks.result import Coverage
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.scope import Scope
@@ -74,8 +75,9 @@ def test_a_failure_at_any_late_step_is_found(bound):
 
 
 @pytest.mark.parametrize("bound", ["1e15/k", "1000/log(k + 1)"])
-def test_a_bound_whose_limit_is_too_low_does_not_hold_however_late_it_fails(bound):
-    result = bc.verify(bc.Claim(f"{SQUARE} <= {bound}"), plane())
+@pytest.mark.parametrize("problem", [plane(), two_curvatures()], ids=["plane", "line"])
+def test_a_bound_whose_limit_is_too_low_does_not_hold_however_late_it_fails(bound, problem):
+    result = bc.verify(bc.Claim(f"{SQUARE} <= {bound}"), problem)
     assert result.verdict == "not-refuted" and "heading to cross" in result.notes[-1] and result.coverage is None
 
 
@@ -299,7 +301,62 @@ def test_a_hypothesis_on_the_distance_is_not_taken_at_one_distance_only():
     assert bc.verify(either, plane()).verdict == "violated"
 
 
+def quartic():
+    return bc.Symbolic(["x"], ["x^4/4 + x^2/2 - x/10", "x^4/4 + x^2/2 + x/10"], eta="1/100", w0=0.5, steps=3)
+
+
+def test_a_far_start_does_not_leave_the_ranges_or_the_schedule_on_other_constants():
+    ranged = bc.Claim("t*L*norm(w0 - v0) <= 1.01*norm(w0 - v0)", parameters={"t": [0, "1/L"]})
+    scheduled = bc.Claim("E(norm(w - v)) >= 0.89^k*norm(w0 - v0)", schedule="1/(10*max(alpha_i))")
+    assert [bc.verify(claim, quartic()).verdict for claim in (ranged, scheduled)] == ["holds", "holds"]
+
+
+def test_no_start_is_tried_where_the_losses_have_no_value():
+    problem = bc.Symbolic(["x"], ["x - log(x)", "x - 2*log(x)"], eta="1/20", w0=1, steps=3)
+    assert bc.verify(bc.Claim("P(dot(v, w0) > 0) >= 0.9"), problem, method="exact").verdict == "holds"
+
+
+@pytest.mark.parametrize("schedule", [None, "t/10"])
+def test_no_value_is_taken_from_beyond_an_end_that_is_known_only_roughly(schedule):
+    problem = bc.Quadratic([1, 5] * 20, [0, 0, 1, 1] * 10, eta=0.1, batch=2, steps=1)
+    end = bc.calc(bc.Claim("0 <= delta_star"), problem)
+    claim = bc.Claim("t <= 0.3", parameters={"t": ["1/100", "delta_star"]}, schedule=schedule)
+    assert end.low < 0.2254 < 0.3 < end.high  # it is 0.2254, by listing the 780 batches
+    assert bc.verify(claim, problem).verdict == "not-refuted"
+
+
+@pytest.mark.parametrize("ends", [["1e-300", "1e90"], ["exp(-1000)", 1], [1, "exp(1000)"]])
+def test_ranges_that_span_all_the_floats(ends):
+    result = bc.verify(bc.Claim("sigma <= 1 + t + 1/t", parameters={"t": ends}), two_curvatures())
+    assert result.verdict == "holds" and json.dumps(result.as_dict(), allow_nan=False)
+
+
+def test_hypotheses_may_miss_the_first_grid_in_two_ways_at_once():
+    claim = bc.Claim(f"{SQUARE} <= 0.01", assume=["k > 1000", "0.3 < t < 0.31"], parameters={"t": [0, 1]})
+    assert bc.verify(claim, two_curvatures()).verdict == "violated"
+
+
+def test_each_stage_draws_afresh():
+    from boundcheck.estimators.sampling import experiment_for
+
+    experiment, seeds = experiment_for(ProblemCache(plane()), Instant(5)), set()
+    for stage in range(6):
+        experiment.enter_stage(stage)
+        seeds.add(experiment.seed)
+    assert len(seeds) == 6
+
+
 # What is said
+
+
+def test_one_result_for_several_sets_has_the_least_of_their_ranges():
+    bound = "where(dot(w_star, w_star) > 1, 1.0001*R, R*where(k == 777777, 0, 5))"
+    claim = bc.Claim(f"E(norm(w - w_star)) <= {bound}", each="absorbing-set")
+    problem = bc.Symbolic(["x"], [f"x^4/4 - x^2/2 + x/10 {sign} x/20" for sign in "+-"], eta="1/10")
+    parts = bc.verify_all([claim], problem, budget=0.05)
+    assert [part.coverage.is_complete for part in parts] == [True, False]
+    assert bc.verify(claim, problem, budget=0.05).coverage == parts[1].coverage
+    assert str(Coverage.of_all([Coverage(100), Coverage(5000, 12)])) == "some values of k ≤ 100"
 
 
 def test_a_tie_is_flagged():

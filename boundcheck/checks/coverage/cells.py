@@ -124,7 +124,7 @@ class Cover:
 
     def _parts(self, cell: Cell, is_early: bool) -> list[Cell]:
         """Cut across whatever keeps the cell from being shown. That is seen by making the cell thin in each way."""
-        thin, centre = cell.at(cell.middle), ranges.centre(cell.box)
+        thin, centre = cell.at(cell.middle), self._centre(cell)
         if (cell.middle or 0) > self.case.domain.last_step:
             return self._give_up(cell)
         if not cell.is_one_step and self._excess(thin, as_range=True) is None:
@@ -149,7 +149,7 @@ class Cover:
 
     def _parts_of_one_step(self, cell: Cell, probes: list[Point], halves: list[Cell]) -> list[Cell]:
         if cell.v0 == "anywhere":
-            is_hopeful = self._excess(replace(cell, box=ranges.centre(cell.box))) is None
+            is_hopeful = self._excess(replace(cell, box=self._centre(cell))) is None
             if not (halves and is_hopeful):  # not every start can be shown, so the rest is not worth the work
                 self._work = 0
         else:
@@ -157,6 +157,9 @@ class Cover:
         if halves:
             self.case.require(probes)
         return halves if halves and is_hopeful else self._give_up(cell)
+
+    def _centre(self, cell: Cell) -> ranges.Choice:
+        return ranges.centre(cell.box, self.case.domain.open_ranges)
 
     def _give_up(self, cell: Cell) -> list[Cell]:
         self.unshown.append(cell)

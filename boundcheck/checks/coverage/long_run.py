@@ -22,7 +22,9 @@ class LongRun:
             (v0, choice, list[Point | None]()) for v0, choice in product(case.grid.starts, case.grid.choices)
         ]
         self._varies = bool(case.cache.problem.method.varying)
-        self.solved_until = horizon
+        self.solved_until, self._most = horizon, float(case.domain.last_step)
+        if self._varies:  # then the work grows with k
+            self._most = min(self._most, max(STRIDE * horizon, self._most * case.cache.effort.budget))
 
     def follow(self, is_shown: bool) -> None:
         """By exact methods, until the sides settle. If the claim is shown for all k, only its worst ratio is open."""
@@ -65,7 +67,7 @@ class LongRun:
         return [point for point in points if point and None in point.values and (point.scope.instant.k or 0) <= last]
 
     def _advance(self) -> bool:
-        if self.last * STRIDE > self.case.domain.last_step or self.case.is_violated:
+        if self.last * STRIDE > self._most or self.case.is_violated:
             return False
         self.last *= STRIDE
         return self._look_at(self.last)
@@ -90,7 +92,7 @@ class LongRun:
             is_early = self.last == self.horizon or not all(trend.is_settled for trend in trends)
         if is_early or (crossing := self.crossing()) is None:
             return is_early
-        is_out_of_reach = (crossing.expected or 0) > STRIDE * self.case.domain.last_step
+        is_out_of_reach = (crossing.expected or 0) > STRIDE * self._most
         return not (self._varies and is_out_of_reach and self.last > _WORTH_A_TRY)
 
     def _trends(self) -> Iterator[Trend]:

@@ -51,7 +51,8 @@ class Trend:
         self.noise = sum(_blur(point, on_log_scale) for point in points[1:]) + 1e-12 * max(map(abs, excesses))
 
         early, late = abs(measured[1] - measured[0]), abs(measured[2] - measured[1])
-        self.is_settled = late <= min(early + 1e-9 * abs(measured[2]), _SETTLED * abs(measured[2]))
+        unsure = sum(point.blur(0) for point in points[1:]) + 1e-9 * abs(measured[2])
+        self.is_settled = late <= min(early + unsure, _SETTLED * abs(measured[2]))
         self.is_steady = not on_log_scale or abs(self.rises[1] - self.rises[0]) < 0.2 + 2 * self.noise
         self.seems_to_rise = on_log_scale and self.rises[1] > 0.3
 
@@ -73,7 +74,8 @@ class Trend:
             return None
         scope, tree, k = self.point.scope, self.point.tree, self.k
         unplaced = Crossing(self.k, None) if self.is_closing_in else None
-        if not scope.claim.uses(tree.rhs).isdisjoint(MEASURED):
+        costly = MEASURED | ({"eta_sum", "eta_square_sum"} if scope.cache.problem.method.eta.varies else set())
+        if not scope.claim.uses(tree.rhs).isdisjoint(costly):
             return unplaced
         while (k := k * STRIDE if k < 10**15 else k * k) <= _FARTHEST:
             if case.domain.is_ruled_out(k, k, scope.parameters):

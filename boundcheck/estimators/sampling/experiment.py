@@ -74,13 +74,16 @@ class Experiment(ABC):
     def __init__(self, cache: ProblemCache, share: float = 1.0) -> None:
         self.cache, self.problem, self.stability = cache, cache.problem, cache.stability
         self.budget, self.spent = WORK * cache.effort.budget * share, 0.0
-        self.seed = int(
-            np.random.SeedSequence([cache.effort.seed, crc32(self.name.encode())]).generate_state(1, np.uint64)[0]
-        )
+        self.enter_stage(0)
         self.step_cost = chains.step_cost(self.problem.losses.gradients, self.problem.largest_batch)
         self.members: dict[Observer, tuple[int | None, Sequence[Observable]]] = {}
         self.chains = self.diverged = 0
         self.exhausted = False
+
+    def enter_stage(self, stage: int) -> None:
+        """Each stage has random numbers of its own, since what it looks at was chosen from the earlier ones."""
+        key = [self.cache.effort.seed, crc32(self.name.encode()), *([stage] if stage else [])]
+        self.seed = int(np.random.SeedSequence(key).generate_state(1, np.uint64)[0])
 
     def admit(self, quantity: Observer, k: int | None, observables: Sequence[Observable]) -> None:
         self.members[quantity] = k, observables

@@ -22,10 +22,15 @@ class Transient(Experiment):
     name = "chains from the start"
 
     def __init__(self, cache: ProblemCache, v0: SecondStart) -> None:
-        super().__init__(cache, 1 / len(cache.second_starts) if isinstance(v0, Vector) else 1)
         self.v0 = v0
         self.source = Stationary(cache) if v0 == "stationary" else None
+        super().__init__(cache, 1 / len(cache.second_starts) if isinstance(v0, Vector) else 1)
         self.cut_short = False
+
+    def enter_stage(self, stage: int) -> None:
+        super().enter_stage(stage)
+        if self.source:
+            self.source.enter_stage(stage)
 
     def _schedule(self, wanted: Collection[Observer]) -> tuple[dict[int, list[Observer]], list[Observable], int]:
         """Who looks at which step, as far as the budget reaches; what is averaged on the way, and until when."""
