@@ -1,6 +1,10 @@
 """The types of what a user may pass. `values.py` checks them."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 
+from numpy.typing import ArrayLike
+
 NumberLike = int | float | str | Fraction | Decimal  # a number, or a formula for one such as "1/4"
+Numbers = NumberLike | ArrayLike | Sequence["Numbers"]  # or lists of them, or an array

@@ -15,10 +15,10 @@ from boundcheck.errors import BoundcheckError, Unknown
 from boundcheck.formula.calculus import Bounds, Box
 from boundcheck.problems.design import DataProblem, Design, Rows, rows_of
 from boundcheck.problems.gradients import SoftmaxGradients, scale_of_error
+from boundcheck.problems.inputs import NumberLike
 from boundcheck.problems.losses import Losses, Samples
 from boundcheck.problems.newton import descend
 from boundcheck.problems.problem import RunSettings
-from boundcheck.problems.values import NumberLike
 
 MOST_CLASSES = 1_000
 _CHUNK = 1 << 16  # scores at a time

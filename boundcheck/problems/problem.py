@@ -1,36 +1,31 @@
-"""SGD on a family of losses, and the constants that theorems speak of. Each is computed when first asked for."""
+"""SGD on a family of losses, with its settings and its starts."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from copy import copy
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self, TypedDict
 
 import numpy as np
 
-from boundcheck.algorithms.variants import BUILT_IN, Variant, require
-from boundcheck.arithmetic.arrays import Array, entries, floats, is_exact, pack, scalar
+from boundcheck.algorithms.variants import Variant
+from boundcheck.arithmetic.arrays import floats, pack
 from boundcheck.arithmetic.enclosure import Enclosure
-from boundcheck.arithmetic.listing import Listing
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import BoundcheckError, Unknown, suggestion
-from boundcheck.formula.calculus import Bounds, Box
 from boundcheck.problems import values
+from boundcheck.problems.constants import OF_THE_BATCHES, OF_THE_LOSSES, Constants
+from boundcheck.problems.inputs import NumberLike, Numbers
 from boundcheck.problems.losses import Losses, Region
 from boundcheck.problems.method import KEYS, Method
-from boundcheck.problems.values import NumberLike, Numbers
 
 FILE_KEYS = (*KEYS, "w0", "v0", "steps", "parameters")
 RUN_KEYS = (*FILE_KEYS, "algorithm")  # a `Rule`, which no file can hold
 MOST_STEPS = 10**12
-_LISTING_WORK = 2e7
 _DEFAULT_CHAIN_WORK = 2e6  # nanoseconds for one chain of the default length
-_OF_THE_LOSSES = ("w_star", "F_star", "_squared_noise", "_mean_curvature")
 _DRAWING = frozenset({"batch", "replacement", "probabilities"})
-_OF_THE_BATCHES = ("n_maps", "batches", "p_i", "_curvatures", "alpha_i", "beta_i", "noise_i", "sigma")
 
 
 class RunSettings(TypedDict, total=False):
@@ -49,7 +44,7 @@ class RunSettings(TypedDict, total=False):
     momentum: NumberLike
 
 
-class Problem:
+class Problem(Constants):
     """SGD on the mean F of losses f_1 … f_n: each step subtracts eta times the mean gradient of a random batch.
 
     Build one with `Quadratic`, `Symbolic`, `Ridge`, `Logistic` or `load_problem`. A number may be given as a formula in
@@ -96,12 +91,9 @@ class Problem:
         for key in run:
             if key not in RUN_KEYS:
                 raise BoundcheckError(f"unknown key {key!r}.{suggestion(key, [*family, *FILE_KEYS])}")
-        self.losses, self.settings = losses, {**family, **run}
-        self.n_data, self.d = losses.n_data, losses.d
-        self.method = Method(run, self.n_data)
-        self.variants = self.method.variants
-        self.w0 = self._point(run.get("w0", 0), "w0")
-        self.v0 = None if run.get("v0") is None else self._point(run["v0"], "v0")
+        self.settings = {**family, **run}
+        super().__init__(losses, Method(run, losses.n_data), _point(run.get("w0", 0), "w0", losses.d))
+        self.v0 = None if run.get("v0") is None else _point(run["v0"], "v0", losses.d)
         if not isinstance(chosen := run.get("parameters", {}), Mapping):
             raise BoundcheckError("parameters must be a table with a number for each name")
         self.parameters = {name: values.number(value, f"parameters.{name}") for name, value in chosen.items()}
@@ -138,7 +130,7 @@ class Problem:
         # The losses stay, and so does every constant that the change cannot touch.
         kept: tuple[str, ...] = ()
         if not self.losses.needs_region:
-            kept = _OF_THE_LOSSES + _OF_THE_BATCHES if _DRAWING.isdisjoint(changes) else _OF_THE_LOSSES
+            kept = OF_THE_LOSSES + OF_THE_BATCHES if _DRAWING.isdisjoint(changes) else OF_THE_LOSSES
         changed = copy(self)
         for name in vars(self):
             if isinstance(getattr(type(self), name, None), cached_property) and name not in kept:
@@ -157,14 +149,6 @@ class Problem:
             pairs = zip(self.box, single.region.outer, strict=True)
             single.region = Region(single.region.inner, [(a.minimum(c), b.maximum(d)) for (a, b), (c, d) in pairs])
         return single
-
-    def _point(self, value: Any, key: str) -> Vector:
-        point = values.array(value, key).reshape(-1)
-        if np.ndim(value) == 0:
-            point = point[np.zeros(self.d, dtype=int)]
-        if len(point) != self.d:
-            raise BoundcheckError(f"{key} has {len(point)} coordinates, but w has {self.d}")
-        return Vector(point)
 
     @property
     def start_radius(self) -> Enclosure:
@@ -190,22 +174,8 @@ class Problem:
         return Enclosure(top, top)
 
     @cached_property
-    def _fixed_batch(self) -> int | None:
-        return None if self.method.batch.varies else self.method.batch.fixed.integer
-
-    @property
-    def batch(self) -> int:
-        if self._fixed_batch is None:
-            raise Unknown("batch varies with k, and a constant one is needed")
-        return self._fixed_batch
-
-    @cached_property
     def largest_batch(self) -> int:
         return self._fixed_batch or int(self.method.rounded_batch(self.method.batch.until(self.steps).floats[1]))
-
-    @property
-    def is_full_batch(self) -> bool:
-        return self._fixed_batch == self.n_data and not self.method.draws.replacement
 
     @property
     def is_iterated(self) -> bool:
@@ -229,133 +199,6 @@ class Problem:
             return 100
         return max(100, round(min(10 / rate, affordable))) if rate > 0 else 100
 
-    @cached_property
-    def n_maps(self) -> Enclosure:
-        return self.method.draws.count(self.batch)
-
-    @property
-    def map_count(self) -> Enclosure:
-        """n_maps, which is unknown where the batch size varies."""
-        return self.n_maps if self._fixed_batch else Enclosure.between(1, math.inf)
-
-    @cached_property
-    def batches(self) -> list[tuple[int, ...]] | None:
-        """Every batch, unless there are too many to list."""
-        count = self.map_count.integer or math.inf
-        if count > 1 and (count > self.losses.most_listed or count * self.batch * self.d > _LISTING_WORK):
-            return None
-        return self.method.draws.outcomes(self.batch)
-
-    @cached_property
-    def p_i(self) -> Listing:
-        return self.method.draws.chances(self.batch, self.batches)
-
-    @property
-    def entropy(self) -> Enclosure:
-        if self.method.draws.probabilities is None:
-            return self.n_maps.log()
-        chances = (chance for chance in entries(self.method.draws.probabilities) if chance.high > 0)
-        return -self.batch * reduce(Enclosure.__add__, (p * p.at_least(0).log() for p in chances))
-
-    def expected(self, per_map: Listing) -> Enclosure:
-        """The mean over the maps as they are drawn."""
-        if self.method.draws.probabilities is None:
-            return per_map.mean()
-        return per_map.weighted_mean(self.p_i) if self.batches else per_map.min().hull(per_map.max())
-
-    @cached_property
-    def region(self) -> Region | None:
-        """Where the constants are taken, if not over all of space."""
-        return None
-
-    @property
-    def box(self) -> Box | None:
-        return None if self.region is None else self.region.outer
-
-    def curvatures_on(self, box: Box | None) -> tuple[Listing, Listing]:
-        """Each map's strong convexity and smoothness, infinite where there is none."""
-        if self.batches is None:
-            distinct = 1 if self.method.draws.replacement else self._fixed_batch or 1
-            pairs, count = [self.losses.curvature_of_any(distinct, box)], self.map_count
-        else:
-            pairs, count = [self.losses.curvature(batch, box) for batch in self.batches], None
-        return Listing([pair[0] for pair in pairs], count), Listing([pair[1] for pair in pairs], count)
-
-    @cached_property
-    def _curvatures(self) -> tuple[Listing, Listing]:
-        return self.curvatures_on(self.box)
-
-    @cached_property
-    def beta_i(self) -> Listing:
-        return Listing.map(_finite, self._curvatures[0])
-
-    @cached_property
-    def alpha_i(self) -> Listing:
-        return Listing.map(_smoothness, *self._curvatures)
-
-    @cached_property
-    def _mean_curvature(self) -> Bounds:
-        return self.losses.curvature(None, self.box)
-
-    @property
-    def mu(self) -> Enclosure:
-        return _finite(self._mean_curvature[0])
-
-    @property
-    def L(self) -> Enclosure:
-        return _smoothness(*self._mean_curvature)
-
-    @cached_property
-    def w_star(self) -> Vector:
-        return Vector(self.losses.minimiser(self.w0.array))
-
-    @cached_property
-    def F_star(self) -> Enclosure:
-        return scalar(self.losses.loss(self.w_star.array[None]))
-
-    @property
-    def variance_factor(self) -> Enclosure:
-        """The variance of a batch's mean, as a share of one sample's."""
-        require(self.variants, BUILT_IN, "the variance of a batch")
-        if self.method.draws.probabilities is not None:
-            raise Unknown("the samples are not equally likely")
-        return self.method.draws.variance_factor(Enclosure.of(self.batch))
-
-    @cached_property
-    def _squared_noise(self) -> Array:
-        return self.losses.squared_gradients(self.w_star.array)
-
-    @cached_property
-    def sigma(self) -> Enclosure:
-        if self.method.draws.probabilities is not None:
-            return self.expected(Listing.map(lambda noise: noise**2, self.noise_i)).sqrt()
-        return (self.variance_factor * self.sigma_sample**2).sqrt()
-
-    @property
-    def sigma_sample(self) -> Enclosure:
-        return (scalar(self._squared_noise.sum()).at_least(0) / self.n_data).sqrt()
-
-    @cached_property
-    def noise_i(self) -> Listing:
-        if self.is_full_batch:
-            return Listing([Enclosure.of(0)])
-        squares = self._squared_noise
-        if self.batches is None:
-            largest = Enclosure.of(squares.max() if is_exact(squares) else float(squares.high.max())).sqrt()
-            if self.variants & {Variant.PROBABILITIES, Variant.VARYING_BATCH}:
-                return Listing([Enclosure.between(0, largest)], self.map_count)
-            mean = Enclosure.between(self.sigma**2 / largest if largest.low > 0 else 0, self.sigma)
-            return Listing([Enclosure.between(0, largest)], self.n_maps, mean)
-        if self.batch == 1:
-            return Listing([square.at_least(0).sqrt() for square in entries(squares)])
-        point = self.w_star.array[None]
-        return Listing([Vector(self.losses.gradient(point, batch)[0]).norm() for batch in self.batches])
-
-    @property
-    def data_constants(self) -> Mapping[str, Enclosure]:
-        """The constants that only a problem made from data has."""
-        return {}
-
     def second_starts(self, seed: int) -> list[Vector]:
         """`v0`, or else points round `w0` in extremal and in seeded directions, all within the region."""
         if self.v0 is not None:
@@ -370,11 +213,10 @@ class Problem:
         return [self.w0 + Vector(values.array(np.array(x), "v0")) for x in sorted(distinct, reverse=True)]
 
 
-def _finite(curvature: Enclosure) -> Enclosure:
-    if not curvature.is_bounded:
-        raise Unknown("no bound on the curvature was found, on all of space or on a region that the maps keep")
-    return curvature
-
-
-def _smoothness(least: Enclosure, greatest: Enclosure) -> Enclosure:
-    return _finite(greatest).maximum(-_finite(least))
+def _point(value: Any, key: str, d: int) -> Vector:
+    point = values.array(value, key).reshape(-1)
+    if np.ndim(value) == 0:
+        point = point[np.zeros(d, dtype=int)]
+    if len(point) != d:
+        raise BoundcheckError(f"{key} has {len(point)} coordinates, but w has {d}")
+    return Vector(point)

@@ -13,9 +13,9 @@ from boundcheck.errors import BoundcheckError
 from boundcheck.problems import values
 from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.gradients import AffineGradients, scale_of_error
+from boundcheck.problems.inputs import NumberLike, Numbers
 from boundcheck.problems.losses import Samples
 from boundcheck.problems.problem import Problem, RunSettings
-from boundcheck.problems.values import NumberLike, Numbers
 
 
 class Quadratic(Problem):

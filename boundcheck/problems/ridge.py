@@ -17,9 +17,9 @@ from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.data import as_typed, finite_array
 from boundcheck.problems.design import LARGEST_GRAM, DataProblem, Design, rows_of
 from boundcheck.problems.gradients import RidgeGradients, scale_of_error
+from boundcheck.problems.inputs import NumberLike
 from boundcheck.problems.losses import Samples
 from boundcheck.problems.problem import RunSettings
-from boundcheck.problems.values import NumberLike
 
 _LARGEST_WIDE_HESSIAN = 1_000  # of data with more columns than rows
 

@@ -37,12 +37,12 @@ from boundcheck.formula.sorts import NUMBER, Vocabulary
 from boundcheck.formula.tails import far_sign
 from boundcheck.problems.coordinate import is_flat
 from boundcheck.problems.gradients import FormulaGradients, Gradients, PolynomialGradients
+from boundcheck.problems.inputs import NumberLike
 from boundcheck.problems.losses import Losses, Region, Samples
 from boundcheck.problems.newton import descend
 from boundcheck.problems.problem import Problem, RunSettings
 from boundcheck.problems.quadratic import QuadraticLosses
 from boundcheck.problems.regions import find_region
-from boundcheck.problems.values import NumberLike
 
 _LARGEST_EXPONENT = 1_000
 _LONGEST_CHAIN = 40

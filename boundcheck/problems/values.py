@@ -1,12 +1,10 @@
 """A problem's settings, as typed in a file or passed from Python, turned into checked numbers."""
 
-from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from boundcheck.arithmetic.arrays import Array, pack
 from boundcheck.arithmetic.enclosure import Enclosure
@@ -15,9 +13,6 @@ from boundcheck.errors import BoundcheckError, Unknown
 from boundcheck.formula.evaluator import evaluate
 from boundcheck.formula.parser import parse
 from boundcheck.formula.sorts import NUMBER, Vocabulary
-
-NumberLike = int | float | str | Fraction | Decimal  # a number, or a formula for one
-Numbers = NumberLike | ArrayLike | Sequence["Numbers"]  # or lists of them, or an array
 
 LARGEST = 1e100  # so that products of three stay within floating point
 MOST_EXACT_ENTRIES = 20_000

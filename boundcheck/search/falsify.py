@@ -15,7 +15,7 @@ from boundcheck.claims.constancy import check_constancy
 from boundcheck.claims.files import load_claim
 from boundcheck.claims.scaling import scaling_faults
 from boundcheck.claims.verdicts import Verdict
-from boundcheck.cluster import Workers, mapped
+from boundcheck.cluster import ExecutorLike, Workers, mapped
 from boundcheck.display import Displayed
 from boundcheck.errors import BoundcheckError, Interrupted, Unknown, suggestion
 from boundcheck.estimators.cache import Progress
@@ -90,7 +90,7 @@ def falsify(
     without: Sequence[str] = (),
     rounds: int | None = None,
     diagnose: bool = True,
-    executor: Any = None,
+    executor: ExecutorLike | None = None,
     progress: Progress = lambda what, share: None,
 ) -> Search:
     """Search the problems that meet the hypotheses for one that breaks the claim.
