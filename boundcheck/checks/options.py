@@ -1,12 +1,11 @@
 """The options of a check."""
 
-from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Literal, TypedDict, get_args
 
 from boundcheck.estimators.cache import Progress
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from boundcheck.cluster import ExecutorLike
 
 Method = Literal["auto", "exact", "monte-carlo"]
 METHODS: tuple[Method, ...] = get_args(Method)
@@ -20,5 +19,5 @@ class Options(TypedDict, total=False):
     risk: float
     budget: float
     workers: int | None
-    executor: "Executor | Client | None"
+    executor: "ExecutorLike | None"
     progress: Progress

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable
-from concurrent.futures import Executor
 from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING
@@ -24,7 +23,7 @@ from boundcheck.problems.files import as_problem
 from boundcheck.problems.problem import Problem
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from boundcheck.cluster import ExecutorLike
 
 ClaimLike = Claim | str | PathLike[str]
 ProblemLike = Problem | str | PathLike[str]
@@ -39,7 +38,7 @@ def verify(
     risk: float = 1e-6,
     budget: float = 1.0,
     workers: int | None = None,
-    executor: "Executor | Client | None" = None,
+    executor: "ExecutorLike | None" = None,
     progress: Progress = lambda what, share: None,
 ) -> Result:
     """Check whether a claim is true on one problem, and how tight it is.
@@ -95,7 +94,7 @@ def verify_all(
     risk: float = 1e-6,
     budget: float = 1.0,
     workers: int | None = None,
-    executor: "Executor | Client | None" = None,
+    executor: "ExecutorLike | None" = None,
     progress: Progress = lambda what, share: None,
     inspect: Callable[[Result, list[Case]], None] = lambda result, cases: None,
 ) -> list[Result]:

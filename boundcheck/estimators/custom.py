@@ -28,7 +28,7 @@ class Custom(SampledMean):
         self.experiment.admit(self, self.k, [])
 
     def observe(self, snapshot: Snapshot) -> None:
-        samples = snapshot.certified["samples"]
+        samples = snapshot.samples
         if not (inside := (self.estimator.low <= samples) & (samples <= self.estimator.high)).all():
             raise BoundcheckError(
                 f"the estimator {self.name} drew {samples[~inside][0]}, outside its range {self.support}"

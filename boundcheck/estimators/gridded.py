@@ -12,7 +12,7 @@ from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.instant import Instant
-from boundcheck.estimators.observable import GAP, OFFSET, SECOND, V_MINUS_W, W_INF, Observable
+from boundcheck.estimators.observable import GAP, OFFSET, SECOND, V_MINUS_W, W_INF, Observable, numbers
 from boundcheck.landscapes.absorbing import AbsorbingSet
 from boundcheck.landscapes.cells import Grid
 from boundcheck.landscapes.transfer import Transfer, joint_grid, operators, stationary_gap, transfer, whole_operators
@@ -61,7 +61,7 @@ def straddle(cache: ProblemCache, k: int) -> list[Enclosure]:
 
 def _on_cells(cache: ProblemCache, observable: Observable, grid: Grid) -> Intervals:
     state = dict.fromkeys(observable.needs, cache.offsets(grid.cells))
-    return observable.on_chains(state, cache.operations)  # type: ignore[no-any-return]
+    return numbers(observable.on_chains(state, cache.operations))
 
 
 def _on_set(cache: ProblemCache, observable: Observable) -> Enclosure:

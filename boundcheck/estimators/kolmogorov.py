@@ -15,7 +15,7 @@ from boundcheck.errors import Unknown
 from boundcheck.estimators import gridded
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.instant import Instant
-from boundcheck.estimators.observable import W_INF, Observable, chain_of
+from boundcheck.estimators.observable import W_INF, Observable, chain_of, vectors
 from boundcheck.estimators.quantity import Quantity
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class Kolmogorov(Quantity):
 
     def observe(self, snapshot: Snapshot) -> None:
         """Of several looks at one block, only the last counts: the samples must be independent."""
-        self._latest = [[side.array for side in snapshot.values(each)] for each in self.pair]
+        self._latest = [[vectors(side).array for side in snapshot.values(each)] for each in self.pair]
         if snapshot.floor_only:
             self._latest = [
                 [rounding_only + Intervals(-np.inf, np.inf), rounding_only] for _, rounding_only in self._latest

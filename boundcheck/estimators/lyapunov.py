@@ -41,7 +41,7 @@ class Lyapunov(Quantity):
         self.experiment.admit(self, None, [])
 
     def observe(self, snapshot: Snapshot) -> None:
-        self._exponents.add(snapshot.rounding_only["exponent"])
+        self._exponents.add(snapshot.samples)
 
     @property
     def sampled(self) -> tuple[float, float] | None:

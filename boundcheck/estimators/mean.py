@@ -16,7 +16,7 @@ from boundcheck.errors import Unknown
 from boundcheck.estimators import gridded, solved
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.instant import Instant
-from boundcheck.estimators.observable import V_MINUS_W, W_INF, Observable
+from boundcheck.estimators.observable import V_MINUS_W, W_INF, Observable, numbers
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.landscapes.absorbing import AbsorbingSet
 from boundcheck.stats.mean import MeanEstimator
@@ -77,7 +77,9 @@ class Mean(SampledMean):
         cache, observable, instant = self.cache, self.observable, self.instant
         methods: dict[str, Callable[[], Enclosure]] = {
             "moment equations": lambda: solved.mean_by_moments(cache, observable, instant),
-            "enumeration": lambda: solved.by_enumeration(cache, observable, instant, entries).mean().enclosure(),
+            "enumeration": lambda: (
+                numbers(solved.by_enumeration(cache, observable, instant, entries)).mean().enclosure()
+            ),
             "the transfer operator": lambda: self._on_grid,
             "moment equations from w_star": lambda: solved.stationary_floor_by_moments(cache, observable),
             "enumeration from w_star": lambda: solved.stationary_floor(cache, observable, entries),
@@ -98,7 +100,7 @@ class Mean(SampledMean):
         self.experiment.admit(self, self.instant.k, [self.observable])
 
     def observe(self, snapshot: Snapshot) -> None:
-        certified, rounding_only = snapshot.values(self.observable)
+        certified, rounding_only = map(numbers, snapshot.values(self.observable))
         if snapshot.floor_only:
             valid = solved.grows_to_stationary(self.cache, self.observable)
             certified = Intervals(

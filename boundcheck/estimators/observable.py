@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 import sympy
@@ -16,13 +15,15 @@ from boundcheck.arithmetic.vector import Vector
 from boundcheck.claims.vocabulary import OF_A_POINT
 from boundcheck.errors import Unknown
 from boundcheck.formula.algebra import mentions, rebuilt
-from boundcheck.formula.evaluator import Operation, evaluate, head
+from boundcheck.formula.evaluator import Leaves, Operand, Operation, evaluate, head
 from boundcheck.formula.parser import negated, opaque
 
 # No formula can spell these names. The first five are the state of a chain.
 OFFSET, SECOND, V_MINUS_W, MEAN, W_INF = "@w", "@v", "@v-w", "@avg", "@w_inf"
 W_STAR, F_STAR, GAP, GRADIENT = "@w_star", "@F_star", "@gap", "@grad"
 STATE = frozenset({OFFSET, SECOND, V_MINUS_W, MEAN, W_INF})
+
+OnChains = Vector | Intervals  # a vector or a number for each chain
 
 _anchor, _floor = sympy.Symbol(W_STAR), sympy.Symbol(F_STAR)
 _offset, _second, _spread = sympy.Symbol(OFFSET), sympy.Symbol(SECOND), sympy.Symbol(V_MINUS_W)
@@ -31,7 +32,7 @@ _offset, _second, _spread = sympy.Symbol(OFFSET), sympy.Symbol(SECOND), sympy.Sy
 @dataclass(frozen=True)
 class Observable:
     tree: sympy.Basic
-    constant: Callable[[sympy.Basic], Any]  # the value of a part that is not random
+    constant: Leaves  # the value of a part that is not random
 
     @cached_property
     def needs(self) -> frozenset[str]:
@@ -55,10 +56,10 @@ class Observable:
         return outside(self.tree)
 
     @cached_property
-    def key(self) -> tuple[Any, ...]:
+    def key(self) -> tuple[Hashable, ...]:
         """Equal for two observables that are the same function. A scope gives one constant as one object."""
 
-        def constants(part: sympy.Basic) -> list[Any]:
+        def constants(part: sympy.Basic) -> list[int]:
             if STATE.isdisjoint(mentions(part)):
                 return [id(self.constant(part))]
             return [each for inner in part.args for each in constants(inner)]
@@ -79,11 +80,13 @@ class Observable:
 
     def on(
         self,
-        state: Mapping[str, Any],
+        state: Mapping[str, Operand],
         operations: Mapping[str, Operation],
-        average: Callable[[Observable], Any] | None = None,
-    ) -> Any:
-        def leaves(part: sympy.Basic) -> Any:
+        average: Callable[[Observable], Operand] | None = None,
+    ) -> Operand:
+        """Its value, of whatever kind the state's values are. `average` gives that of each avg(…)."""
+
+        def leaves(part: sympy.Basic) -> Operand:
             if STATE.isdisjoint(mentions(part)):
                 return self.constant(part)
             if head(part) == "avg":
@@ -94,7 +97,12 @@ class Observable:
 
         return evaluate(self.tree, leaves, operations)
 
-    def on_chains(self, state: Mapping[str, Vector], operations: Mapping[str, Operation], average: Any = None) -> Any:
+    def on_chains(
+        self,
+        state: Mapping[str, Vector],
+        operations: Mapping[str, Operation],
+        average: Callable[[Observable], OnChains] | None = None,
+    ) -> OnChains:
         """One value for each chain, even where a `where` has picked a branch that is not random."""
         value, count = self.on(state, operations, average), len(next(iter(state.values())).array)
         array = Intervals.of(value.array if isinstance(value, Vector) else value)
@@ -183,3 +191,15 @@ def _sum(*parts: sympy.Basic) -> sympy.Basic:
     constants, random = _split(terms)
     # The constants are added up first: a range loses nothing that way.
     return sympy.Add(*([sympy.Add(*constants, evaluate=False)] if constants else []), *random, evaluate=False)
+
+
+def numbers(values: OnChains) -> Intervals:
+    """The values of an observable that the parser has found to be a number."""
+    assert isinstance(values, Intervals)
+    return values
+
+
+def vectors(values: OnChains) -> Vector:
+    """Likewise for a vector."""
+    assert isinstance(values, Vector)
+    return values

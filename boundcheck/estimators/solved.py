@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Callable, Mapping
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import sympy
@@ -15,12 +14,23 @@ from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.instant import Instant, SecondStart
-from boundcheck.estimators.observable import GAP, GRADIENT, MEAN, OFFSET, SECOND, STATE, V_MINUS_W, W_INF, Observable
+from boundcheck.estimators.observable import (
+    GAP,
+    GRADIENT,
+    MEAN,
+    OFFSET,
+    SECOND,
+    STATE,
+    V_MINUS_W,
+    W_INF,
+    Observable,
+    OnChains,
+)
 from boundcheck.exact.forms import Form, Length, Quadric
 from boundcheck.exact.moments import second_moments
 from boundcheck.exact.recursion import Recursion
 from boundcheck.formula.algebra import mentions
-from boundcheck.formula.evaluator import OPERATIONS, Operation, head
+from boundcheck.formula.evaluator import OPERATIONS, Operand, Operation, head
 from boundcheck.problems.affine import AffineLosses
 
 _ARITHMETIC = ("Add", "Mul", "Pow", "norm", "dot", "avg", "where", GAP, GRADIENT)
@@ -190,7 +200,7 @@ def _forms_by_drift(cache: ProblemCache, needs: frozenset[str], instant: Instant
     return {name: form(name) for name in needs}
 
 
-def by_enumeration(cache: ProblemCache, observable: Observable, instant: Instant, entries: int) -> Any:
+def by_enumeration(cache: ProblemCache, observable: Observable, instant: Instant, entries: int) -> OnChains:
     """The observable's value on each path, if arrays of this many entries hold them all."""
     k, v0 = instant
     paths = cache.paths(cache.problem.w0)
@@ -206,7 +216,7 @@ def by_enumeration(cache: ProblemCache, observable: Observable, instant: Instant
             found[MEAN] = cache.offsets(sum(paths.earlier(j, k) for j in range(step)) / step)
         return found
 
-    def average(inner: Observable) -> Any:
+    def average(inner: Observable) -> Operand:
         values = (inner.on(state(step, inner.needs), cache.operations) for step in range(k))
         return OPERATIONS["Add"](*values) * (Enclosure.of(1) / k)
 

@@ -21,7 +21,7 @@ from boundcheck.estimators import solved
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.mean import Mean
-from boundcheck.estimators.observable import Observable, difference, length
+from boundcheck.estimators.observable import Observable, difference, length, vectors
 from boundcheck.estimators.quantity import Quantity
 from boundcheck.stats.mean import MeanEstimator
 
@@ -78,7 +78,7 @@ class Wasserstein(Quantity):
         with suppress(Unknown):
             self.narrow(Enclosure.between(self._floor_by_moments(), np.inf), "moment equations")
         with suppress(Unknown):
-            x, y = (solved.by_enumeration(self.cache, each, self.instant, entries) for each in self.pair)
+            x, y = (vectors(solved.by_enumeration(self.cache, each, self.instant, entries)) for each in self.pair)
             self.narrow(_between_atoms(x, y, self.order), "enumeration")
 
     def _floor_by_moments(self) -> Enclosure:
@@ -108,7 +108,7 @@ class Wasserstein(Quantity):
         self.coupling.observe(snapshot)
         if self._one_coupling:
             return
-        (x, plain_x), (y, plain_y) = map(snapshot.values, self.pair)
+        (x, plain_x), (y, plain_y) = (map(vectors, snapshot.values(each)) for each in self.pair)
         if self._test is None:
             self._pilot = plain_x, plain_y
         elif not snapshot.floor_only:

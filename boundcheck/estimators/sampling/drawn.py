@@ -32,8 +32,7 @@ class Drawn(Experiment):
                 raise BoundcheckError(
                     f"an estimator must return one number for each of {count} chains, not {samples.shape}"
                 )
-            state = {"samples": samples}
-            quantity.observe(Snapshot(self.cache, state, state))
+            quantity.observe(Snapshot(self.cache, {}, {}, samples=samples))
         self.spent += count * self.chain_cost(wanted)
         self.cache.effort.progress(self.name, self.spent / self.budget)
         return wanted

@@ -1,9 +1,9 @@
 """Independent chains, run in rounds that double their number. Sampling stops only between rounds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 from zlib import crc32
 
 import numpy as np
@@ -14,7 +14,7 @@ from boundcheck.engine import chains
 from boundcheck.engine.interrupts import uninterrupted
 from boundcheck.engine.simulate import begin, carry_on
 from boundcheck.estimators.cache import ProblemCache
-from boundcheck.estimators.observable import GAP, GRADIENT, Observable
+from boundcheck.estimators.observable import GAP, GRADIENT, Observable, OnChains
 from boundcheck.estimators.sampling.remote import carry_on_with
 from boundcheck.formula.algebra import mentions
 from boundcheck.problems.gradients import Gradients
@@ -36,15 +36,17 @@ class Snapshot:
     """
 
     cache: ProblemCache
-    certified: Mapping[str, Any]
-    rounding_only: Mapping[str, Any]
+    certified: Mapping[str, Vector]
+    rounding_only: Mapping[str, Vector]
     settled: bool = True  # the burn-in was long enough for an estimate
     floor_only: bool = False  # `certified` is a chain from w_star, not a stationary one
-    averages: Mapping[Any, Sequence[Any]] = field(default_factory=dict)  # sure and rough, by the key of what avg holds
-    seen: dict[Any, tuple[Any, Any]] = field(default_factory=dict)  # claims often ask for the same observable
+    # Each of these has the certified values and then the others, by an observable's key.
+    averages: Mapping[Hashable, Sequence[OnChains]] = field(default_factory=dict)  # of what an avg(…) holds
+    seen: dict[Hashable, tuple[OnChains, OnChains]] = field(default_factory=dict)  # claims often ask for the same
+    samples: Floats = field(default_factory=lambda: np.zeros(0))  # from a simulation that shows no states
 
-    def values(self, observable: Observable) -> tuple[Any, Any]:
-        def on(state: Mapping[str, Any], side: int) -> Any:
+    def values(self, observable: Observable) -> tuple[OnChains, OnChains]:
+        def on(state: Mapping[str, Vector], side: int) -> OnChains:
             return observable.on_chains(state, self.cache.operations, lambda inner: self.averages[inner.key][side])
 
         if observable.key not in self.seen:
@@ -153,8 +155,10 @@ class Experiment(ABC):
             + evaluations * losses.loss_cost
         )
 
-    def begin(self, first: int, count: int, **tracked: Any) -> chains.ChainState:
-        return begin(self.problem, count, seed=self.seed, first=first, **tracked)
+    def begin(
+        self, first: int, count: int, *, v0: Floats | None = None, average: bool = False, lyapunov: bool = False
+    ) -> chains.ChainState:
+        return begin(self.problem, count, seed=self.seed, first=first, v0=v0, average=average, lyapunov=lyapunov)
 
     def advance(self, state: chains.ChainState, steps: int, gradients: Gradients | None = None) -> chains.ChainState:
         effort, cost = self.cache.effort, len(state.w) * self.step_cost * (1 + (state.v is not None))

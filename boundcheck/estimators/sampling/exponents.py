@@ -24,6 +24,6 @@ class Tangents(Experiment):
         early = self.advance(state, self._steps // 2)
         late = self.advance(early, early.step)
         self.count_diverged(late.w)
-        exponents = {"exponent": 2 * late.lyapunov - early.lyapunov}  # over the second half alone
-        self.show(Snapshot(self.cache, exponents, exponents), wanted, count)
+        exponents = 2 * late.lyapunov - early.lyapunov  # over the second half alone
+        self.show(Snapshot(self.cache, {}, {}, samples=exponents), wanted, count)
         return wanted

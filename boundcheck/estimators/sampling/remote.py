@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from boundcheck.cluster import Workers
 from boundcheck.engine.chains import ChainState, advance
@@ -19,6 +20,7 @@ def carry_on_with(
     workers: Workers, problem: Problem, gradients: Gradients, state: ChainState, steps: int, seed: int
 ) -> ChainState:
     def tabulated(schedule: Any) -> Any:
+        """A worker gets the values of a setting that varies, and not its formula."""
         first = state.step + 1
         return partial(_looked_up, schedule(np.arange(first, first + steps)), first) if callable(schedule) else schedule
 
@@ -36,5 +38,5 @@ def carry_on_with(
     return replace(done[0], **joined)
 
 
-def _looked_up(values: Any, first: int, ks: Steps) -> Any:
+def _looked_up(values: NDArray[np.number], first: int, ks: Steps) -> NDArray[np.number]:
     return values[ks - first]

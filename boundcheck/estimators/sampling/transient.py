@@ -1,8 +1,8 @@
 """Chains from the problem's start, seen at the steps that claims ask about."""
 
+import operator
 from collections import defaultdict
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Hashable
 
 from boundcheck.arithmetic.arrays import floats
 from boundcheck.arithmetic.enclosure import Enclosure
@@ -11,7 +11,7 @@ from boundcheck.arithmetic.vector import Vector
 from boundcheck.engine import chains
 from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.instant import Instant, SecondStart
-from boundcheck.estimators.observable import MEAN, OFFSET, SECOND, V_MINUS_W, Observable
+from boundcheck.estimators.observable import MEAN, OFFSET, SECOND, V_MINUS_W, Observable, OnChains
 from boundcheck.estimators.sampling.experiment import FEWEST_CHAINS, Experiment, Observer, Snapshot
 from boundcheck.estimators.sampling.stationary import Stationary
 
@@ -74,7 +74,7 @@ class Transient(Experiment):
             self.spent += count * self.source.burn_in * self.step_cost
         average = any(MEAN in seen.needs for quantity in wanted for seen in self.members[quantity][1])
         state = self.begin(self.chains, count, v0=second, average=average)
-        totals: dict[Any, list[Any]] = {}
+        totals: dict[Hashable, list[OnChains]] = {}
         for k in sorted({*range(stops), *schedule}):
             state = self.advance(state, k - state.step)
             certified, rounding_only = self._states(state, bias)
@@ -83,7 +83,7 @@ class Transient(Experiment):
             self.show(snapshot, schedule.get(k, []), count)
             for each in averaged if k < stops else []:
                 now = snapshot.values(each)
-                totals[each.key] = [a + b for a, b in zip(totals[each.key], now, strict=True)] if k else list(now)
+                totals[each.key] = list(map(operator.add, totals[each.key], now)) if k else list(now)
                 self.spent += count * (self.look_cost([each]) + _PAUSE)
         self.count_diverged(state.w)
         served = [quantity for due in schedule.values() for quantity in due]
