@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from boundcheck.algorithms.draws import Draws
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.alias import alias_table
 from boundcheck.engine.compiler import entry_point, inlined
@@ -19,7 +20,6 @@ from boundcheck.engine.streams import BATCH_CHAINS, BATCH_STEPS, DIGIT_STEPS, mi
 from boundcheck.errors import BoundcheckError
 
 MAX_SAMPLES = 2**32 - 1
-MAX_REPEATING_BATCH = 2**16  # or n_data, if that is more
 SMALL_BATCH = 32  # up to here, comparing with every earlier pick in vector lanes beats a bitmap
 
 
@@ -30,7 +30,7 @@ class Sampling(NamedTuple):
     aliases: Words  # empty where all samples are equally likely
 
 
-class Draws(NamedTuple):
+class DrawRoutines(NamedTuple):
     """The routines that fill batches. Each compiles only if some step needs it."""
 
     addresses: Integers  # for a batch of one, a small batch and a large one
@@ -56,7 +56,7 @@ def sampling_of(source: Words, n_data: int, replacement: bool, probabilities: Ar
 
 
 def batch_sizes(sampling: Sampling, values: Floats) -> Integers:
-    most = max(sampling.n_data, MAX_REPEATING_BATCH) if sampling.replacement else sampling.n_data
+    most = Draws(sampling.n_data, bool(sampling.replacement)).largest_batch
     wrong = values[values != np.rint(values).clip(1, most)]
     if len(wrong):
         limit = f"n_data={most}" if most == sampling.n_data else most
@@ -64,13 +64,13 @@ def batch_sizes(sampling: Sampling, values: Floats) -> Integers:
     return values.astype(np.int64)
 
 
-def draws_for(sampling: Sampling, sizes: Integers) -> Draws:
+def draws_for(sampling: Sampling, sizes: Integers) -> DrawRoutines:
     least, most = sizes.min(), sizes.max()
     methods = (_independently,) * 3 if len(sampling.aliases) else (_digits, _independently, _independently)
     methods = methods if sampling.replacement else (_digits, _floyd_in_lanes, _floyd_with_bitmap)
     needed = least == 1, least <= SMALL_BATCH and most > 1, most > SMALL_BATCH
     addresses = [_address(method) if need else 0 for method, need in zip(methods, needed, strict=True)]
-    return Draws(np.array(addresses), pack(sampling))
+    return DrawRoutines(np.array(addresses), pack(sampling))
 
 
 @cache
@@ -101,7 +101,9 @@ def batches(
 
 @cache
 def _draw_once() -> Callable[..., None]:
-    def once(draws: Draws, drawn: Batches, keys: Words, source: Words, chain: int, step: int, taken: Words) -> None:
+    def once(
+        draws: DrawRoutines, drawn: Batches, keys: Words, source: Words, chain: int, step: int, taken: Words
+    ) -> None:
         key_chains(keys, source, chain)
         draw(draws, drawn, keys, step, taken)
 
@@ -124,7 +126,7 @@ def key_chains(keys: Words, source: Words, first: int) -> None:
 
 
 @inlined
-def draw(draws: Draws, batches: Batches, keys: Words, step: int, taken: Words) -> None:
+def draw(draws: DrawRoutines, batches: Batches, keys: Words, step: int, taken: Words) -> None:
     """Fill `batches` for the steps from `step` on. `taken` is a bitmap of n_data zeros, and is left so."""
     method = 0 if batches.size == 1 else 1 if batches.size <= SMALL_BATCH else 2
     call(item(draws.addresses, method), (draws.packed, batches, keys, step, taken))

@@ -7,7 +7,7 @@ import numpy as np
 
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.engine.compiler import entry_point, inlined
-from boundcheck.engine.draws import Batches, Draws, draw, key_chains
+from boundcheck.engine.draws import Batches, DrawRoutines, draw, key_chains
 from boundcheck.engine.elementary import as_float
 from boundcheck.engine.kernel import Tile, aligned_zeros, round_up
 from boundcheck.engine.noise import key_entries
@@ -43,7 +43,7 @@ class Segment(NamedTuple):
     etas: Floats
     sizes: Integers
     noises: Floats
-    draws: Draws
+    draws: DrawRoutines
     descend: Routine
     separable: bool
     perturb: Routine  # at the address 0 where there is no noise

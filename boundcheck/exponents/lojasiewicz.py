@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from decimal import Decimal
-from fractions import Fraction
 from typing import Literal, cast
 
 import numpy as np
@@ -24,13 +22,13 @@ from boundcheck.exponents.several_variables import in_several_variables
 from boundcheck.formula.parser import KEYWORDS, names_in, parse
 from boundcheck.formula.sorts import FUNCTIONS, NUMBER, Vocabulary
 from boundcheck.problems import values
+from boundcheck.problems.inputs import NumberLike
 
 MOST_VARIABLES = 12
 LONGEST_FORMULA = 2_000
 _WORK = 1.5e6
 
-Coordinate = float | Fraction | Decimal | str
-PointLike = Coordinate | Sequence[Coordinate] | Floats
+PointLike = NumberLike | Sequence[NumberLike] | Floats
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class Exponent:
         return asdict(self)
 
 
-def lojasiewicz(formula: str, at: PointLike = 0, *, radius: Coordinate = "1/2") -> Exponent:
+def lojasiewicz(formula: str, at: PointLike = 0, *, radius: NumberLike = "1/2") -> Exponent:
     """Find the Łojasiewicz exponent of a function at a point.
 
     That is the least θ in [1/2, 1) such that |∇F(x)| ≥ c·|F(x) − F(a)|^θ for some c > 0 and all x near the point a.
@@ -128,7 +126,7 @@ def _read(formula: str) -> tuple[str, sympy.Basic, list[str]]:
 
 def _point(at: PointLike, names: list[str], numbers: Exact) -> Point:
     is_one_number = not isinstance(at, list | tuple) and np.asarray(at).ndim == 0
-    given = [at] * len(names) if is_one_number else list(cast("Sequence[Coordinate]", at))
+    given = [at] * len(names) if is_one_number else list(cast("Sequence[NumberLike]", at))
     if len(given) != len(names):
         raise BoundcheckError(f"the point has {len(given)} coordinates, but the variables are {', '.join(names)}")
     return {sympy.Symbol(name): _coordinate(value, numbers) for name, value in zip(names, given, strict=True)}
