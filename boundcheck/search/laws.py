@@ -1,29 +1,38 @@
-"""The law of a population's chains, as equally weighted points (problems, steps, points, d)."""
+"""The law of a rule's chains on a population of problems, in floats, as equally weighted points.
+
+Each law is an array (problems, steps, points, d) of offsets from w_star. Every batch is as likely as the next.
+"""
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 import sympy
+from numpy.typing import NDArray
 
+from boundcheck.algorithms.linear import is_linear
+from boundcheck.algorithms.rule import Oracle, Rule
 from boundcheck.arithmetic.intervals import Floats
+from boundcheck.errors import Unknown
 from boundcheck.estimators.observable import GAP, GRADIENT, MEAN, OFFSET, SECOND, STATE, V_MINUS_W, W_INF
+from boundcheck.exact.layout import layout_of
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.evaluator import head
 from boundcheck.search.constants import VARIANCE
 from boundcheck.search.families.affine import AffinePopulation
 from boundcheck.search.families.family import start_offsets
+from boundcheck.search.float_evaluator import OPERATIONS
 from boundcheck.search.space import Candidates
 
 Law = dict[str, Floats]
 
 _FOREVER = 1 << 24
 _HUGE = 1e60
+_BLOCKS = {OFFSET: "offset", V_MINUS_W: "spread", MEAN: "total"}
 
 
 @cache
-def _words(maps: int, paths: int, steps: int) -> Any:
-    """A sequence of maps for each path. Any few consecutive steps run through every combination once."""
+def _words(maps: int, paths: int, steps: int) -> list[NDArray[np.int64]]:
+    """For each step, the map that each path takes. Any few consecutive steps run through every combination once."""
     window = max(1, int(np.log(paths + 0.5) / np.log(maps))) if maps > 1 else 1
     words, random = list(np.indices([maps] * window).reshape(window, -1)), np.random.default_rng(paths)
     while len(words) < steps:
@@ -32,22 +41,40 @@ def _words(maps: int, paths: int, steps: int) -> Any:
     return words[:steps]
 
 
-def along_paths(candidates: Candidates, needs: frozenset[str], steps: list[int], paths: int, burn_in: int) -> Law:
+def along_paths(
+    rule: Rule, candidates: Candidates, needs: frozenset[str], steps: list[int], paths: int, burn_in: int
+) -> Law:
     """Exact for as many steps as the paths can list, and beyond that an even sample."""
-    population, family = candidates.constants.population, candidates.constants.family
-    weights, starts = family.batches, start_offsets(candidates.genes)
+    constants, starts = candidates.constants, start_offsets(candidates.genes)
+    population, weights = constants.population, constants.family.batches
+    # A linear rule has no favourite origin, so it can step the offsets themselves, which keeps their digits.
+    origin = None if is_linear(rule) else population.w_star[:, None, None]
+
+    def offsets(points: Floats) -> Floats:
+        return points if origin is None else points - origin
+
+    def oracle(eta: Floats, word: NDArray[np.int64]) -> Oracle[Floats]:
+        def gradient(points: Floats) -> Floats:
+            return population.gradient(offsets(points)[:, 0], weights[word])[:, None]
+
+        return Oracle(constants.table(eta=eta[:, None]), gradient, operations=OPERATIONS)
 
     def run(start: Floats, length: int) -> Floats:
         words = _words(len(weights), paths, max(length, 1))
-        states = [np.repeat(start[:, None], len(words[0]), axis=1)]
+        first = np.repeat(start[:, None, None], len(words[0]), axis=2)
+        states = [
+            rule.start(first if origin is None else first + origin, Oracle(constants.table(), operations=OPERATIONS))
+        ]
         for word, eta in zip(words[:length], candidates.step_sizes(length).swapaxes(0, 1), strict=True):
-            states.append((states[-1] - eta * population.gradient(states[-1], weights[word])).clip(-_HUGE, _HUGE))
-        return np.stack(states, axis=1)
+            after = rule.step(states[-1], oracle(eta, word))
+            states.append({name: value.clip(-_HUGE, _HUGE) for name, value in after.items()})
+        return offsets(np.concatenate([state["w"] for state in states], axis=1))
 
     law = {}
     if W_INF in needs:
-        noisy = np.reshape(population.sample_noise.any(axis=(1, 2)), (-1, 1, 1, 1))
-        law[W_INF] = run(0 * starts["w0"], burn_in)[:, -1:] * noisy
+        # Where no sample has a gradient at w_star, a linear rule stays there, and what is seen is rounding.
+        moves = population.sample_noise.any(axis=(1, 2)) | (origin is not None)
+        law[W_INF] = run(0 * starts["w0"], burn_in)[:, -1:] * np.reshape(moves, (-1, 1, 1, 1))
     if needs - {W_INF}:
         first = run(starts["w0"], steps[-1])
         law[OFFSET] = first[:, steps]
@@ -61,7 +88,8 @@ def along_paths(candidates: Candidates, needs: frozenset[str], steps: list[int],
 
 def running_mean(values: Floats) -> Floats:
     """Over the steps before each, for values at every step from 0."""
-    return (values.cumsum(axis=1) - values) / np.maximum(np.arange(values.shape[1]), 1).reshape(1, -1, 1, 1)  # type: ignore[no-any-return]
+    counts = np.maximum(np.arange(values.shape[1]), 1).reshape(1, -1, 1, 1)
+    return np.asarray((values.cumsum(axis=1) - values) / counts)
 
 
 def degree(tree: sympy.Basic) -> float:
@@ -77,30 +105,35 @@ def degree(tree: sympy.Basic) -> float:
     return max(2, parts[0]) if name == "avg" else rules.get(name, np.inf)
 
 
-def with_the_moments(candidates: Candidates, needs: frozenset[str], steps: list[int]) -> Law:
+def with_the_moments(rule: Rule, candidates: Candidates, needs: frozenset[str], steps: list[int]) -> Law:
     """A few points with the chain's own mean and covariance, on which a polynomial of degree 2 has its true mean."""
-    population, family, eta = candidates.constants.population, candidates.constants.family, candidates.given["eta"]
+    if rule.adds_noise:
+        raise Unknown("the search's floats cannot follow a rule that adds noise")
+    constants, starts, settled = candidates.constants, start_offsets(candidates.genes), W_INF in needs
+    population, family, weights = constants.population, constants.family, constants.family.batches
     assert isinstance(population, AffinePopulation)
-    weights, starts, d = family.batches, start_offsets(candidates.genes), family.d
-    settled = W_INF in needs
     blocks = {OFFSET: starts["w0"] * (not settled)}
-    blocks |= {V_MINUS_W: starts["v0"] - starts["w0"]} if needs & {SECOND, V_MINUS_W} else {}
-    blocks |= {MEAN: 0 * starts["w0"]} if MEAN in needs else {}
-    rows = {name: slice(place * d, (place + 1) * d) for place, name in enumerate(blocks)}
-    start = np.concatenate([*blocks.values(), np.ones((len(eta), 1))], axis=1)
-    count, size = start.shape
+    if needs & {SECOND, V_MINUS_W}:
+        blocks[V_MINUS_W] = starts["v0"] - starts["w0"]
+    if MEAN in needs:
+        blocks[MEAN] = 0 * starts["w0"]
+    layout = layout_of(rule, tuple(_BLOCKS[name] for name in blocks), family.d)
+    rows, count, size = {name: layout.rows(_BLOCKS[name]) for name in blocks}, len(starts["w0"]), layout.size
+    start = np.tile(np.eye(size)[-1], (count, 1))
+    for name, block in blocks.items():
+        start[:, rows[name]] = block
+
+    hessians = np.einsum("ij,pjab->piab", weights, population.hessians).reshape(count, len(weights), -1)
+    slopes = (weights @ population.sample_noise) * (not family.is_full_batch)
+    batches = np.concatenate([hessians, slopes, np.zeros((count, len(weights), 1))], axis=2).take(layout.place, axis=2)
 
     def step(eta: Floats) -> Floats:
-        maps = np.tile(np.eye(size), (count, len(weights), 1, 1))
-        for name in blocks.keys() - {MEAN}:
-            maps[..., rows[name], rows[name]] -= eta * hessians
-        maps[..., rows[OFFSET], -1] = -eta[..., 0] * (weights @ population.sample_noise) * (not family.is_full_batch)
-        if MEAN in blocks:
-            maps[..., rows[MEAN], rows[OFFSET]] = np.eye(d)
-        return maps
+        """The matrix of each map of each problem."""
+        values = np.concatenate(np.broadcast_arrays(*map(constants.table(eta=eta), layout.formulas)), axis=3)[:, 0]
+        return np.asarray(values.take(layout.carried, axis=2) + values.take(layout.gain, axis=2) * batches)
 
-    hessians = np.einsum("ij,pjab->piab", weights, population.hessians)
-    powers = [np.einsum("piab,pice->pacbe", step(eta), step(eta)).reshape(count, size**2, size**2) / len(weights)]
+    maps = step(candidates.given["eta"])
+    powers = [np.einsum("piab,pice->pacbe", maps, maps).reshape(count, size**2, size**2) / len(weights)]
     found = {0: (start[:, :, None] * start[:, None]).reshape(count, -1, 1)}
 
     for k, each in enumerate(candidates.step_sizes(steps[-1]).swapaxes(0, 1) if candidates.schedule else ()):
@@ -123,6 +156,7 @@ def with_the_moments(candidates: Candidates, needs: frozenset[str], steps: list[
 
 
 def _matching(moments: Floats) -> Floats:
+    """Points with these second moments: the mean, plus and minus an arm along each principal axis."""
     mean = moments[..., :-1, -1]
     scale = np.sqrt(np.abs(np.diagonal(moments, axis1=-2, axis2=-1)[..., :-1])) + 1e-150
     correlation = (
@@ -130,4 +164,5 @@ def _matching(moments: Floats) -> Floats:
     )
     values, axes = np.linalg.eigh(np.nan_to_num(correlation).clip(-1, 1))
     arms = (axes * np.sqrt(mean.shape[-1] * values.clip(0))[..., None, :] * scale[..., None]).mT
-    return mean[..., None, :] + np.concatenate([arms, -arms], axis=-2)  # type: ignore[no-any-return]
+    points: Floats = mean[..., None, :] + np.concatenate([arms, -arms], axis=-2)
+    return points

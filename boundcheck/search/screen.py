@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 import sympy
+from numpy.typing import NDArray
 
+from boundcheck.algorithms.rule import built_in
+from boundcheck.algorithms.variants import Variant, require
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.checks.verify import verify
 from boundcheck.claims.constancy import conjuncts
@@ -19,6 +21,9 @@ from boundcheck.search import laws
 from boundcheck.search.families.affine import AffinePopulation
 from boundcheck.search.float_evaluator import FloatEvaluator, spread, where
 from boundcheck.search.space import Candidates, SearchSpace
+from boundcheck.search.variants import SCREENED
+
+Truths = NDArray[np.bool_]
 
 _EARLY = [1, 2, 3, 4, 5, 6, 8, 12, 16, 24]
 _BY_VERIFY = 8  # steps, or all the early ones on a quadratic
@@ -32,12 +37,17 @@ class Sides:
     measured: Floats
     bound: Floats
     relative_excess: Floats  # the excess as a share of the bound: −∞ where a hypothesis fails, or a side has no value
-    met: dict[str, Any]
-    tried: Any  # where the hypotheses were met and the claim was evaluated
+    met: dict[str, Truths]
+    tried: Truths  # where the hypotheses were met and the claim was evaluated
     without_value: int  # problems that met them, on which a side never had a value
 
 
 class Screen:
+    """Evaluates a claim on many problems of one search space at once, at each of `steps`.
+
+    It works in floats for the variants in `SCREENED`. Where `is_slow`, each problem goes through `verify` instead.
+    """
+
     def __init__(self, space: SearchSpace) -> None:
         self.space, claim = space, space.claim
         self.tree = space.conditions.comparison
@@ -59,25 +69,25 @@ class Screen:
     def _has_moments(self, term: sympy.Basic) -> bool:
         return self.space.family.flags["quadratic"] and head(term) == "E" and laws.degree(term.args[0]) <= 2
 
-    def _each_step(self, candidates: Candidates, values: Any) -> Any:
+    def _each_step(self, candidates: Candidates, values: Floats) -> Floats:
         return np.broadcast_to(values[:, :, 0], (len(candidates.genes["step"]), len(self.steps), values.shape[-1]))
 
-    def _holds(self, candidates: Candidates, table: FloatEvaluator, condition: sympy.Basic) -> Any:
+    def _holds(self, candidates: Candidates, table: FloatEvaluator, condition: sympy.Basic) -> Truths:
         return np.broadcast_to(table.holds(condition), (len(candidates.genes["step"]), len(self.steps)))
 
-    def _of_constants(self, candidates: Candidates, constants: FloatEvaluator, atom: sympy.Basic) -> Any:
+    def _of_constants(self, candidates: Candidates, constants: FloatEvaluator, atom: sympy.Basic) -> Truths:
         """A condition on a step size that varies must hold at every step from the first."""
         now = self._holds(candidates, constants, atom)
         if not (self.space.conditions.varies and "eta" in mentions(atom)):
             return now
         every = candidates.at(list(range(1, self.steps[-1] + 1))).holds(atom)
         so_far = np.logical_and.accumulate(np.broadcast_to(every, (len(now), self.steps[-1])), axis=1)
-        varies = np.reshape(self.space.variants_of(candidates)["varying-step"], (-1, 1))
+        varies = np.reshape(self.space.variants_of(candidates)[Variant.VARYING_STEP], (-1, 1))
         return np.where(varies, so_far[:, np.maximum(np.array(self.steps) - 1, 0)], now)
 
     def _of_measured(
         self, candidates: Candidates, constants: FloatEvaluator, table: FloatEvaluator, atom: sympy.Basic
-    ) -> Any:
+    ) -> Truths:
         """A condition on the iterates must hold at every step up to k, from step 0 if it has a meaning there."""
         if STATE.isdisjoint(mentions(atom)) and mentions(atom).isdisjoint(MEASURED):
             return self._of_constants(candidates, constants, atom)
@@ -90,7 +100,9 @@ class Screen:
                 truth[:, 0] |= ~np.isfinite(constants(part)[:, 0]).all(axis=(1, 2))
         return np.logical_and.accumulate(truth, axis=1)
 
-    def allowed(self, candidates: Candidates, constants: FloatEvaluator | None = None) -> tuple[Any, dict[str, Any]]:
+    def allowed(
+        self, candidates: Candidates, constants: FloatEvaluator | None = None
+    ) -> tuple[Truths, dict[str, Truths]]:
         """For each problem and step, whether the hypotheses on constants are met; and on which problems each one is."""
         constants, conditions = constants or candidates.at(self.steps), self.space.conditions
         truths = {
@@ -100,7 +112,7 @@ class Screen:
         valid = np.logical_and.reduce([*truths.values(), self._is_a_problem(candidates, constants)])
         return valid, {text: truth.any(axis=1) for text, truth in truths.items()}
 
-    def _is_a_problem(self, candidates: Candidates, constants: FloatEvaluator) -> Any:
+    def _is_a_problem(self, candidates: Candidates, constants: FloatEvaluator) -> Truths:
         """Whether its settings are ones that a problem can have, and its constants mean what they say."""
         eta = self._each_step(candidates, constants(sympy.Symbol("eta")))[..., 0]
         usable = (eta > 1e-30) & (eta < 1e30)
@@ -139,45 +151,44 @@ class Screen:
         return np.where(np.isnan(relative_excess) | ~np.isfinite(bound), -np.inf, relative_excess)
 
     def _table(self, candidates: Candidates, constants: FloatEvaluator, fine: bool) -> FloatEvaluator:
-        operations = candidates.constants.operations
+        """The value of each part of the claim, measured terms included."""
+        require({self.space.variant.name} if self.space.variant else set(), SCREENED, "the search's floats")
+        rule, operations = built_in("sgd"), candidates.constants.operations
+        paths, burn_in = (4096, 200) if fine else (64, 24)
 
         @cache
         def inside(needs: frozenset[str], by_moments: bool) -> FloatEvaluator:
             if by_moments:
-                law = laws.with_the_moments(candidates, needs, self.steps)
+                law = laws.with_the_moments(rule, candidates, needs, self.steps)
             else:
-                law = laws.along_paths(candidates, needs, self.steps, *((4096, 200) if fine else (64, 24)))
+                law = laws.along_paths(rule, candidates, needs, self.steps, paths, burn_in)
 
-            def leaves(part: sympy.Basic) -> Any:
+            def leaves(part: sympy.Basic) -> Floats | None:
                 if STATE.isdisjoint(mentions(part)):
                     return constants(part)
-                return (
-                    law[part.name]
-                    if part.is_Symbol
-                    else laws.running_mean(table(*part.args))
-                    if head(part) == "avg"
-                    else None
-                )
+                if part.is_Symbol:
+                    return law[part.name]
+                return laws.running_mean(table(*part.args)) if head(part) == "avg" else None
 
             table = FloatEvaluator(leaves, operations)
             return table
 
-        def terms(part: sympy.Basic) -> Any:
+        def terms(part: sympy.Basic) -> Floats | None:
             if head(part) not in MEASURES:
                 return constants(part) if STATE.isdisjoint(mentions(part)) and not part.args else None
             needs = mentions(part) & STATE
             samples = list(map(inside(needs, bool(needs) and self._has_moments(part)), part.args))
-            samples = [where(samples[0], 1, 0)] if head(part) == "P" else samples
-            value = (
-                samples[0].mean(axis=2, keepdims=True)
-                if len(samples) == 1
-                else _distance(samples[0], samples[1], int(head(part)[1]))
-            )
+            if head(part) == "P":
+                samples = [where(samples[0], 1, 0)]
+            if len(samples) == 1:
+                value: Floats = samples[0].mean(axis=2, keepdims=True)
+            else:
+                value = _distance(samples[0], samples[1], order=int(head(part).removeprefix("W")))
             return value * _can_be_shown(candidates) if W_INF in needs else value
 
         return FloatEvaluator(terms, operations)
 
-    def _by_verify(self, candidates: Candidates, valid: Any, met: dict[str, Any]) -> Sides:
+    def _by_verify(self, candidates: Candidates, valid: Truths, met: dict[str, Truths]) -> Sides:
         """For what only `verify` can measure. A problem's worst values are put at its last step."""
         sides, verdicts = np.full((2, *valid.shape), np.nan), np.full(valid.shape, -np.inf)
         tried, steps, without_value = np.zeros_like(valid), np.array(self.steps), 0
@@ -216,17 +227,16 @@ def _averages(tree: sympy.Basic) -> bool:
     return not mentions(tree).isdisjoint({"avg(", MEAN})
 
 
-def _can_be_shown(candidates: Candidates) -> Any:
+def _can_be_shown(candidates: Candidates) -> Floats | float:
     """NaN where `verify` would get no limits on the stationary law."""
     if isinstance(candidates.constants.population, AffinePopulation):
         return 1
-    stretches = (
-        np.abs(1 - candidates.given["eta"] * candidates.constants.named(name)) for name in ("alpha_i", "beta_i")
-    )
-    return np.where(np.maximum(*stretches).max(axis=3, keepdims=True) < 0.999, 1, np.nan)
+    eta, named = candidates.given["eta"], candidates.constants.named
+    lipschitz = np.maximum(np.abs(1 - eta * named("alpha_i")), np.abs(1 - eta * named("beta_i")))
+    return np.where(lipschitz.max(axis=3, keepdims=True) < 0.999, 1, np.nan)
 
 
-def _distance(x: Floats, y: Floats, order: int) -> Any:
+def _distance(x: Floats, y: Floats, order: int) -> Floats:
     """The lower limit of a Wasserstein distance that test functions give: one along the means, and two radial ones."""
     x, y = np.broadcast_arrays(x, y)
     centres = [points.mean(axis=2, keepdims=True) for points in (x, y)]
@@ -236,4 +246,4 @@ def _distance(x: Floats, y: Floats, order: int) -> Any:
         tests = [((x * heading).sum(axis=3), (y * heading).sum(axis=3))]
         tests += [(np.linalg.norm(x - c, axis=3), np.linalg.norm(y - c, axis=3)) for c in centres]
     costs = [(np.abs(np.sort(a) - np.sort(b)) ** order).mean(axis=2) for a, b in tests]
-    return np.max(costs, axis=0)[..., None, None] ** (1 / order)
+    return np.asarray(np.max(costs, axis=0)[..., None, None] ** (1 / order))

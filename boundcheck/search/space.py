@@ -24,7 +24,7 @@ from boundcheck.search.families.family import KNOBS, Family, Gene, Genes, start_
 from boundcheck.search.float_evaluator import FloatEvaluator, spread
 from boundcheck.search.pinned import pinned
 from boundcheck.search.step import admissible_steps
-from boundcheck.search.variants import DECAY, VARIANTS, Variant, decay_formula, decayed
+from boundcheck.search.variants import DECAY, SCREENED, VARIANTS, SearchedVariant, decay_formula, decayed
 
 _PROBES = 24
 _LEAST, _MOST = {"scale": 1e-9, "floor": -1e3}, 1e9  # for the knobs
@@ -73,7 +73,7 @@ def spaces(claim: Claim) -> list[SearchSpace]:
     return sorted(found, key=lambda space: space.family.size)
 
 
-def spaces_with(conditions: Conditions, variant: Variant | None) -> list[SearchSpace]:
+def spaces_with(conditions: Conditions, variant: SearchedVariant | None) -> list[SearchSpace]:
     """All that have this variant, or none."""
     shapes = families(conditions.asked_sizes)
     shapes = [shape for shape in dict.fromkeys(map(variant.shape, shapes)) if shape] if variant else shapes
@@ -95,9 +95,10 @@ def _fits(conditions: Conditions, family: Family) -> bool:
 
 
 class SearchSpace:
-    def __init__(self, conditions: Conditions, family: Family, variant: Variant | None = None) -> None:
+    def __init__(self, conditions: Conditions, family: Family, variant: SearchedVariant | None = None) -> None:
         self.conditions, self.claim, self.family, self.variant = conditions, conditions.claim, family, variant
-        self.need_verify = conditions.need_verify(family.flags["quadratic"]) or variant is not None
+        is_screened = variant is None or variant.name in SCREENED
+        self.need_verify = conditions.need_verify(family.flags["quadratic"]) or not is_screened
         longest = 1 - 1e-5 if any(map(is_strict, conditions.on_step)) else 1
         # Where each problem goes through `verify`, slow chains would take all the time.
         shortest, simple = (0.2, ()) if self.need_verify else (1e-4, ("1/100",))

@@ -3,15 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
+from boundcheck.algorithms.variants import Variant
+from boundcheck.arithmetic.arrays import Array
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.search.families.family import Family, Gene, Genes
 from boundcheck.search.float_evaluator import spread
 
-# A step size of eta·((1 + delay)/(k + delay))^decay, or now and then one that grows instead. The screen follows it.
+# Those that the screen's floats follow. A problem with any other goes through `verify`.
+SCREENED = frozenset({Variant.VARYING_STEP})
+
+# A step size of eta·((1 + delay)/(k + delay))^decay, or now and then one that grows instead.
 DECAY = {
     "decay": Gene((), 0, 1, ("1", "0", "1/2")),
     "delay": Gene((), 0, 30, ("0", "1", "10"), power=2),
@@ -19,7 +23,7 @@ DECAY = {
 }
 
 
-def _exponent(genes: Genes) -> Any:
+def _exponent(genes: Genes) -> Array:
     return np.where(genes["growth"] > 0.8, -genes["decay"], genes["decay"])
 
 
@@ -37,12 +41,12 @@ def decay_formula(first: Fraction, genes: Genes) -> Fraction | str:
 
 
 @dataclass(frozen=True)
-class Variant:
-    """One that only `verify` can follow. `settings` gives the problem's keys from the gene's exact value."""
+class SearchedVariant:
+    """How problems with a variant are made. `settings` gives the problem's keys from the gene's exact value."""
 
-    name: str
+    name: Variant
     gene: Gene
-    settings: Callable[[Any, Family], dict[str, Any]]
+    settings: Callable[[Fraction, Family], dict[str, object]]
     absent: tuple[str, int] | None  # a name of the claim, and the value of it at which there is no such variant
     shape: Callable[[Family], Family | None] = lambda family: family  # None if the family does not suit it
     families: int = 3  # that are always searched
@@ -54,7 +58,7 @@ class Variant:
         return self.absent[0] if self.absent and self.absent[1] == 0 else None
 
 
-def tilted(first: Any, family: Family) -> list[Any]:
+def tilted(first: Array, family: Family) -> list[Array]:
     """The probabilities of the samples, from the first one's."""
     return [first, *[(1 - first) / (family.n_data - 1)] * (family.n_data - 1)]
 
@@ -74,14 +78,16 @@ _SHARE = Gene((), 0.01, 0.99, ("1/2", "9/10", "1/4", "1/10"))
 _TILT = replace(_SHARE, simple=("9/10", "1/10", "1/5", "3/4"))
 _RATE = Gene((), 0.2, 1, ("1/2", "1", "1/4"))  # so that the batch grows within the steps that are checked
 
-VARIANTS = {
-    variant.name: variant
-    for variant in (
-        Variant("replacement", _SHARE, lambda *_: {"replacement": True}, ("batch", 1), _with_replacement, 1, 3),
-        Variant("varying-batch", _RATE, lambda x, _: {"batch": f"{x}*k"}, ("batch", 1), _of_single_samples),
-        Variant("probabilities", _TILT, lambda x, f: {"probabilities": tilted(x, f)}, None, _of_single_samples),
-        Variant("noise", _SIZE, lambda x, _: {"noise": x}, ("noise_scale", 0)),
-        Variant("random-start", _SIZE, lambda x, _: {"w0_spread": x}, ("w0_spread", 0)),
-        Variant("momentum", _SHARE, lambda x, _: {"momentum": x}, ("momentum", 0)),
-    )
-}
+_SEARCHED = (
+    SearchedVariant(
+        Variant.REPLACEMENT, _SHARE, lambda *_: {"replacement": True}, ("batch", 1), _with_replacement, 1, 3
+    ),
+    SearchedVariant(Variant.VARYING_BATCH, _RATE, lambda x, _: {"batch": f"{x}*k"}, ("batch", 1), _of_single_samples),
+    SearchedVariant(
+        Variant.PROBABILITIES, _TILT, lambda x, f: {"probabilities": tilted(x, f)}, None, _of_single_samples
+    ),
+    SearchedVariant(Variant.NOISE, _SIZE, lambda x, _: {"noise": x}, ("noise_scale", 0)),
+    SearchedVariant(Variant.RANDOM_START, _SIZE, lambda x, _: {"w0_spread": x}, ("w0_spread", 0)),
+    SearchedVariant(Variant.MOMENTUM, _SHARE, lambda x, _: {"momentum": x}, ("momentum", 0)),
+)
+VARIANTS: dict[str, SearchedVariant] = {variant.name: variant for variant in _SEARCHED}

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import sympy
 
+from boundcheck.algorithms.linear import linear_form
 from boundcheck.arithmetic.arrays import Array, alike, entries, identity, is_exact
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.listing import Listing
@@ -22,6 +22,7 @@ from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.mean import Mean
 from boundcheck.estimators.observable import OFFSET, SECOND, V_MINUS_W
 from boundcheck.estimators.scope import Scope
+from boundcheck.exact.enumeration import can_be_listed, follow
 from boundcheck.formula.algebra import rebuilt
 from boundcheck.formula.evaluator import head
 from boundcheck.formula.parser import opaque
@@ -29,6 +30,8 @@ from boundcheck.formula.sorts import Shape
 from boundcheck.landscapes.absorbing import absorbing_sets
 from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.problem import Problem
+
+Row = tuple[str, sympy.Basic | None]
 
 _MOST_PATHS = 16
 
@@ -38,10 +41,11 @@ class Step:
     """A heading, and under it rows: each is some words and a formula."""
 
     heading: str
-    rows: list[tuple[str, sympy.Basic | None]]
+    rows: list[Row]
 
 
 def working(claim: Claim, problem: Problem, result: Result) -> list[Step]:
+    """The maps, the constants, the hypotheses and the two sides, at the point where the result was found."""
     part = absorbing_sets(problem)[result.at["set"] - 1] if "set" in result.at else scheduled(claim, problem)[0]
     scope = Scope(claim, ProblemCache(part), problem.parameters).at(Instant(result.at.get("k"), part.v0))
     steps = [
@@ -54,7 +58,7 @@ def working(claim: Claim, problem: Problem, result: Result) -> list[Step]:
     return [step for step in steps if step.rows]
 
 
-def _shown(value: Any) -> sympy.Basic:
+def _shown(value: Enclosure | Listing | Vector) -> sympy.Basic:
     """A short fraction or square root where it is exactly one, and otherwise six digits."""
     if isinstance(value, Listing | Vector):
         parts = [_shown(entry) for entry in (value.entries if isinstance(value, Listing) else entries(value.array))]
@@ -70,22 +74,25 @@ def _equal(left: sympy.Basic | str, *right: sympy.Basic) -> sympy.Basic:
 
 
 def _maps(problem: Problem) -> Step:
-    losses, rows = problem.losses, list[tuple[str, sympy.Basic | None]]()
+    """Where the gradient is H·w − b and w is the whole state, a step is w ↦ (A + B·C·H)·w − B·C·b."""
+    losses, rows = problem.losses, list[Row]()
     if isinstance(losses, AffineLosses) and problem.d <= 3 and problem.is_unbiased:
         w = sympy.symbols(f"w1:{problem.d + 1}") if problem.d > 1 else [sympy.Symbol("w")]
+        linear = linear_form(problem.method.rule)
+        coefficients = [problem.method.value(formula, 1) for formula in (linear.A[0][0], linear.gain(0, 0))]
         for number, batch in enumerate(problem.batches or (), start=1):
-            hessian, offset, eta = alike(*losses.coefficients(batch), problem.eta)
-            matrix: Array = identity(problem.d, hessian) - hessian * eta
+            hessian, offset, carried, gain = alike(*losses.coefficients(batch), *coefficients)
+            matrix: Array = identity(problem.d, hessian) * carried + hessian * gain
             image = [
                 sympy.Add(*(_shown(a) * x for a, x in zip(entries(matrix[row]), w, strict=True)), _shown(shift))
-                for row, shift in enumerate(entries(offset * eta))
+                for row, shift in enumerate(entries(-offset * gain))
             ]
             rows.append(("", _equal(opaque(f"g_{number}", *w), image[0] if problem.d == 1 else sympy.Tuple(*image))))
     return Step("Each step applies one of these maps, all equally likely" if rows[1:] else "Each step applies", rows)
 
 
 def _constants(scope: Scope) -> Step:
-    claim, rows = scope.claim, list[tuple[str, sympy.Basic | None]]()
+    claim, rows = scope.claim, list[Row]()
     for name in dict.fromkeys((*claim.names, *claim.let)):
         sort = claim.sort_of(name)
         if name in claim.used_with_let and not (sort.random or sort.measured or sort.shape is Shape.TRUTH):
@@ -96,7 +103,7 @@ def _constants(scope: Scope) -> Step:
 
 
 def _hypotheses(scope: Scope) -> Step:
-    rows = list[tuple[str, sympy.Basic | None]]()
+    rows = list[Row]()
     for condition in scope.claim.assumptions:
         tree = condition.tree
         if tree.is_Relational and not condition.sort.listed and not condition.sort.measured:
@@ -108,7 +115,7 @@ def _hypotheses(scope: Scope) -> Step:
 
 
 def _measured(scope: Scope, result: Result) -> Step:
-    claim, cache, rows = scope.claim, scope.cache, list[tuple[str, sympy.Basic | None]]()
+    claim, cache, rows = scope.claim, scope.cache, list[Row]()
     for term in sympy.preorder_traversal(claim.written_out(claim.comparison.tree, only_chance=True)):
         if head(term) in MEASURES:
             rows += _paths(scope, term)
@@ -120,22 +127,20 @@ def _measured(scope: Scope, result: Result) -> Step:
     return Step("The measured side", rows)
 
 
-def _paths(scope: Scope, term: sympy.Basic) -> Iterator[tuple[str, sympy.Basic | None]]:
+def _paths(scope: Scope, term: sympy.Basic) -> Iterator[Row]:
     """Each sequence of maps, where it ends, and what is averaged there."""
     cache, (k, _), quantity = scope.cache, scope.instant, scope.quantities(term)[0]
     problem, batches = cache.problem, cache.problem.batches or []
     if k is None or "w_inf" in scope.claim.uses(term) or not 0 < len(batches) ** min(k, 5) <= _MOST_PATHS or k > 64:
         return
-    if problem.variants - {"replacement", "varying-step"}:
+    if not can_be_listed(problem):
         return
     for word in product(range(len(batches)), repeat=k):
-        ends = {}
-        for name, start in {"w": problem.w0, "v": problem.v0}.items():
-            if start is not None and name in scope.claim.uses(term):
-                for step, letter in enumerate(word, start=1):
-                    slope = Vector(problem.losses.gradient(start.array[None], batches[letter])[0])
-                    start -= slope * problem.method.eta.at(step)
-                ends[name] = start
+        ends = {
+            name: follow(problem, start, [batches[letter] for letter in word])
+            for name, start in {"w": problem.w0, "v": problem.v0}.items()
+            if start is not None and name in scope.claim.uses(term)
+        }
         facts = [_equal(name, _shown(end)) for name, end in ends.items()]
         state = {
             key: ends[name] - cache.stability.anchor for key, name in ((OFFSET, "w"), (SECOND, "v")) if name in ends
@@ -157,7 +162,7 @@ def _conclusion(scope: Scope, result: Result) -> Step:
             return _shown(scope.value(part))
         return part if head(part) in MEASURES else rebuilt(part, [with_numbers(inner) for inner in part.args])
 
-    rows = list[tuple[str, sympy.Basic | None]]()
+    rows = list[Row]()
     for side, estimate, words in zip(tree.args, (result.measured, result.bound), ("Measured:", "Bound:"), strict=True):
         try:
             value: Enclosure | None = scope.value(side)
@@ -170,17 +175,7 @@ def _conclusion(scope: Scope, result: Result) -> Step:
         ):
             rows.append((words, _equal(side, *([with_numbers(side)] if side is tree.rhs else []), _shown(value))))
         else:
-            low, high = (sympy.Float(x, 6) if x is not None else None for x in (estimate.low, estimate.high))
-            rows.append(
-                (
-                    words,
-                    opaque(
-                        "Both",
-                        *[sympy.Ge(side, low, evaluate=False)] * (low is not None),
-                        *[sympy.Le(side, high, evaluate=False)] * (high is not None),
-                    )
-                    if low is not None or high is not None
-                    else side,
-                )
-            )
+            ends = ((sympy.Ge, estimate.low), (sympy.Le, estimate.high))
+            limits = [compare(side, sympy.Float(x, 6), evaluate=False) for compare, x in ends if x is not None]
+            rows.append((words, opaque("Both", *limits) if limits else side))
     return Step("So the claim fails" if result.verdict == "violated" else "The two sides", rows)
