@@ -17,10 +17,8 @@ from boundcheck.exact.trajectory import Trajectory
 from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.stability import Stability
 
-# With these the stationary mean is w_star, and one equation in d × d matrices gives the covariance.
-_SOLVED_DIRECTLY = frozenset({Variant.REPLACEMENT, Variant.NOISE, Variant.RANDOM_START})
-# With these the stationary moments are the limit of those at step k.
-_SOLVED_AS_A_LIMIT = _SOLVED_DIRECTLY | {Variant.PROBABILITIES, Variant.MOMENTUM, Variant.OTHER_RULE}
+# With these the stationary moments are the limit of those at step k, where `Stationary` does not give them directly.
+_SOLVED_AS_A_LIMIT = Stationary.ACCEPTED | {Variant.PROBABILITIES, Variant.MOMENTUM, Variant.OTHER_RULE}
 
 
 class Moments:
@@ -50,7 +48,7 @@ class Moments:
     def covariance(self) -> Array | None:
         """Of the stationary law, if the moment equations give it and its mean is w_star."""
         with suppress(Unknown):
-            if self._can_settle and self.problem.variants <= _SOLVED_DIRECTLY:
+            if self._can_settle:
                 return Stationary(self.problem).covariance
         return None
 
@@ -63,7 +61,7 @@ class Moments:
     def stationary(self) -> Array:
         """Of z = (w_inf − w_star, 1)."""
         variants = self.problem.variants
-        as_a_limit = self._can_settle and variants <= _SOLVED_AS_A_LIMIT and not variants <= _SOLVED_DIRECTLY
+        as_a_limit = self._can_settle and variants <= _SOLVED_AS_A_LIMIT and not variants <= Stationary.ACCEPTED
         if as_a_limit and (moments := self.recursion(("offset",)).settled) is not None:
             rows = np.r_[: self.problem.d, -1]
             return moments[rows][:, rows]

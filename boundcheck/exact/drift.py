@@ -19,6 +19,8 @@ from boundcheck.problems.problem import Problem
 
 
 class Drift:
+    """A fast path for plain SGD on quadratics, in d × d matrices. Each start is given as its offset from w_star."""
+
     def __init__(self, problem: Problem) -> None:
         require(problem.variants, PLAIN_SGD, "the moment equations in so many dimensions")
         if problem.d > LARGEST_MATRIX:
@@ -66,7 +68,15 @@ class Drift:
         return Enclosure(rho.high, rho.high), kappa.sqrt()
 
     def scatter(self, distance: Enclosure, noise: Enclosure, k: int, averaged: bool) -> Enclosure:
-        """A bound on the root mean square of the distance from the mean, for a start this far from where it tends."""
+        """A bound on the root mean square of the distance from the mean, for a start this far from where it tends.
+
+        Write s_k for it, σ for `noise` and r for `distance`. Then s_k² ≤ ρ·s_(k−1)² + η²·(σ + κ·|m_(k−1)|)², and
+        |m_t|² ≤ ρ^t·r². Summed by Minkowski's inequality, with M = Σ_(t<k) ρ^t,
+
+            s_k ≤ η·(σ·√M + κ·r·√(k·ρ^(k−1))).
+
+        In the mean of s_t² over the steps before k, the last root is at most √(M²/k).
+        """
         rho, kappa = self._rates
         memory = k * rho.maximum(Enclosure.of(1)) ** k
         memory = memory.minimum((1 - rho**k) / (1 - rho)) if rho.high < 1 else memory

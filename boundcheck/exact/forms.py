@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from boundcheck.arithmetic.arrays import Array, alike, identity, pack, scalar
 from boundcheck.arithmetic.enclosure import Enclosure
@@ -27,7 +26,7 @@ class Form:
         mine, theirs = alike(self.matrix, self._matrix_of(other))
         return Form(mine + theirs, self.moments, self.blur + other.blur if isinstance(other, Form) else self.blur)
 
-    def __mul__(self, factor: Any) -> Form:
+    def __mul__(self, factor: object) -> Form:
         if not isinstance(factor, Enclosure):
             return NotImplemented
         matrix, scale = alike(self.matrix, factor)
@@ -37,11 +36,15 @@ class Form:
     __rmul__ = __mul__
 
     def through(self, matrix: Array, norm: Callable[[], Enclosure]) -> Form:
+        """matrix @ this vector. `norm` bounds the matrix's operator norm, and is asked only if there is a blur."""
         matrix, mine = alike(matrix, self.matrix)
         return Form(matrix @ mine, self.moments, self.blur * norm() if self.blur.high > 0 else _SHARP)
 
     def dot(self, other: Form | Vector, aligned: bool = False) -> Quadric:
-        """`aligned` says that the blurs cannot point against each other."""
+        """The two blurs add a term whose mean is at most their product in size, by the Cauchy–Schwarz inequality.
+
+        `aligned` says that they cannot point against each other, so that the term is not negative.
+        """
         if isinstance(other, Vector):
             return Quadric.linear(self.through(other.array[None], other.norm))
         (mine, theirs), most = alike(self.matrix, other.matrix), self.blur * other.blur
@@ -83,7 +86,7 @@ class Quadric:
         weights, moments = alike(self.weights, self.moments)
         return scalar((weights * moments).sum()) + self.rest
 
-    def __add__(self, other: Any) -> Quadric:
+    def __add__(self, other: object) -> Quadric:
         if isinstance(other, Enclosure):
             return Quadric(
                 self.weights, self.moments, self.rest + other, self.form and self.form + Vector(pack([other]))
@@ -96,7 +99,7 @@ class Quadric:
         form = self.form and other.form and self.form + other.form
         return Quadric(mine + theirs, self.moments, self.rest + other.rest, form)
 
-    def __mul__(self, other: Any) -> Quadric:
+    def __mul__(self, other: object) -> Quadric:
         if isinstance(other, Enclosure):
             if self.weights is None:
                 return Quadric.with_mean(self.rest * other)
@@ -109,22 +112,22 @@ class Quadric:
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __pow__(self, exponent: Any) -> Quadric:
+    def __pow__(self, exponent: object) -> Quadric:
         return self * self if isinstance(exponent, Enclosure) and exponent.integer == 2 else NotImplemented
 
 
 class Length:
-    """The norm of a form. Its square has degree 2, and Jensen's inequality encloses its own mean."""
+    """The norm of a form. Its square has degree 2, and Jensen's inequality gives |E x| ≤ E|x| ≤ √E|x|²."""
 
     def __init__(self, form: Form) -> None:
         self.form = form
 
-    def __pow__(self, exponent: Any) -> Quadric:
+    def __pow__(self, exponent: object) -> Quadric:
         if not (isinstance(exponent, Enclosure) and exponent.integer == 2):
             return NotImplemented
         return self.form.dot(self.form)
 
-    def __mul__(self, factor: Any) -> Length:
+    def __mul__(self, factor: object) -> Length:
         return Length(self.form * factor) if isinstance(factor, Enclosure) and factor.low >= 0 else NotImplemented
 
     __rmul__ = __mul__

@@ -48,7 +48,7 @@ def second_moments(mean: Array, rows: slice | None = None, covariance: Array = N
 
 
 def first_step(problem: Problem) -> tuple[Array, Array]:
-    """The mean and covariance of w_1, which any losses have in closed form."""
+    """The mean and covariance of w_1, which any losses have in closed form. The heavy ball starts as SGD does."""
     require(problem.variants, PLAIN_SGD | {Variant.VARYING_STEP, Variant.MOMENTUM}, "the closed form of the first step")
     losses, point, step = problem.losses, problem.w0.array, problem.method.eta.at(1)
     if problem.n_data * problem.d > _FIRST_STEP_ENTRIES or problem.d > 4 * LARGEST_STATE:
@@ -65,10 +65,16 @@ def first_step(problem: Problem) -> tuple[Array, Array]:
 
 
 class Stationary:
-    """The covariance S = E(x xᵀ) solves S − T(S) = η²Σ, where T(S) = E(J S J) over the maps' Jacobians J."""
+    """The covariance S = E(x xᵀ) solves S − T(S) = η²Σ, where T(S) = E(J S J) over the maps' Jacobians J.
+
+    Σ is the covariance of a step's gradient at w_star, added noise included. This is a fast path for SGD: its mean
+    is w_star, so one equation in d × d matrices takes the place of `Recursion`.
+    """
+
+    ACCEPTED = PLAIN_SGD | {Variant.NOISE, Variant.RANDOM_START}
 
     def __init__(self, problem: Problem) -> None:
-        require(problem.variants, PLAIN_SGD | {Variant.NOISE, Variant.RANDOM_START}, "the stationary equation")
+        require(problem.variants, self.ACCEPTED, "the stationary equation")
         self.problem, self.losses = problem, affine(problem)
 
     def _decay(self, matrix: Array) -> Array:
@@ -81,7 +87,11 @@ class Stationary:
 
     @cached_property
     def covariance(self) -> Array | None:
-        """None unless the chain is shown stable in mean square: P − T(P) ≻ 0 for some P ≻ 0."""
+        """None unless the chain is shown stable in mean square.
+
+        It is if P − T(P) ≻ 0 for some P ≻ 0 (Costa, Fragoso and Marques, Discrete-Time Markov Jump Linear Systems,
+        Theorem 3.9).
+        """
         problem, weight = self.problem, self.problem.eta * self.problem.variance_factor
         added = problem.eta * problem.method.noise.fixed**2 * problem.method.noise_variance
         noise, weight, added, hessian = alike(
@@ -103,12 +113,17 @@ class Stationary:
         return solution[:, 0][slots] if extreme_eigenvalues(solution[:, 1][slots])[0].low > 0 else None
 
     def _in_floats(self, source: Intervals) -> Intervals | None:
+        """A solution in floats, and a bound on its error.
+
+        Write D for `_decay`, and let the witness P ≻ 0 have D(P) ⪰ m·I with m > 0. The inverse of D keeps the Loewner
+        order, so a residual of norm r leaves an error between ±(r/m)·P. Its entry (a, b) is then at most
+        (r/m)·√(P_aa·P_bb) in size.
+        """
         unit = np.eye(self.problem.d)
         witness, found = self._solve(unit), self._solve(source.middle)
         margin = 1 - frobenius(self._decay(Intervals.of(witness)) - unit)
         if not (margin.low > 0 and extreme_eigenvalues(Intervals.of(witness))[0].low > 0):
             return None
-        # The solution grows with the source in the Loewner order, so the error is within a multiple of the witness.
         multiple = (frobenius(self._decay(Intervals.of(found)) - source) / margin).floats[1]
         scale = np.sqrt(np.diagonal(witness))
         return Intervals.around(found, 1.001 * multiple * np.outer(scale, scale))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import sympy
@@ -23,6 +23,7 @@ from boundcheck.formula.sorts import NUMBER, Vocabulary
 from boundcheck.problems import values
 
 Steps = NDArray[np.int64]
+K = TypeVar("K", Enclosure, Intervals)
 
 ACCURACY, _LEAST_ACCURACY = 1e-12, 1e-6  # of a value in floats, relative
 _EXACT_SUM, _LONGEST_SUM = 128, 10**7
@@ -36,10 +37,11 @@ class Schedule:
     key: str
     text: str
     tree: sympy.Basic
-    constant: Callable[[sympy.Basic], Any] = evaluate
+    constant: Callable[[sympy.Basic], Enclosure] = evaluate
 
     @staticmethod
-    def of(value: Any, key: str) -> Schedule:
+    def of(value: object, key: str) -> Schedule:
+        """From the value of a problem's key: a number, or a formula that may mention k."""
         if isinstance(value, Schedule):
             return value
         if not (isinstance(value, str) and "k" in names_in(value)):
@@ -63,8 +65,14 @@ class Schedule:
             raise Unknown(f"{self.key} varies with k, and a constant one is needed")
         return self.at(1)
 
-    def _with(self, k: Enclosure | Intervals) -> Any:
-        return evaluate(self.tree, lambda x: self.constant(x) if "k" not in mentions(x) else k if x.is_Symbol else None)
+    def _with(self, k: K) -> K | Enclosure:
+        def leaves(part: sympy.Basic) -> K | Enclosure | None:
+            if "k" not in mentions(part):
+                return self.constant(part)
+            return k if part.is_Symbol else None
+
+        value: K | Enclosure = evaluate(self.tree, leaves)
+        return value
 
     def _on(self, ks: Intervals) -> Intervals:
         """Binomials need whole numbers, which only `at` has."""
@@ -72,10 +80,13 @@ class Schedule:
 
     def at(self, k: int | Enclosure) -> Enclosure:
         """At a step, or over a range of steps."""
-        return self._with(Enclosure.of(k))  # type: ignore[no-any-return]
+        return self._with(Enclosure.of(k))
 
     def over(self, ks: Steps) -> Intervals:
-        """Checked to be numbers from 0 to the limit. Floats leave floor(k/10) open at k = 10, so fractions step in."""
+        """The value at each of these steps, checked to be a number from 0 to the limit.
+
+        Intervals cannot tell floor(k/10) at k = 10, so any value that they leave vague is found again in fractions.
+        """
         found = self._on(Intervals.of(ks.astype(float)))
         low, high = (np.broadcast_to(ends, ks.shape).copy() for ends in (found.low, found.high))
         with np.errstate(invalid="ignore"):
@@ -101,6 +112,7 @@ class Schedule:
         return min(_LEAST_ACCURACY, max(ACCURACY, 100 * blur) if self.varies else blur)
 
     def floats(self, ks: Steps) -> Floats:
+        """The value at each of these steps. Raises `Unknown` if one is not known to within `accuracy`."""
         found = self.over(ks)
         if (vague := found.high - found.low > self.accuracy * found.high * (1 + 1e-9) + 1e-280).any():
             raise Unknown(

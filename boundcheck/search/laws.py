@@ -134,7 +134,7 @@ def with_the_moments(rule: Rule, candidates: Candidates, needs: frozenset[str], 
 
     maps = step(candidates.given["eta"])
     powers = [np.einsum("piab,pice->pacbe", maps, maps).reshape(count, size**2, size**2) / len(weights)]
-    found = {0: (start[:, :, None] * start[:, None]).reshape(count, -1, 1)}
+    found: dict[int, Floats] = {0: (start[:, :, None] * start[:, None]).reshape(count, -1, 1)}
 
     for k, each in enumerate(candidates.step_sizes(steps[-1]).swapaxes(0, 1) if candidates.schedule else ()):
         maps, before = step(each[:, None]), found[k].reshape(count, 1, size, size)

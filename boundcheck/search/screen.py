@@ -165,7 +165,7 @@ class Screen:
 
             def leaves(part: sympy.Basic) -> Floats | None:
                 if STATE.isdisjoint(mentions(part)):
-                    return constants(part)
+                    return np.asarray(constants(part))
                 if part.is_Symbol:
                     return law[part.name]
                 return laws.running_mean(table(*part.args)) if head(part) == "avg" else None
