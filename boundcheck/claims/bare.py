@@ -73,7 +73,7 @@ def _renamed(given: Mapping[str, Any], claim: Claim, keep: Collection[str] = ())
     return found
 
 
-def _sort(name: str, value: Any) -> Sort:
+def _sort(name: str, value: object) -> Sort:
     """A name that ends in _i or _j is a list, as the built-in ones are. Any other with several values is a vector."""
     if name.endswith(("_i", "_j")):
         return NAMES["alpha" + name[-2:]].sort

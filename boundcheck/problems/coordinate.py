@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from boundcheck.arithmetic.enclosure import Enclosure
-from boundcheck.arithmetic.intervals import Intervals
+from boundcheck.arithmetic.intervals import Intervals, Mask
 from boundcheck.errors import Nonexistent, Unknown
 from boundcheck.formula.calculus import curvature_bounds
 from boundcheck.formula.curve import RealFunction, suspects
@@ -154,7 +154,7 @@ class Coordinate:
     def walls(self) -> list[Wall]:
         """From left to right. Floats only say where to look and at which maps; the signs are exact."""
 
-        def may_hold_one(cells: Intervals) -> Any:
+        def may_hold_one(cells: Intervals) -> Mask:
             greatest, least = self.steepest(cells, 1), self.steepest(cells, -1)
             return ((greatest.low <= 0) & (greatest.high >= 0)) | ((least.low <= 0) & (least.high >= 0))
 

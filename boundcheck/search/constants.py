@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import cache, cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import sympy
@@ -46,7 +46,7 @@ class FloatConstants:
     def table(self, **given: Floats) -> FloatEvaluator:
         """With these values for names such as eta and k."""
 
-        def leaves(tree: sympy.Basic) -> Any:
+        def leaves(tree: sympy.Basic) -> Floats | None:
             if tree.is_Symbol:
                 return given[tree.name] if tree.name in given else self.named(tree.name)
             return None
@@ -58,9 +58,11 @@ class FloatConstants:
         population, everyone = self.population, batch_weights(self.family.n_data, self.family.n_data)
 
         def at_points(function: Operation) -> Operation:
-            def apply(offsets: Floats) -> Any:
+            def apply(offsets: Floats) -> Floats:
                 points = np.broadcast_to(offsets, (len(population.w_star), *offsets.shape[1:]))
-                return function(points.reshape(len(points), -1, self.family.d)).reshape(*points.shape[:3], -1)
+                return np.asarray(
+                    function(points.reshape(len(points), -1, self.family.d)).reshape(*points.shape[:3], -1)
+                )
 
             return apply
 
@@ -75,12 +77,12 @@ class FloatConstants:
         least, greatest = self.population.curvature(batch_weights(self.family.n_data, batch, replacement))
         return least, np.maximum(greatest, -least)
 
-    def _noise(self, weights: Floats) -> Any:
-        return np.linalg.norm(weights @ self.population.sample_noise, axis=2) * (len(weights) > 1)
+    def _noise(self, weights: Floats) -> Floats:
+        return np.asarray(np.linalg.norm(weights @ self.population.sample_noise, axis=2) * (len(weights) > 1))
 
-    def _sample_variance(self, offsets: Floats) -> Any:
+    def _sample_variance(self, offsets: Floats) -> Floats:
         gradients = np.stack([self.population.gradient(offsets, row[None]) for row in np.eye(self.family.n_data)])
-        return (gradients - gradients[0]).var(axis=0).sum(axis=2)  # exactly 0 where they are all equal
+        return np.asarray((gradients - gradients[0]).var(axis=0).sum(axis=2))  # exactly 0 where they are all equal
 
     @property
     def _variance_factor(self) -> float:

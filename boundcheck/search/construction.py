@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import sympy
 
 from boundcheck.algorithms.variants import Variant, require
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.checks.hypotheses import unmet_implied
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.constancy import conjuncts
@@ -52,7 +52,7 @@ def names(tree: sympy.Basic) -> frozenset[str]:
     return frozenset(name for name in mentions(tree) if not name.endswith("("))
 
 
-def residual(relation: sympy.Basic, table: FloatEvaluator) -> Any:
+def residual(relation: sympy.Basic, table: FloatEvaluator) -> Floats:
     """Not above 0 where the relation holds; for an equality, the difference of its sides."""
     difference = table(relation.lhs) - table(relation.rhs)
     return -difference if relation.rel_op[0] == ">" else difference

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Set
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 import sympy
 
-from boundcheck.arithmetic.intervals import Floats
+from boundcheck.arithmetic.intervals import Floats, Mask
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.constancy import conjuncts
 from boundcheck.claims.vocabulary import names_about
@@ -31,11 +30,11 @@ _LADDER = np.geomspace(1e-8, 1e12, 401)
 @dataclass(frozen=True)
 class _Corner:
     names: Set[str]  # a hypothesis that asks for it is made of these, and of the names of sizes and kinds
-    holds: Callable[[FloatConstants], Any]
+    holds: Callable[[FloatConstants], Mask | bool]
 
 
-def _is_small(vectors: Floats) -> Any:
-    return np.linalg.norm(vectors, axis=1) <= _NEAR
+def _is_small(vectors: Floats) -> Mask:
+    return np.asarray(np.linalg.norm(vectors, axis=1) <= _NEAR)
 
 
 _CURVATURE, _NOISE = names_about("curvature"), names_about("noise")
@@ -52,7 +51,7 @@ def _at_an_end(parameter: str) -> str:
     return f"{parameter} at an end of its range"
 
 
-def corners_of(space: SearchSpace, candidates: Candidates, last_step: Floats) -> dict[str, Any]:
+def corners_of(space: SearchSpace, candidates: Candidates, last_step: Floats) -> dict[str, Mask]:
     """For each corner, which of the candidates lie in it."""
     found = {name: np.ravel(corner.holds(candidates.constants)) for name, corner in _OF_CONSTANTS.items()}
     found[FIRST_STEP] = (last_step <= 1) & space.conditions.has_steps

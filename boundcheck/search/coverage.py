@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from boundcheck.arithmetic.intervals import Floats
+from boundcheck.arithmetic.intervals import Floats, Mask
 from boundcheck.search.corners import NO_STRONG_CONVEXITY, corners_of
 from boundcheck.search.families.family import start_offsets
 from boundcheck.search.space import Candidates, SearchSpace
@@ -82,19 +84,19 @@ def _hull(one: Ranges, other: Ranges) -> Ranges:
     return both
 
 
-def traits_of(space: SearchSpace, candidates: Candidates, last_step: Floats) -> dict[str, Any]:
+def traits_of(space: SearchSpace, candidates: Candidates, last_step: Floats) -> dict[str, Mask]:
     """For each variant and each corner, which of the candidates have it."""
     traits = space.variants_of(candidates) | corners_of(space, candidates, last_step)
     return {name: np.broadcast_to(rows, last_step.shape) for name, rows in traits.items()}
 
 
-def coverage_of(space: SearchSpace, candidates: Candidates, steps: list[int], tried: Any) -> SearchCoverage:
+def coverage_of(space: SearchSpace, candidates: Candidates, steps: list[int], tried: Mask) -> SearchCoverage:
     """`tried` says, for each problem and step, whether it met the hypotheses and the claim was evaluated there."""
     rows = tried.any(axis=1)
     if not rows.any():
         return SearchCoverage()
 
-    def ranges(named: dict[str, Any]) -> Ranges:
+    def ranges(named: Mapping[str, ArrayLike]) -> Ranges:
         chosen = {name: np.broadcast_to(np.ravel(values), rows.shape)[rows] for name, values in named.items()}
         finite = {name: values[np.isfinite(values)] for name, values in chosen.items()}
         return {name: (values.min().item(), values.max().item()) for name, values in finite.items() if len(values)}

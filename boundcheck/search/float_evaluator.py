@@ -7,12 +7,12 @@ neither it nor its negation holds.
 
 import operator
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 import sympy
+from numpy.typing import ArrayLike
 
-from boundcheck.arithmetic.intervals import Floats
+from boundcheck.arithmetic.intervals import Floats, Mask
 from boundcheck.formula.evaluator import Operation, combine, fold
 
 OPEN = 0.5
@@ -23,36 +23,38 @@ def _along_entries(reduction: Operation) -> Operation:
     return lambda values: reduction(values, axis=-1, keepdims=True)
 
 
-def _less(left: Floats, right: Floats) -> Any:
+def _less(left: Floats, right: Floats) -> Floats:
     below = left < right - SLACK * np.minimum(np.abs(left) + np.abs(right), 1e300) - 1e-14 * (left * right == 0)
     return np.where(np.isnan(left - right), OPEN, below)
 
 
-def _differ(left: Floats, right: Floats) -> Any:
+def _differ(left: Floats, right: Floats) -> Floats:
     return np.maximum(_less(left, right), _less(right, left))
 
 
-def where(condition: Floats, if_true: Floats | float, if_false: Floats | float) -> Any:
+def where(condition: Floats, if_true: Floats | float, if_false: Floats | float) -> Floats:
     return np.where(condition == OPEN, np.nan, np.where(condition, if_true, if_false))
 
 
-def _power(base: Floats, exponent: Floats) -> Any:
+def _power(base: Floats, exponent: Floats) -> Floats:
     """A division by 0 has no value. As an infinity of either sign it would meet hypotheses."""
     return np.where((base == 0) & (exponent < 0), np.nan, np.power(base, exponent))
 
 
-def _median(values: Floats, weights: Floats) -> Any:
+def _median(values: Floats, weights: Floats) -> Floats:
     values, weights = np.broadcast_arrays(values, weights)
     below = ((values[..., None, :] <= values[..., None]) * weights[..., None, :]).sum(axis=-1)
-    return values.min(
-        axis=-1, keepdims=True, where=below >= (0.5 - 1e-9) * weights.sum(axis=-1, keepdims=True), initial=np.inf
+    return np.asarray(
+        values.min(
+            axis=-1, keepdims=True, where=below >= (0.5 - 1e-9) * weights.sum(axis=-1, keepdims=True), initial=np.inf
+        )
     )
 
 
-def _binomial(n: Floats, k: Floats) -> Any:
+def _binomial(n: Floats, k: Floats) -> Floats:
     from scipy.special import comb
 
-    return comb(n, k)
+    return np.asarray(comb(n, k))
 
 
 OPERATIONS: Mapping[str, Operation] = {
@@ -84,7 +86,7 @@ OPERATIONS: Mapping[str, Operation] = {
 }
 
 
-def spread(values: Any) -> Floats:
+def spread(values: ArrayLike) -> Floats:
     """One number, or one for each problem, or a row of entries for each problem."""
     array = np.asarray(values)
     return array.reshape(*(array.shape[:1] or (1,)), 1, 1, -1)
@@ -93,16 +95,18 @@ def spread(values: Any) -> Floats:
 class FloatEvaluator:
     """A lazy table of values. `leaves` gives those of names, and of any other part that it knows."""
 
-    def __init__(self, leaves: Callable[[sympy.Basic], Any], operations: Mapping[str, Operation] = OPERATIONS) -> None:
+    def __init__(
+        self, leaves: Callable[[sympy.Basic], Floats | None], operations: Mapping[str, Operation] = OPERATIONS
+    ) -> None:
         self._leaves, self._operations = leaves, operations
-        self._values: dict[sympy.Basic, Any] = {}
+        self._values: dict[sympy.Basic, Floats] = {}
 
-    def __call__(self, tree: sympy.Basic) -> Any:
+    def __call__(self, tree: sympy.Basic) -> Floats:
         if tree not in self._values:
             value = spread(float(tree)) if tree.is_Rational or tree is sympy.pi else self._leaves(tree)
             self._values[tree] = combine(tree, self, self._operations) if value is None else value
         return self._values[tree]
 
-    def holds(self, condition: sympy.Basic) -> Any:
+    def holds(self, condition: sympy.Basic) -> Mask:
         """Where it is true of every entry: an array (problems, steps)."""
-        return (self(condition) == 1).all(axis=(2, 3))
+        return np.asarray((self(condition) == 1).all(axis=(2, 3)))

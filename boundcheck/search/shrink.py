@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
+from boundcheck.arithmetic.intervals import Floats
 from boundcheck.problems.problem import Problem
 from boundcheck.search.climb import Candidate
 from boundcheck.search.families.family import Genes
@@ -56,9 +56,9 @@ def _with(genes: Genes, place: Place, value: float) -> Genes:
     return genes | {place[0]: changed}
 
 
-def _worst_excesses(screen: Screen, options: list[Genes]) -> Any:
+def _worst_excesses(screen: Screen, options: list[Genes]) -> Floats:
     together = {name: np.concatenate([genes[name] for genes in options]) for name in options[0]}
-    return screen(screen.space.candidates(together)).relative_excess.max(axis=1)
+    return np.asarray(screen(screen.space.candidates(together)).relative_excess.max(axis=1))
 
 
 def simpler_settings(problem: Problem, key: str) -> Iterator[Problem]:

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 import sympy
+from numpy.typing import NDArray
 
 from boundcheck.arithmetic.arrays import is_exact
-from boundcheck.arithmetic.intervals import Floats
+from boundcheck.arithmetic.intervals import Floats, Mask
 from boundcheck.claims.claim import Claim
 from boundcheck.claims.vocabulary import SECOND_CHAIN
 from boundcheck.errors import Unknown
@@ -42,7 +43,7 @@ class Candidates:
     def genes(self) -> Genes:
         return self.constants.genes
 
-    def rows(self, chosen: Any) -> Genes:
+    def rows(self, chosen: list[int] | NDArray[np.intp]) -> Genes:
         return {name: values[chosen] for name, values in self.genes.items()}
 
     def step_sizes(self, last: int) -> Floats:
@@ -114,7 +115,7 @@ class SearchSpace:
         self.genes |= {f"parameter {name}": Gene.share() for name in self.claim.parameters}
         self.width = sum(gene.size for gene in self.genes.values())
 
-    def variants_of(self, candidates: Candidates) -> dict[str, Any]:
+    def variants_of(self, candidates: Candidates) -> dict[str, Mask | bool]:
         """Which of the candidates have each variant."""
         found = {"varying-step": candidates.genes["decay"] > 0 if self.conditions.decays else self.conditions.varies}
         return found | (

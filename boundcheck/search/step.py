@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from boundcheck.arithmetic.intervals import Floats
+from boundcheck.arithmetic.intervals import Floats, Mask
 from boundcheck.search.construction import residual
 from boundcheck.search.float_evaluator import FloatEvaluator
 
@@ -39,8 +39,8 @@ def admissible_steps(relations: list[sympy.Basic], table_at: TableAt, usual: Flo
 def _narrowed(relation: sympy.Basic, table_at: TableAt, low: Floats, high: Floats) -> tuple[Floats, Floats]:
     """To the first run of a grid on which the relation holds, with each end sharpened on finer grids."""
 
-    def holds(steps: Floats) -> Any:
-        return residual(relation, table_at(steps)).max(axis=3, keepdims=True) <= 0
+    def holds(steps: Floats) -> Mask:
+        return np.asarray(residual(relation, table_at(steps)).max(axis=3, keepdims=True) <= 0)
 
     def sharpened(inside: Floats, outside: Floats) -> Floats:
         for _ in range(3 if (inside != outside).any() else 0):

@@ -57,6 +57,7 @@ def compared(spaces, count):
     return seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["quadratic", "kinked", "ridge", "logistic", "well"])
 @np.errstate(all="ignore")
 def test_every_name_on_every_family(kind):

@@ -117,6 +117,7 @@ def test_a_short_search_still_covers_each_variant():
     assert found.verdict == "not-refuted" and min(found.coverage.variants.values()) >= 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "claim",
     [

@@ -103,6 +103,7 @@ def test_awkward_hypotheses_are_met_by_construction(assume, tmp_path):
     assert found.verdict == "violated" == replayed(claim, found, tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("assume", "words"),
     [
@@ -138,6 +139,7 @@ def test_a_lower_bound_and_a_claim_on_each_absorbing_set():
     assert attack(bc.Claim("E(F(w_inf) - F_star) <= eta*sigma^2/5", each="absorbing-set")).verdict == "violated"
 
 
+@pytest.mark.slow
 def test_a_lost_factor_is_told_from_a_shifted_index():
     halved = bc.Claim(
         f"{DISTANCE} <= (1 - eta*mu)^(2*k)*R^2/2", assume=["batch == n_data", "mu > 0", "eta <= 1/L"], let=NAMES

@@ -44,6 +44,7 @@ def test_constants_and_early_steps(shape, text):
         assert screened == pytest.approx(verified, rel=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES[:5], ids=str)
 def test_the_stationary_law_and_the_rarer_constants(shape):
     text = "E(F(w_inf) - F_star) <= L_expected + mu_pl + growth_A + growth_B"

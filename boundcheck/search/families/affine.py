@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from boundcheck.arithmetic.intervals import Floats
+from boundcheck.arithmetic.intervals import Floats, Mask
 from boundcheck.problems.quadratic import Quadratic
 from boundcheck.problems.ridge import Ridge
 from boundcheck.search.families.family import (
@@ -32,7 +32,7 @@ class AffinePopulation(Population):
         self._at_minimiser = np.einsum("pjab,pb->pja", hessians, self.w_star) - offsets
 
     @property
-    def flags(self) -> dict[str, Any]:
+    def flags(self) -> dict[str, Mask]:
         sizes = np.abs(self.hessians)
         off_diagonal = (sizes * (1 - np.eye(self.family.d))).max(axis=(1, 2, 3))
         return {"separable": off_diagonal <= 1e-13 * sizes.max(axis=(1, 2, 3))}

@@ -15,7 +15,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from boundcheck.algorithms.draws import Draws
-from boundcheck.arithmetic.intervals import Floats
+from boundcheck.arithmetic.intervals import Floats, Mask
 from boundcheck.claims.vocabulary import names_about
 from boundcheck.problems.problem import Problem
 
@@ -175,7 +175,7 @@ class Population(ABC):
         """How far each weighted sum of the losses falls from w_star to its minimum, or NaN if it has none."""
 
     @property
-    def flags(self) -> dict[str, Any]:
+    def flags(self) -> dict[str, Mask]:
         """Those that some of the problems have by chance, though their family does not."""
         return {}
 

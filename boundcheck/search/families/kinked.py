@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from boundcheck.arithmetic.intervals import Floats
+from boundcheck.arithmetic.intervals import Floats, Mask
 from boundcheck.problems.symbolic import Symbolic
 from boundcheck.search.families.family import (
     Dimensions,
@@ -63,7 +63,7 @@ class _Kinked(Population):
         self.F_star = self.w_star[:, 0]
 
     @property
-    def flags(self) -> dict[str, Any]:
+    def flags(self) -> dict[str, Mask]:
         straight = (self._before == self._after) & ((self._middle == self._before) | (self._left == self._right))
         return {"quadratic": straight.all(axis=(1, 2))}
 
