@@ -8,6 +8,7 @@ X = RANDOM.normal(3, 2, size=(260, 2))
 Y = X @ [1, -1] + RANDOM.normal(size=260)
 
 
+@pytest.mark.slow
 def test_the_split_agrees_with_the_moment_equations():
     problem = bc.Ridge(X[:60], Y[:60], l2=0.1, eta=0.05, batch=2, standardize=True)
     found = bc.generalization(problem, (X[60:], Y[60:]))

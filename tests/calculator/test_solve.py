@@ -55,6 +55,7 @@ def test_a_pasted_bound_is_solved_for_a_name_of_its_own():
     assert bc.solve("η²c", "η", 2, c=1).solution == 1.414213562
 
 
+@pytest.mark.slow
 def test_the_absorbing_set_with_the_larger_bound_decides():
     wells = bc.Symbolic(["x"], ["(1 - x^2)^2/4 + x/4", "(1 - x^2)^2/4 - x/8"], eta="1/4")
     for size in ("R", "1/R"):  # one is larger on the first set, and the other on the second

@@ -23,7 +23,12 @@ TWO = "--problem theorems/problems/two-curvatures.toml"
         (f"verify stationary-error {TWO} --set eta=3/4 --require holds", 1, []),
         (f"verify stationary-error-printed stationary-error {TWO} --set eta=3/4", 1, ["violated", "-7.594"]),
         (f"verify {TWO} --set eta=1/k", 3, ["Not applicable"]),
-        ("verify --problem examples/double-well.toml", 0, ["local-error, set 2", "vacuous", "min(beta_i) = -1"]),
+        pytest.param(
+            "verify --problem examples/double-well.toml",
+            0,
+            ["local-error, set 2", "vacuous", "min(beta_i) = -1"],
+            marks=pytest.mark.slow,
+        ),
         ("calc stationary-error eta=1/4 alpha_i=1,3 beta_i=[1,max(2,3)] sigma=0.75", 0, ["27/64"]),
         (f"calc w1-contraction {TWO} k=3 v0=2", 0, ["1/4"]),
         (
