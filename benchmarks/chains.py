@@ -1,4 +1,4 @@
-"""Time the chain engine beside tuned JAX, in interleaved rounds. Needs the `cache` extra.
+"""Time the chain engine beside tuned JAX, in interleaved rounds. Needs the `bench` extra.
 
     python benchmarks/chains.py            the four headline workloads
     python benchmarks/chains.py --shapes   other dimensions, class counts, batch sizes and chain counts

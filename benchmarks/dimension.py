@@ -1,4 +1,4 @@
-"""The dimension: its speed beside the published ripser protocol, and its bias and coverage. Needs the `cache` extra.
+"""The dimension: its speed beside the published ripser protocol, and its bias and coverage. Needs the `bench` extra.
 
 Usage: python benchmarks/dimension.py [speed [cpu] | accuracy [CLOUDS]]. `speed` exits 1 where a target is missed.
 On a busy machine, `speed cpu` with OMP_NUM_THREADS=1 counts processor time in place of the clock's.

@@ -1,4 +1,4 @@
-"""The search's worst case for one step of SGD, beside PEPit's, which is exact. Needs the `cache` extra.
+"""The search's worst case for one step of SGD, beside PEPit's, which is exact. Needs the `bench` extra.
 
 Exits 1 unless the search reaches 99.9% of it at every setting, and catches the bound lowered by 0.1%.
 """

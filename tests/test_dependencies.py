@@ -5,6 +5,7 @@ import re
 import runpy
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 
 import pytest
 from known import ROOT
@@ -64,3 +65,33 @@ def test_each_requirement_has_a_lower_bound_that_the_lowest_task_installs():
 def test_nothing_is_pinned_and_only_the_experiments_need_pytorch():
     assert not [each for group in (PROJECT["dependencies"], *EXTRAS.values()) for each in group if "==" in each]
     assert "torch" not in declared("test", "lint", "cluster")
+
+
+def own_imports(path):
+    """Each module of boundcheck that a file imports, with the name taken from it. Type-checking imports count."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from ((alias.name, "") for alias in node.names if alias.name.startswith("boundcheck"))
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield from ((node.module, alias.name) for alias in node.names if node.module.startswith("boundcheck"))
+
+
+def test_there_is_no_import_circle():
+    files = (ROOT / "boundcheck").rglob("*.py")
+    paths = {".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path for path in files}
+    graph = {
+        importer: {f"{module}.{name}" if f"{module}.{name}" in paths else module for module, name in own_imports(path)}
+        for importer, path in paths.items()
+    }
+    order = list(TopologicalSorter(graph).static_order())  # raises CycleError, which names the circle
+    assert (
+        order.index("boundcheck.errors") < order.index("boundcheck.checks.verify") < order.index("boundcheck.testing")
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", sorted((ROOT / "benchmarks").glob("*.py")), ids=lambda path: path.name)
+def test_what_a_benchmark_imports_exists(path):
+    for module, name in own_imports(path):
+        assert hasattr(__import__(module, fromlist=[name or "__name__"]), name or "__name__"), f"{module}.{name}"
