@@ -178,13 +178,8 @@ class Problem(Constants):
         return self._fixed_batch or int(self.method.rounded_batch(self.method.batch.until(self.steps).floats[1]))
 
     @property
-    def is_iterated(self) -> bool:
-        """Whether each step applies one of a fixed set of maps to the last iterate, and does nothing else."""
-        return self.variants <= {Variant.REPLACEMENT, Variant.PROBABILITIES, Variant.RANDOM_START}
-
-    @property
     def is_unbiased(self) -> bool:
-        """Whether it is so, and the mean of those maps is a step of gradient descent on F."""
+        """Whether each step applies one of a fixed set of maps, whose mean is a step of gradient descent on F."""
         return self.variants <= {Variant.REPLACEMENT, Variant.RANDOM_START}
 
     @cached_property

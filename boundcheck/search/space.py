@@ -12,6 +12,7 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
+from boundcheck.algorithms.variants import Variant
 from boundcheck.arithmetic.arrays import is_exact
 from boundcheck.arithmetic.intervals import Floats, Mask
 from boundcheck.claims.claim import Claim
@@ -117,7 +118,8 @@ class SearchSpace:
 
     def variants_of(self, candidates: Candidates) -> dict[str, Mask | bool]:
         """Which of the candidates have each variant."""
-        found = {"varying-step": candidates.genes["decay"] > 0 if self.conditions.decays else self.conditions.varies}
+        varies = candidates.genes["decay"] > 0 if self.conditions.decays else self.conditions.varies
+        found: dict[str, Mask | bool] = {Variant.VARYING_STEP: varies}
         return found | (
             {self.variant.name: candidates.genes[f"variant {self.variant.name}"] > 1e-9} if self.variant else {}
         )

@@ -17,7 +17,7 @@ def test_no_region_is_invariant():
     settings = {"variables": ["x"], "losses": ["x^4/4 + x/5", "x^4/4 - x/5"], "eta": "1/4"}
     assert bc.Symbolic(**settings).region is not None
     other = with_another_rule(bc.Symbolic(**settings))
-    assert other.region is None and not other.is_iterated and not other.is_unbiased
+    assert other.region is None and not other.is_unbiased
 
 
 @pytest.mark.parametrize("name", ["L_expected", "delta_star", "growth_A", "growth_B"])
