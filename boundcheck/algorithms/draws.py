@@ -14,7 +14,7 @@ from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.listing import Listing
 
 Batch = tuple[int, ...]  # the samples in it, counted from 0
-Number = TypeVar("Number", Enclosure, Intervals, float)
+Size = TypeVar("Size", Enclosure, Intervals, float)
 
 _LARGEST_REPEATING_BATCH = 1 << 16  # unless there are more samples
 
@@ -55,7 +55,7 @@ class Draws:
             return Listing([Enclosure.between(each.min(), each.max()) ** size], count, 1 / count)
         return Listing([reduce(Enclosure.__mul__, (each.entries[j] for j in batch)) for batch in outcomes])
 
-    def variance_factor(self, size: Number) -> Number:
+    def variance_factor(self, size: Size) -> Size:
         """The variance of the mean of a batch of b samples, as a share of the variance of one drawn sample.
 
         It is 1/b with replacement, and (n − b)/(b·(n − 1)) without (Cochran, Sampling Techniques, Theorem 2.2).

@@ -11,7 +11,7 @@ from boundcheck.formula.algebra import native
 from boundcheck.formula.effort import TooHard, limited
 from boundcheck.formula.evaluator import fold
 
-Row = tuple[sympy.Basic, ...]  # of formulas in the rule's settings
+Coefficients = tuple[sympy.Basic, ...]  # of formulas in the rule's settings
 # A vector, as the coefficient of each term in it. A term is a name of the state, a gradient's number, or the noise.
 Combination = dict[str | int, sympy.Basic]
 
@@ -32,10 +32,10 @@ class Linear:
     The heavy ball, on z = (w, velocity), has A = [[1, β], [0, β]], B = [−η, −η]ᵀ and C = [1, 0].
     """
 
-    A: tuple[Row, ...]
-    B: tuple[Row, ...]
-    C: tuple[Row, ...]
-    D: Row
+    A: tuple[Coefficients, ...]
+    B: tuple[Coefficients, ...]
+    C: tuple[Coefficients, ...]
+    D: Coefficients
 
     def gain(self, row: int, column: int) -> sympy.Basic:
         """An entry of B·C. Where g(x) = H·x + G, the step is z' = (A + B·C·H)·z + (the first column of B·C)·G + D·ξ."""
@@ -81,7 +81,7 @@ def is_linear(rule: Rule) -> bool:
     return True
 
 
-def _coefficients(vector: Combination, of_w: sympy.Basic, others: tuple[str, ...]) -> Row:
+def _coefficients(vector: Combination, of_w: sympy.Basic, others: tuple[str, ...]) -> Coefficients:
     """Those of the state, where that of w must be the one given."""
     if not _is_identically(vector.get("w", ZERO), of_w):
         raise Unknown("the rule depends on where the origin is")

@@ -50,7 +50,7 @@ class Oracle(Generic[T]):
     operations: Mapping[str, Operation] = field(default_factory=lambda: OPERATIONS)
 
 
-class Line(NamedTuple):
+class Assignment(NamedTuple):
     """name = formula."""
 
     name: str
@@ -103,7 +103,7 @@ class Rule:
         """The state one step later."""
         return self._run(self._step, state, oracle)
 
-    def _run(self, lines: tuple[Line, ...], state: Mapping[str, T], oracle: Oracle[T]) -> dict[str, T]:
+    def _run(self, lines: tuple[Assignment, ...], state: Mapping[str, T], oracle: Oracle[T]) -> dict[str, T]:
         values = dict(state)
 
         def leaves(part: sympy.Basic) -> T | None:
@@ -127,7 +127,7 @@ def built_in(name: str) -> Rule:
     return Rule(start=table.get("start", ""), step=table["step"])
 
 
-def _read(text: str, key: str, sorts: dict[str, Sort], given: Mapping[str, Sort]) -> tuple[Line, ...]:
+def _read(text: str, key: str, sorts: dict[str, Sort], given: Mapping[str, Sort]) -> tuple[Assignment, ...]:
     """The lines of a text. The sort of each name that they assign is added to `sorts`."""
     lines = []
     for number, line in enumerate(filter(str.strip, text.splitlines()), start=1):
@@ -141,7 +141,7 @@ def _read(text: str, key: str, sorts: dict[str, Sort], given: Mapping[str, Sort]
             raise BoundcheckError(f"{where}: {name} is {sorts[name].shape.value}, not {formula.sort.shape.value}")
         if _misuses_the_batch(formula.tree):
             raise BoundcheckError(f"{where}: a gradient is written grad(i, x), and the batch i has no other use")
-        lines.append(Line(name, formula.tree))
+        lines.append(Assignment(name, formula.tree))
     return tuple(lines)
 
 

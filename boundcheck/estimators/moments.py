@@ -10,15 +10,15 @@ from boundcheck.arithmetic.arrays import Array, alike, concatenate, rationals, z
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.errors import Unknown
 from boundcheck.estimators.instant import SecondStart
+from boundcheck.exact.closed_forms import StationaryEquation, first_step, second_moments
 from boundcheck.exact.drift import Drift
-from boundcheck.exact.moments import Stationary, first_step, second_moments
 from boundcheck.exact.recursion import Recursion
 from boundcheck.exact.trajectory import Trajectory
 from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.stability import Stability
 
-# With these the stationary moments are the limit of those at step k, where `Stationary` does not give them directly.
-_SOLVED_AS_A_LIMIT = Stationary.ACCEPTED | {Variant.PROBABILITIES, Variant.MOMENTUM, Variant.OTHER_RULE}
+# With these the stationary moments are the limit of those at step k, unless one equation gives them directly.
+_SOLVED_AS_A_LIMIT = StationaryEquation.ACCEPTED | {Variant.PROBABILITIES, Variant.MOMENTUM, Variant.OTHER_RULE}
 
 
 class Moments:
@@ -49,7 +49,7 @@ class Moments:
         """Of the stationary law, if the moment equations give it and its mean is w_star."""
         with suppress(Unknown):
             if self._can_settle:
-                return Stationary(self.problem).covariance
+                return StationaryEquation(self.problem).covariance
         return None
 
     def _stable_covariance(self) -> Array:
@@ -61,7 +61,7 @@ class Moments:
     def stationary(self) -> Array:
         """Of z = (w_inf − w_star, 1)."""
         variants = self.problem.variants
-        as_a_limit = self._can_settle and variants <= _SOLVED_AS_A_LIMIT and not variants <= Stationary.ACCEPTED
+        as_a_limit = self._can_settle and variants <= _SOLVED_AS_A_LIMIT and not variants <= StationaryEquation.ACCEPTED
         if as_a_limit and (moments := self.recursion(("offset",)).settled) is not None:
             rows = np.r_[: self.problem.d, -1]
             return moments[rows][:, rows]

@@ -26,8 +26,8 @@ from boundcheck.estimators.observable import (
     Observable,
     OnChains,
 )
+from boundcheck.exact.closed_forms import second_moments
 from boundcheck.exact.forms import Form, Length, Quadric
-from boundcheck.exact.moments import second_moments
 from boundcheck.exact.recursion import Recursion
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.evaluator import OPERATIONS, Operand, Operation, head

@@ -14,7 +14,7 @@ from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.arithmetic.linalg import extreme_eigenvalues
 from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
-from boundcheck.exact.moments import LARGEST_MATRIX, affine
+from boundcheck.exact.closed_forms import LARGEST_MATRIX, affine
 from boundcheck.problems.problem import Problem
 
 

@@ -14,7 +14,7 @@ from boundcheck.arithmetic.vector import Vector
 from boundcheck.problems.problem import Problem
 from boundcheck.problems.stability import Stability
 
-Value = Vector | Intervals | Enclosure  # a vector or a number for each path, or one number for all
+OnPaths = Vector | Intervals | Enclosure  # a vector or a number for each path, or one number for all
 
 _MOST_MAPS = 256
 _MOST_STEPS = 512
@@ -88,19 +88,19 @@ class Paths:
         self._history.append(_vector(self._state["w"]).array + Intervals(-self._radius, self._radius))
 
 
-def _oracle(problem: Problem, batch: Batch, k: int) -> Oracle[Value]:
-    def gradient(points: Value) -> Vector:
+def _oracle(problem: Problem, batch: Batch, k: int) -> Oracle[OnPaths]:
+    def gradient(points: OnPaths) -> Vector:
         return Vector(problem.losses.gradient(_vector(points).array, batch))
 
-    return Oracle[Value](partial(problem.method.value, k=k), gradient)
+    return Oracle[OnPaths](partial(problem.method.value, k=k), gradient)
 
 
-def _vector(value: Value) -> Vector:
+def _vector(value: OnPaths) -> Vector:
     assert isinstance(value, Vector)  # the parser has checked the sorts
     return value
 
 
-def _stacked(values: list[Value]) -> Value:
+def _stacked(values: list[OnPaths]) -> OnPaths:
     """The rows of all branches. An enclosure depends on no gradient, so it is the same in each."""
     if isinstance(values[0], Enclosure):
         return values[0]

@@ -21,8 +21,8 @@ from boundcheck.arithmetic.arrays import (
 from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.intervals import Intervals
 from boundcheck.errors import Unknown
-from boundcheck.exact.layout import layout_of
-from boundcheck.exact.moments import LARGEST_STATE, affine, triangle
+from boundcheck.exact.closed_forms import LARGEST_STATE, affine, triangle
+from boundcheck.exact.step_layout import layout_of
 from boundcheck.problems.problem import Problem
 from boundcheck.problems.schedules import Steps
 
@@ -32,11 +32,11 @@ _VARYING_WORK = 2e7  # entries of all steps' matrices
 _AT_ONCE = 1 << 18
 _LONGEST_EXACT = 128  # steps that vary
 
-Segment = tuple[Array, Array | None]  # what some steps multiply the moments by, and what sums them on the way
+Transition = tuple[Array, Array | None]  # what some steps multiply the moments by, and what sums them on the way
 
 
 class Recursion:
-    """The moments E(z zᵀ) of z = (blocks…, 1), which each step multiplies by a matrix. `Layout` says what z holds.
+    """The moments E(z zᵀ) of z = (blocks…, 1), which each step multiplies by a matrix. `StepLayout` says what z holds.
 
     A step is z' = M·z + n, where M and the noise n are independent of z and of each other, and n has mean 0. So
 
@@ -113,17 +113,20 @@ class Recursion:
         shared = ((a - c) % self.problem.d == 0) & (b == self.size - 1)
         return both / halves + (products * noise_variance)[:, layout.noise[a] * shared, layout.noise[c]]
 
-    def _segment_of(self, before: int, doublings: int, exact: bool, summed: bool) -> Segment:
+    def _segment_of(self, before: int, doublings: int, exact: bool, summed: bool) -> Transition:
         """Of the 2^doublings steps after `before`. Products are taken in pairs, or the intervals would balloon."""
         length = 1 << doublings
         if doublings and (not self._varies or length * len(self._first) ** 2 > _AT_ONCE or (exact and length > 16)):
-            later = before + length // 2 * self._varies
+            later = before + length // 2 if self._varies else before  # like steps share one cached half
             return _joined(*(self._segment(start, doublings - 1, exact, summed) for start in (before, later)))
         steps = self._steps(before + 1 + np.arange(length), exact) if self._varies else self._first[None]
         steps = steps if exact else Intervals.of(steps)
         if exact and not is_exact(steps):
             raise Unknown("a later step is not rational")
-        found: Segment = steps, np.repeat(identity(len(self._first), steps)[None], length, axis=0) if summed else None
+        found: Transition = (
+            steps,
+            np.repeat(identity(len(self._first), steps)[None], length, axis=0) if summed else None,
+        )
         while len(found[0]) > 1:
             found = _joined(_part(found, slice(0, None, 2)), _part(found, slice(1, None, 2)))
         return _part(found, 0)
@@ -143,11 +146,11 @@ class Recursion:
             total, moments = total if summing is None else summing @ moments + total, power @ moments
         return (total / k if averaged else moments)[self._slots]
 
-    def _segments_to(self, k: int, exact: bool, summed: bool) -> Iterator[Segment]:
+    def _segments_to(self, k: int, exact: bool, summed: bool) -> Iterator[Transition]:
         """The first k steps, in order, as one segment for each binary digit of k."""
         for doublings in reversed(range(k.bit_length())):
             if k >> doublings & 1:
-                before = (k >> doublings + 1 << doublings + 1) * self._varies
+                before = k - k % (2 << doublings) if self._varies else 0
                 yield self._segment(before, doublings, exact, summed)
 
     def packed(self, moments: Array) -> Array:
@@ -200,9 +203,9 @@ class Recursion:
         return None
 
 
-def _joined(first: Segment, second: Segment) -> Segment:
+def _joined(first: Transition, second: Transition) -> Transition:
     return second[0] @ first[0], None if second[1] is None else second[1] @ first[0] + first[1]
 
 
-def _part(segment: Segment, index: int | slice) -> Segment:
+def _part(segment: Transition, index: int | slice) -> Transition:
     return segment[0][index], None if segment[1] is None else segment[1][index]

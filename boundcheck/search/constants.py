@@ -14,7 +14,7 @@ from boundcheck.formula.evaluator import Operation
 from boundcheck.search.families.affine import AffinePopulation
 from boundcheck.search.families.family import Family, Genes, batch_weights, start_offsets
 from boundcheck.search.float_evaluator import OPERATIONS, FloatEvaluator, spread
-from boundcheck.search.variants import tilted
+from boundcheck.search.searched_variants import tilted
 
 VARIANCE = "@variance"  # as `centre` rewrites variance(w)
 

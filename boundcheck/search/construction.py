@@ -32,7 +32,7 @@ from boundcheck.problems.quadratic import Quadratic
 from boundcheck.search.constants import FloatConstants
 from boundcheck.search.families.family import SIZES
 from boundcheck.search.float_evaluator import FloatEvaluator, spread
-from boundcheck.search.variants import VARIANTS
+from boundcheck.search.searched_variants import VARIANTS
 
 _SEARCHED = frozenset({Variant.VARYING_STEP, *map(Variant, VARIANTS)})
 SHAPE_NAMES = frozenset({*SIZES, *names_about("family")})

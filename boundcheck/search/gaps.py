@@ -8,7 +8,7 @@ from boundcheck.claims.claim import Claim
 from boundcheck.search.construction import Conditions, why_steps_cannot_vary
 from boundcheck.search.corners import NO_STRONG_CONVEXITY, Asked
 from boundcheck.search.coverage import SearchCoverage
-from boundcheck.search.variants import VARIANTS
+from boundcheck.search.searched_variants import VARIANTS
 
 ENOUGH = 3  # problems clear of the corners; one or two may be a coincidence of small fractions
 

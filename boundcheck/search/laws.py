@@ -14,7 +14,7 @@ from boundcheck.algorithms.rule import Oracle, Rule
 from boundcheck.arithmetic.intervals import Floats
 from boundcheck.errors import Unknown
 from boundcheck.estimators.observable import GAP, GRADIENT, MEAN, OFFSET, SECOND, STATE, V_MINUS_W, W_INF
-from boundcheck.exact.layout import layout_of
+from boundcheck.exact.step_layout import layout_of
 from boundcheck.formula.algebra import mentions
 from boundcheck.formula.evaluator import head
 from boundcheck.search.constants import VARIANCE
@@ -112,7 +112,7 @@ def with_the_moments(rule: Rule, candidates: Candidates, needs: frozenset[str], 
     constants, starts, settled = candidates.constants, start_offsets(candidates.genes), W_INF in needs
     population, family, weights = constants.population, constants.family, constants.family.batches
     assert isinstance(population, AffinePopulation)
-    blocks = {OFFSET: starts["w0"] * (not settled)}
+    blocks = {OFFSET: 0 * starts["w0"] if settled else starts["w0"]}
     if needs & {SECOND, V_MINUS_W}:
         blocks[V_MINUS_W] = starts["v0"] - starts["w0"]
     if MEAN in needs:
@@ -124,7 +124,7 @@ def with_the_moments(rule: Rule, candidates: Candidates, needs: frozenset[str], 
         start[:, rows[name]] = block
 
     hessians = np.einsum("ij,pjab->piab", weights, population.hessians).reshape(count, len(weights), -1)
-    slopes = (weights @ population.sample_noise) * (not family.is_full_batch)
+    slopes = (0 * weights if family.is_full_batch else weights) @ population.sample_noise
     batches = np.concatenate([hessians, slopes, np.zeros((count, len(weights), 1))], axis=2).take(layout.place, axis=2)
 
     def step(eta: Floats) -> Floats:

@@ -20,8 +20,8 @@ from boundcheck.formula.evaluator import head
 from boundcheck.search import laws
 from boundcheck.search.families.affine import AffinePopulation
 from boundcheck.search.float_evaluator import FloatEvaluator, spread, where
+from boundcheck.search.searched_variants import SCREENED
 from boundcheck.search.space import Candidates, SearchSpace
-from boundcheck.search.variants import SCREENED
 
 Truths = NDArray[np.bool_]
 

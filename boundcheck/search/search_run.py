@@ -23,9 +23,9 @@ from boundcheck.search.digits import is_long, shorter_problems
 from boundcheck.search.families.family import Genes
 from boundcheck.search.gaps import ENOUGH, Gaps
 from boundcheck.search.pinned import pinned
+from boundcheck.search.searched_variants import VARIANTS
 from boundcheck.search.shrink import simpler_genes, simpler_settings
 from boundcheck.search.space import spaces, spaces_with
-from boundcheck.search.variants import VARIANTS
 
 _PLAIN = 0.05  # relative excess that sampling confirms at once
 _GENERATIONS = 30

@@ -25,8 +25,8 @@ from boundcheck.search.families import families
 from boundcheck.search.families.family import KNOBS, Family, Gene, Genes, start_offsets
 from boundcheck.search.float_evaluator import FloatEvaluator, spread
 from boundcheck.search.pinned import pinned
+from boundcheck.search.searched_variants import DECAY, SCREENED, VARIANTS, SearchedVariant, decay_formula, decayed
 from boundcheck.search.step import admissible_steps
-from boundcheck.search.variants import DECAY, SCREENED, VARIANTS, SearchedVariant, decay_formula, decayed
 
 _PROBES = 24
 _LEAST, _MOST = {"scale": 1e-9, "floor": -1e3}, 1e9  # for the knobs

@@ -31,7 +31,7 @@ from boundcheck.landscapes.absorbing import absorbing_sets
 from boundcheck.problems.affine import AffineLosses
 from boundcheck.problems.problem import Problem
 
-Row = tuple[str, sympy.Basic | None]
+WorkedLine = tuple[str, sympy.Basic | None]
 
 _MOST_PATHS = 16
 
@@ -41,7 +41,7 @@ class Step:
     """A heading, and under it rows: each is some words and a formula."""
 
     heading: str
-    rows: list[Row]
+    rows: list[WorkedLine]
 
 
 def working(claim: Claim, problem: Problem, result: Result) -> list[Step]:
@@ -75,7 +75,7 @@ def _equal(left: sympy.Basic | str, *right: sympy.Basic) -> sympy.Basic:
 
 def _maps(problem: Problem) -> Step:
     """Where the gradient is H·w − b and w is the whole state, a step is w ↦ (A + B·C·H)·w − B·C·b."""
-    losses, rows = problem.losses, list[Row]()
+    losses, rows = problem.losses, list[WorkedLine]()
     if isinstance(losses, AffineLosses) and problem.d <= 3 and problem.is_unbiased:
         w = sympy.symbols(f"w1:{problem.d + 1}") if problem.d > 1 else [sympy.Symbol("w")]
         linear = linear_form(problem.method.rule)
@@ -92,7 +92,7 @@ def _maps(problem: Problem) -> Step:
 
 
 def _constants(scope: Scope) -> Step:
-    claim, rows = scope.claim, list[Row]()
+    claim, rows = scope.claim, list[WorkedLine]()
     for name in dict.fromkeys((*claim.names, *claim.let)):
         sort = claim.sort_of(name)
         if name in claim.used_with_let and not (sort.random or sort.measured or sort.shape is Shape.TRUTH):
@@ -103,7 +103,7 @@ def _constants(scope: Scope) -> Step:
 
 
 def _hypotheses(scope: Scope) -> Step:
-    rows = list[Row]()
+    rows = list[WorkedLine]()
     for condition in scope.claim.assumptions:
         tree = condition.tree
         if tree.is_Relational and not condition.sort.listed and not condition.sort.measured:
@@ -115,7 +115,7 @@ def _hypotheses(scope: Scope) -> Step:
 
 
 def _measured(scope: Scope, result: Result) -> Step:
-    claim, cache, rows = scope.claim, scope.cache, list[Row]()
+    claim, cache, rows = scope.claim, scope.cache, list[WorkedLine]()
     for term in sympy.preorder_traversal(claim.written_out(claim.comparison.tree, only_chance=True)):
         if head(term) in MEASURES:
             rows += _paths(scope, term)
@@ -127,7 +127,7 @@ def _measured(scope: Scope, result: Result) -> Step:
     return Step("The measured side", rows)
 
 
-def _paths(scope: Scope, term: sympy.Basic) -> Iterator[Row]:
+def _paths(scope: Scope, term: sympy.Basic) -> Iterator[WorkedLine]:
     """Each sequence of maps, where it ends, and what is averaged there."""
     cache, (k, _), quantity = scope.cache, scope.instant, scope.quantities(term)[0]
     problem, batches = cache.problem, cache.problem.batches or []
@@ -162,7 +162,7 @@ def _conclusion(scope: Scope, result: Result) -> Step:
             return _shown(scope.value(part))
         return part if head(part) in MEASURES else rebuilt(part, [with_numbers(inner) for inner in part.args])
 
-    rows = list[Row]()
+    rows = list[WorkedLine]()
     for side, estimate, words in zip(tree.args, (result.measured, result.bound), ("Measured:", "Bound:"), strict=True):
         try:
             value: Enclosure | None = scope.value(side)

@@ -16,9 +16,9 @@ from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.observable import MEAN, OFFSET, SECOND
 from boundcheck.estimators.scope import Scope
+from boundcheck.exact.closed_forms import StationaryEquation, first_step
 from boundcheck.exact.drift import Drift
 from boundcheck.exact.enumeration import follow
-from boundcheck.exact.moments import Stationary, first_step
 from boundcheck.search import laws
 from boundcheck.search.float_evaluator import OPERATIONS
 from boundcheck.search.space import spaces
@@ -125,7 +125,7 @@ def test_a_noisy_heavy_ball_in_other_words_has_the_same_moments(term, keys):
     assert not exactly("E(norm(w)^4)", noncommuting(algorithm=rule)).is_bounded  # noise has no list of paths
 
 
-@pytest.mark.parametrize("method", [Stationary, Drift, first_step, bc.simulate])
+@pytest.mark.parametrize("method", [StationaryEquation, Drift, first_step, bc.simulate])
 @pytest.mark.parametrize("loop", [nesterov, adaptive])
 def test_the_fast_paths_cannot_tell(method, loop):
     with pytest.raises(Unknown, match="other-rule"):

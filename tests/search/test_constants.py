@@ -14,8 +14,8 @@ from boundcheck.estimators.cache import ProblemCache
 from boundcheck.estimators.instant import Instant
 from boundcheck.estimators.scope import Scope
 from boundcheck.search.construction import ONLY_BY_VERIFY, Conditions
+from boundcheck.search.searched_variants import VARIANTS
 from boundcheck.search.space import spaces_with
-from boundcheck.search.variants import VARIANTS
 
 CLAIM = bc.Claim("E(norm(w - v)) <= eta_sum", assume=["eta*max(alpha_j) <= 1/2", "n_data <= 3"])
 TABLE = [name for name, entry in (NAMES | METHOD_NAMES).items() if not entry.sort.random and name not in ONLY_BY_VERIFY]

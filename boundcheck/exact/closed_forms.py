@@ -1,6 +1,6 @@
 """Second moments of SGD on affine gradients, after one step and in the stationary law. Batches are never listed.
 
-With x = w − w_star, sample j's gradient is A_j·x + G_j. Drawn without replacement, a batch's mean of any per-sample
+With x = w − w_star, sample j's gradient is H_j·x + G_j. Drawn without replacement, a batch's mean of any per-sample
 matrix has the covariance of one sample's times `variance_factor`, so the moments obey a linear recursion.
 """
 
@@ -64,7 +64,7 @@ def first_step(problem: Problem) -> tuple[Array, Array]:
     return start - mean * eta, (gradients - mean).mT @ (gradients - mean) * (eta * eta * share / problem.n_data)
 
 
-class Stationary:
+class StationaryEquation:
     """The covariance S = E(x xᵀ) solves S − T(S) = η²Σ, where T(S) = E(J S J) over the maps' Jacobians J.
 
     Σ is the covariance of a step's gradient at w_star, added noise included. This is a fast path for SGD: its mean

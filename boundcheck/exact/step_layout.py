@@ -10,7 +10,7 @@ from boundcheck.algorithms.linear import ONE, ZERO, linear_form
 from boundcheck.algorithms.rule import Rule
 
 
-class Layout:
+class StepLayout:
     """Where each number stands in the matrix M of a step z' = M·z + (noise), for z = (blocks…, 1).
 
     A block has d rows. It is "offset" (x = w − w_star), "spread" (v − w) or "total" (the sum of x over the steps
@@ -60,4 +60,4 @@ class Layout:
         return slice(start, start + self._d)
 
 
-layout_of = cache(Layout)
+layout_of = cache(StepLayout)
