@@ -18,7 +18,7 @@ from boundcheck.problems import values
 from boundcheck.problems.inputs import NumberLike
 from boundcheck.problems.problem import Problem
 from boundcheck.sweeps.grid import Point, label, labels
-from boundcheck.sweeps.table import Line, Row, cells_of, read_table, write_table
+from boundcheck.sweeps.table import CheckedRow, Row, cells_of, read_table, write_table
 
 _POINTS_SAVED_A_SECOND = 500  # so a long table is written less often
 
@@ -35,7 +35,7 @@ class SweepCheckpoint:
             claims = [load_claim(entry.id) for entry in catalogue() if entry.expect == "holds"]
         self._claims = claims
         self._statements = _digest([*map(_stated, claims)])  # the catalogue may change under one `_sweep`
-        self._lines: dict[str, list[Line]] = {}  # by point, also for points that are not on this grid
+        self._lines: dict[str, list[CheckedRow]] = {}  # by point, also for points that are not on this grid
         self._order: list[str] = []
         self._saved_at, self._is_changed = -math.inf, False
         for line in read_table(file, keys, self._sweep) if file.exists() else ():
@@ -57,7 +57,7 @@ class SweepCheckpoint:
 
     def add(self, name: str, rows: list[Row]) -> None:
         check = self._check(rows)
-        self._lines[name], self._is_changed = [Line(row, check) for row in rows], True
+        self._lines[name], self._is_changed = [CheckedRow(row, check) for row in rows], True
         if time.monotonic() > self._saved_at + len(self._lines) / _POINTS_SAVED_A_SECOND:
             self.save()
 
@@ -72,7 +72,7 @@ class SweepCheckpoint:
         """Of a point's rows, in any order, so that the table may be sorted."""
         return _digest([self._statements, sorted(cells_of(row, sorted(self._keys)) for row in rows)])
 
-    def _is_whole(self, point: Point, lines: list[Line]) -> bool:
+    def _is_whole(self, point: Point, lines: list[CheckedRow]) -> bool:
         rows, checks = [line.row for line in lines], {line.check for line in lines}
         if checks != {None}:
             return checks == {self._check(rows)}

@@ -77,7 +77,7 @@ class Row:
         )
 
 
-class Line(NamedTuple):
+class CheckedRow(NamedTuple):
     row: Row
     check: str | None  # a digest of all the rows of its point; format 1 has none
 
@@ -151,7 +151,7 @@ def _cell(value: float | str | None) -> str:
     return "'" + printable(value) if is_like_a_formula else printable(value)
 
 
-def write_table(path: Path, lines: Iterable[Line], keys: Sequence[str], sweep: str) -> None:
+def write_table(path: Path, lines: Iterable[CheckedRow], keys: Sequence[str], sweep: str) -> None:
     page = io.StringIO()
     writer = csv.writer(page, lineterminator="\n")
     writer.writerow([*keys, *_COLUMNS, *_ENDING])
@@ -159,7 +159,7 @@ def write_table(path: Path, lines: Iterable[Line], keys: Sequence[str], sweep: s
     write_text(path, page.getvalue())
 
 
-def read_table(path: Path, keys: Sequence[str], sweep: str) -> list[Line]:
+def read_table(path: Path, keys: Sequence[str], sweep: str) -> list[CheckedRow]:
     """Raises unless the file is an earlier run of this same sweep."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
@@ -173,7 +173,7 @@ def read_table(path: Path, keys: Sequence[str], sweep: str) -> list[Line]:
         raise BoundcheckError(f"{path} is not a table of this sweep: it is not CSV in UTF-8") from None
 
 
-def _line(cells: dict[str, str], keys: Sequence[str], sweep: str, path: Path, number: int) -> Line:
+def _line(cells: dict[str, str], keys: Sequence[str], sweep: str, path: Path, number: int) -> CheckedRow:
     def refusal(fault: str) -> BoundcheckError:
         return BoundcheckError(f"{path}, line {number}: {fault}. Delete the line, and its point is run again")
 
@@ -199,4 +199,4 @@ def _line(cells: dict[str, str], keys: Sequence[str], sweep: str, path: Path, nu
     row, check = Row({key: read(key) for key in keys}, **{name: read(name) for name in _COLUMNS}), read("check")
     if check is None and row.verdict == "holds":
         row = replace(row, coverage=UNRECORDED)
-    return Line(row, check)
+    return CheckedRow(row, check)
