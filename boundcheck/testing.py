@@ -1,6 +1,6 @@
 """Claims as assertions in a test suite."""
 
-from boundcheck.checks.options import Method
+from boundcheck.checks.options import Approach
 from boundcheck.checks.result import Result
 from boundcheck.checks.verify import ClaimLike, ProblemLike, verify
 from boundcheck.cluster import ExecutorLike
@@ -13,7 +13,7 @@ def assert_holds(
     problem: ProblemLike,
     *,
     allow_not_refuted: bool = False,
-    method: Method = "auto",
+    method: Approach = "auto",
     seed: int = 0,
     risk: float = 1e-6,
     budget: float = 1.0,

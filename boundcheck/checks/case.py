@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import cached_property
 
 from boundcheck.checks.domain import Domain
-from boundcheck.checks.first_points import Grid, grids
+from boundcheck.checks.first_points import FirstGrid, grids
 from boundcheck.checks.hypotheses import decide
-from boundcheck.checks.options import Method
+from boundcheck.checks.options import Approach
 from boundcheck.checks.point import Point
 from boundcheck.checks.ranges import Choice, key_of
 from boundcheck.checks.result import SEVERITY
@@ -40,7 +40,7 @@ class Case:
         self.claim, self.cache = claim, cache
         self.domain = Domain(claim, cache, cache.problem.parameters if chosen is None else chosen)
         self.hypotheses = list(self.domain.hypotheses())
-        self.grid = Grid([], [], [])
+        self.grid = FirstGrid([], [], [])
         self.first_points: list[Point] = []
         self._places: dict[object, Point | None] = {}
         self._choices: defaultdict[Instant, list[Choice]] = defaultdict(list)
@@ -179,7 +179,7 @@ class Case:
         for point in self.points:
             point.update()
 
-    def solve(self, method: Method) -> None:
+    def solve(self, method: Approach) -> None:
         """The exact methods: cheaply wherever they could matter, then at length where that settles nothing."""
         self.update()
         if method == "monte-carlo":

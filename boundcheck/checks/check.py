@@ -6,7 +6,7 @@ from boundcheck.checks.case import Case
 from boundcheck.checks.coverage.exploration import Exploration, Glances
 from boundcheck.checks.coverage.schedule_choices import ScheduleChoices
 from boundcheck.checks.hypotheses import unavailable
-from boundcheck.checks.options import Method
+from boundcheck.checks.options import Approach
 from boundcheck.checks.outcome import not_applicable, result_of
 from boundcheck.checks.ranges import Choice
 from boundcheck.checks.result import Hypothesis, Result, brief, worst_of
@@ -23,7 +23,7 @@ class Check:
         self._known = known
         self.cases: list[Case] = []
 
-    def explore(self, method: Method, is_last: bool) -> Glances:
+    def explore(self, method: Approach, is_last: bool) -> Glances:
         """Go beyond the points so far, and say what to sample next. After the last call nothing more is sampled."""
         return {}
 
@@ -35,7 +35,7 @@ class OneCase(Check):
     def __init__(self, case: Case) -> None:
         self.cases, self._exploration = [case], Exploration(case)
 
-    def explore(self, method: Method, is_last: bool) -> Glances:
+    def explore(self, method: Approach, is_last: bool) -> Glances:
         return self._exploration.advance()
 
     def result(self) -> Result:
@@ -47,7 +47,7 @@ class OverSchedules(Check):
         self._choices, self.cases = choices, choices.cases
         self._explorations = {case: Exploration(case) for case in self.cases}
 
-    def explore(self, method: Method, is_last: bool) -> Glances:
+    def explore(self, method: Approach, is_last: bool) -> Glances:
         glances, cases = Glances(), list(self.cases)
         while cases and not self._is_violated:
             for case in cases:

@@ -7,14 +7,14 @@ from boundcheck.estimators.cache import Progress
 if TYPE_CHECKING:
     from boundcheck.cluster import ExecutorLike
 
-Method = Literal["auto", "exact", "monte-carlo"]
-METHODS: tuple[Method, ...] = get_args(Method)
+Approach = Literal["auto", "exact", "monte-carlo"]
+APPROACHES: tuple[Approach, ...] = get_args(Approach)
 
 
 class Options(TypedDict, total=False):
     """The keywords of `verify`, for a function that passes them on."""
 
-    method: Method
+    method: Approach
     seed: int
     risk: float
     budget: float

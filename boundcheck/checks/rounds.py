@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from boundcheck.checks.case import Case
 from boundcheck.checks.check import Check
 from boundcheck.checks.coverage.exploration import Glances
-from boundcheck.checks.options import Method
+from boundcheck.checks.options import Approach
 from boundcheck.estimators.quantity import Quantity
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 FIRST_SHARE, STAGES = 0.9, 5
 
 
-def settle(checks: list[Check], method: Method, risk: float) -> None:
+def settle(checks: list[Check], method: Approach, risk: float) -> None:
     def cases() -> list[Case]:
         return [case for check in checks for case in check.cases if case.points]
 
@@ -35,7 +35,7 @@ def settle(checks: list[Check], method: Method, risk: float) -> None:
             return
 
 
-def _sample_first_points(cases: list[Case], method: Method, risk: float) -> None:
+def _sample_first_points(cases: list[Case], method: Approach, risk: float) -> None:
     sampled = {case: case.quantities if method == "monte-carlo" else case.unsolved for case in cases}
     sampled = {case: quantities for case, quantities in sampled.items() if quantities}
     for quantities in sampled.values():

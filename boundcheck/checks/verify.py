@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from boundcheck.checks.case import Case
 from boundcheck.checks.check import Check, checks_of
-from boundcheck.checks.options import METHODS, Method
+from boundcheck.checks.options import APPROACHES, Approach
 from boundcheck.checks.result import Hypothesis, Result, Results, worst_of
 from boundcheck.checks.rounds import settle
 from boundcheck.claims.catalogue import catalogue
@@ -33,7 +33,7 @@ def verify(
     claim: ClaimLike,
     problem: ProblemLike,
     *,
-    method: Method = "auto",
+    method: Approach = "auto",
     seed: int = 0,
     risk: float = 1e-6,
     budget: float = 1.0,
@@ -89,7 +89,7 @@ def verify_all(
     claims: Iterable[ClaimLike] | None,
     problem: ProblemLike,
     *,
-    method: Method = "auto",
+    method: Approach = "auto",
     seed: int = 0,
     risk: float = 1e-6,
     budget: float = 1.0,
@@ -164,7 +164,7 @@ def _cut_short(result: Result) -> Result:
 
 
 def check_options(method: str = "auto", seed: int = 0, risk: float = 1e-6, budget: float = 1.0) -> None:
-    choice(method, "method", METHODS)
+    choice(method, "method", APPROACHES)
     values.count(seed, "seed", least=0)
     check_risk(risk)
     if not 0 < budget < math.inf:

@@ -18,7 +18,7 @@ from boundcheck.cli.options import FILE, Status, json_option, risk_option, seed_
 from boundcheck.errors import BoundcheckError
 
 if TYPE_CHECKING:
-    from boundcheck.checks.options import Method
+    from boundcheck.checks.options import Approach
 
 
 @click.command
@@ -44,7 +44,7 @@ def report(
     title: str,
     etas: int,
     seconds: float,
-    method: "Method",
+    method: "Approach",
     seed: int,
     risk: float,
     budget: float,

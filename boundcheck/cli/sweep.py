@@ -22,7 +22,7 @@ from boundcheck.cli.workers import executor_for, workers_options
 from boundcheck.errors import BoundcheckError, Interrupted
 
 if TYPE_CHECKING:
-    from boundcheck.checks.options import Method
+    from boundcheck.checks.options import Approach
 
 
 @click.command
@@ -47,7 +47,7 @@ def sweep(
     changes: tuple[str, ...],
     out: Path | None,
     plot: Path | None,
-    method: "Method",
+    method: "Approach",
     seed: int,
     risk: float,
     budget: float,

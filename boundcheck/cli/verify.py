@@ -14,7 +14,7 @@ from boundcheck.errors import Interrupted
 from boundcheck.writing import check_picture
 
 if TYPE_CHECKING:
-    from boundcheck.checks.options import Method, Options
+    from boundcheck.checks.options import Approach, Options
     from boundcheck.checks.result import Result
     from boundcheck.problems.problem import Problem
 
@@ -44,7 +44,7 @@ def verify(
     plot: Path | None,
     latex: bool,
     json: bool,
-    method: "Method",
+    method: "Approach",
     seed: int,
     risk: float,
     budget: float,

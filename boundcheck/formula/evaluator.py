@@ -140,6 +140,8 @@ def combine(tree: sympy.Basic, value_of: Leaves, operations: Mapping[str, Operat
         arguments = [condition, value_of(parts[1]), value_of(parts[2])]
     else:
         arguments = [value_of(part) for part in parts]
+    if name == "Mul" and _divides_infinities(parts, arguments):
+        raise Unknown("a number that may be infinite is divided by an infinite one")
     if name == "median" or (name in _REDUCTIONS and len(arguments) == 1):
         return operations[f"list {name}"](*arguments)
     if name == "mean":
@@ -149,3 +151,10 @@ def combine(tree: sympy.Basic, value_of: Leaves, operations: Mapping[str, Operat
     if any(isinstance(argument, Listing) for argument in arguments):
         return Listing.product(*arguments) if name == "Mul" else Listing.map(operations[name], *arguments)
     return operations[name](*arguments)
+
+
+def _divides_infinities(factors: tuple[sympy.Basic, ...], values: list[Operand]) -> bool:
+    """A product takes 0·∞ to be 0, as p·log p needs. That is wrong for a 0 that came from 1/∞."""
+    pairs = [pair for pair in zip(factors, values, strict=True) if isinstance(pair[1], Enclosure)]
+    from_infinity = any(factor.is_Pow and factor.exp == -1 and value.exact == 0 for factor, value in pairs)
+    return from_infinity and not all(value.is_bounded for _, value in pairs)

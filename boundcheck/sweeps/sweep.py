@@ -7,7 +7,7 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from boundcheck.checks.options import Method
+from boundcheck.checks.options import Approach
 from boundcheck.checks.result import Result
 from boundcheck.checks.verify import ClaimLike, ProblemLike, check_options, verify_all
 from boundcheck.claims.files import load_claim
@@ -48,7 +48,7 @@ def sweep(
     over: Mapping[str, Axis],
     *,
     out: str | PathLike[str] | None = None,
-    method: Method = "auto",
+    method: Approach = "auto",
     seed: int = 0,
     risk: float = 1e-6,
     budget: float = 1.0,

@@ -122,3 +122,8 @@ def test_a_constant_cannot_equal_a_formula_in_k():
 def test_an_exponent_of_minus_infinity_is_shown():
     result = bc.verify(bc.Claim("lyapunov <= 0"), bc.Quadratic([1, 1], [0, 1], eta=1))
     assert result.measured.value == -np.inf and result.as_dict()["measured"]["infinite"] == "-inf"
+
+
+def test_infinity_over_infinity_is_not_zero():
+    assert bc.verify(bc.Claim("log(sigma)/log(2*sigma) <= 1/2"), halving()).verdict == "not-refuted"
+    assert bc.verify(bc.Claim("sigma*log(sigma) + 1/log(sigma) == 0"), halving()).verdict == "holds"

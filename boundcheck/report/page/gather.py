@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from boundcheck.checks.curves import Traced, trace, with_step_sizes
-from boundcheck.checks.options import Method, Options
+from boundcheck.checks.options import Approach, Options
 from boundcheck.claims.claim import Claim
 from boundcheck.estimators.cache import Progress
 from boundcheck.problems.files import load_problem
@@ -17,7 +17,7 @@ _BUDGET_OF_A_MARK = 1 / 16  # on a curve over the step size
 
 @dataclass(frozen=True)
 class Checking:
-    method: Method
+    method: Approach
     seed: int
     risk: float
     budget: float

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
-from boundcheck.checks.options import Method
+from boundcheck.checks.options import Approach
 from boundcheck.checks.result import Result
 from boundcheck.checks.verify import check_options
 from boundcheck.claims.catalogue import locate
@@ -80,7 +80,7 @@ def write_report(
     *sources: Source | Sequence[Source],
     out: str | PathLike[str] = "report.html",
     title: str = "",
-    method: Method = "auto",
+    method: Approach = "auto",
     seed: int = 0,
     risk: float = 1e-6,
     budget: float = 1.0,
