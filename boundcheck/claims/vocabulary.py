@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from boundcheck.algorithms.variants import BUILT_IN, Variant
 from boundcheck.claims.units import CURVATURE, GRADIENT, LENGTH, LOSS, PURE, STEP, VARIANCE, Units
-from boundcheck.formula.sorts import NUMBER, TRUTH, VECTOR, Misuse, Rule, Shape, Sort, takes
+from boundcheck.formula.sorts import NUMBER, TRUTH, VECTOR, Misuse, Shape, Sort, SortRule, takes
 
 Topic = Literal["size", "family", "curvature", "noise", "setting", "step", "long run"]
 
@@ -154,7 +154,7 @@ ALL_NAMES: Mapping[str, Name] = {**NAMES, **SET_NAMES, **METHOD_NAMES, **LANDSCA
 class Function(NamedTuple):
     """A measure averages over chance. A function of a point is the method of that name on `Pointwise`."""
 
-    rule: Rule  # the sort of its value, from those of its arguments
+    rule: SortRule  # the sort of its value, from those of its arguments
     units: Units | Literal["of its arguments", "their product", "any"]
     role: Literal["measure", "of a point", "of the losses", "of the set", "algebra"]
     latex: str = ""  # with {} for the arguments; by default its name, upright
@@ -162,7 +162,7 @@ class Function(NamedTuple):
     needs: Literal["long run", "absorbing sets"] | None = None
 
 
-def _measure(*shapes: Shape) -> Rule:
+def _measure(*shapes: Shape) -> SortRule:
     """A function that averages over chance."""
 
     def rule(name: str, arguments: Sequence[Sort]) -> Sort:

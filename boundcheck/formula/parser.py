@@ -14,7 +14,18 @@ from boundcheck.errors import BoundcheckError, Unknown, suggestion
 from boundcheck.formula.evaluator import evaluate
 from boundcheck.formula.notation.scanner import check_escapes
 from boundcheck.formula.notation.translate import is_pasted, names_pasted, translate
-from boundcheck.formula.sorts import ELEMENTARY, FUNCTIONS, NUMBER, Misuse, Rule, Shape, Sort, Vocabulary, merged, takes
+from boundcheck.formula.sorts import (
+    ELEMENTARY,
+    FUNCTIONS,
+    NUMBER,
+    Misuse,
+    Shape,
+    Sort,
+    SortRule,
+    Vocabulary,
+    merged,
+    takes,
+)
 from boundcheck.formula.syntax import DEEPEST_NESTING, fault
 from boundcheck.formula.syntax import KEYWORDS as KEYWORDS
 from boundcheck.formula.syntax import LONGEST_FORMULA as LONGEST_FORMULA
@@ -116,7 +127,7 @@ class _Parser:
     def take(self, *texts: str) -> Token | None:
         return self.tokens.pop() if self.tokens[-1].text in texts else None
 
-    def check(self, token: Token, rule: Rule, *nodes: Node) -> Sort:
+    def check(self, token: Token, rule: SortRule, *nodes: Node) -> Sort:
         try:
             return rule(token.text, [node.sort for node in nodes])
         except Misuse as misuse:

@@ -32,7 +32,7 @@ class Misuse(Exception):
     """A function or operator got the wrong sort of argument. The parser adds the place."""
 
 
-Rule = Callable[[str, Sequence[Sort]], Sort]
+SortRule = Callable[[str, Sequence[Sort]], Sort]
 
 
 def merged(shape: Shape, arguments: Sequence[Sort]) -> Sort:
@@ -46,7 +46,7 @@ def merged(shape: Shape, arguments: Sequence[Sort]) -> Sort:
     return Sort(shape, listed, random, any(argument.measured for argument in arguments))
 
 
-def takes(*shapes: Shape, gives: Shape = Shape.NUMBER) -> Rule:
+def takes(*shapes: Shape, gives: Shape = Shape.NUMBER) -> SortRule:
     def rule(name: str, arguments: Sequence[Sort]) -> Sort:
         if tuple(argument.shape for argument in arguments) != shapes:
             got = " and ".join(argument.shape.value for argument in arguments) or "nothing"
@@ -101,7 +101,7 @@ ELEMENTARY: Mapping[str, Callable[..., sympy.Expr]] = {
     "tanh": sympy.tanh,
 }
 
-FUNCTIONS: Mapping[str, Rule] = {
+FUNCTIONS: Mapping[str, SortRule] = {
     **dict.fromkeys(ELEMENTARY, takes(Shape.NUMBER)),
     "binomial": _binomial,
     "max": _extreme,
@@ -118,7 +118,7 @@ class Vocabulary:
     """The names that a formula may use, and the functions it has beyond the usual ones."""
 
     names: Mapping[str, Sort] = field(default_factory=dict)
-    functions: Mapping[str, Rule] = field(default_factory=dict)
+    functions: Mapping[str, SortRule] = field(default_factory=dict)
     advice: Mapping[str, str] = field(default_factory=dict)  # for names that are left out on purpose
     # The rest serves pasted formulas only.
     own: Collection[str] = ()  # the user's names, which win over others that are typeset alike

@@ -26,6 +26,7 @@ def test_every_guarantee_is_kept_and_simulation_is_no_slower(batch):
     assert error_after(problem, seen.eta, seen.batch, seen.steps) <= 1.2 * advice.target
 
 
+@pytest.mark.slow
 def test_gradient_descent_turns_unstable_at_two_over_l():
     advice = bc.advise(bc.Quadratic([np.diag([1, 4])], [[1, 1]], eta=1), 1e-3)
     assert advice.simulated.unstable_eta == pytest.approx(2 / 4, rel=0.05)
@@ -37,6 +38,7 @@ def test_a_target_that_makes_no_sense(target):
         bc.advise(noncommuting(), target)
 
 
+@pytest.mark.slow
 def test_advice_is_the_same_far_from_the_origin():
     near, far = (bc.advise(bc.Quadratic([1, 3], [c, c + 1], eta=1, w0=c + 5), "1%").simulated for c in (0, 10**9))
     assert near == far

@@ -294,6 +294,7 @@ def test_starts_are_counted_unless_all_are_shown():
     assert result.verdict == "holds" and result.qualifiers == [f"k ≤ 3, {result.coverage.starts} starts"]
 
 
+@pytest.mark.slow
 def test_a_hypothesis_on_the_distance_is_not_taken_at_one_distance_only():
     claim = bc.Claim("E(norm(w - v)) <= norm(w0 - v0)/2", assume=["norm(w0 - v0) > 50", "k == 1"])
     assert bc.verify(claim, plane()).verdict == "violated"
@@ -349,6 +350,7 @@ def test_each_stage_draws_afresh():
 # What is said
 
 
+@pytest.mark.slow
 def test_one_result_for_several_sets_has_the_least_of_their_ranges():
     bound = "where(dot(w_star, w_star) > 1, 1.0001*R, R*where(k == 777777, 0, 5))"
     claim = bc.Claim(f"E(norm(w - w_star)) <= {bound}", each="absorbing-set")

@@ -18,6 +18,7 @@ SETTLES = bc.Claim("E(norm(w_inf - w_star)) <= 0.001")
     ],
     ids=["diverges", "swings", "bounces"],
 )
+@pytest.mark.slow
 def test_a_shared_fixed_point_that_the_chain_never_reaches(problem):
     assert np.abs(bc.simulate(problem, chains=50, steps=200).w).mean() > 0.5
     for claim in (

@@ -81,6 +81,7 @@ def test_stationary_laws_agree_with_a_plain_run(settings):
     assert_agree("norm(w_inf)^2", quadratics(**settings), (plain_run(settings, 60, 8000)[0] ** 2).sum(axis=1))
 
 
+@pytest.mark.slow
 def test_steps_of_one_over_k_give_the_running_mean_exactly():
     problem = bc.Quadratic([1, 1], [0, 1], eta="1/k", w0=7, steps=30)
     assert bc.verify(bc.Claim("E(norm(w - w_star)^2) == 1/(4*k)"), problem).verdict == "holds"
@@ -89,6 +90,7 @@ def test_steps_of_one_over_k_give_the_running_mean_exactly():
     assert contains(measured("avg(norm(w - w_star)^2)", problem, "exact", 300), float((harmonic + 6.5**2) / 300))
 
 
+@pytest.mark.slow
 def test_averaging_reaches_the_rate_that_the_iterate_misses():
     problem = bc.Quadratic([1, 1], [0, 1], eta="k^(-2/3)", w0=0.5)
     last, mean = (measured(f"norm({x} - w_star)^2", problem, "exact", 50_000).value for x in ("w", "avg(w)"))
@@ -112,6 +114,7 @@ def test_no_theorem_applies_to_a_variant_that_it_does_not_allow(settings):
     assert "allows" in str(next(result for result in results if result.claim == "handbook-distance").unmet[0])
 
 
+@pytest.mark.slow
 def test_replacement_changes_the_noise_and_keeps_the_theorems():
     problem = quadratics(batch=2, replacement=True, eta=0.1)
     assert float(problem.sigma / problem.replace(replacement=False).sigma) == pytest.approx(math.sqrt(2))
@@ -191,12 +194,14 @@ def test_bottou_s_bound_against_a_plain_run():
     ],
     ids=lambda claim: "-".join(claim.allows) or "schedule",
 )
+@pytest.mark.slow
 def test_the_search_breaks_a_bound_that_claims_too_much(claim):
     found = bc.falsify(claim, seconds=100, rounds=60, diagnose=False)
     assert found.verdict == "violated" and set(claim.allows) <= found.counterexample.variants
     assert working(claim, found.counterexample, found.result)[-1].heading == "So the claim fails"
 
 
+@pytest.mark.slow
 def test_the_search_spares_a_true_bound_for_any_steps():
     claim = bc.Claim(
         "E(norm(w - w_star)^2) <= exp(-mu*eta_sum)*norm(w0 - w_star)^2 + 2*sigma^2*eta_square_sum",

@@ -92,6 +92,7 @@ def test_the_risk_of_a_command_is_shared_out_before_sampling(monkeypatch):
     assert result.verdict == "violated" and 0 < sum(fields["risk"] for fields in risks.values()) <= 0.01
 
 
+@pytest.mark.slow
 def test_every_theorem_that_applies_to_iris():
     results = {result.claim: result for result in bc.verify_all(None, EXAMPLES / "iris.toml")}
     assert results["local-error"].verdict == "not-applicable"

@@ -128,6 +128,7 @@ def variant(name, n):
 
 
 @pytest.mark.parametrize(("name", "momentum"), [("replacement", 0), ("weighted", 0.4)])
+@pytest.mark.slow
 def test_noise_and_growing_batches_with_repeats_match_numpy(case, name, momentum):
     gradients, n, d, gradient, _ = case
     options, sizes = variant(name, n), np.array([1, 1, 2, 3, 7, 8, 32, 33, 2 * n + 5])

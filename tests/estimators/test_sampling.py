@@ -41,6 +41,7 @@ def both_methods(claim, problem):
         ("local-error", double_well("2*sqrt(3)/9")),
     ],
 )
+@pytest.mark.slow
 def test_each_theorem_measures_the_same_by_both_methods(claim, problem):
     exact, sampled = both_methods(claim, problem)
     assert (exact.evidence, sampled.evidence) == ("exact", "statistical") and exact.verdict == sampled.verdict
@@ -231,6 +232,7 @@ def test_a_free_parameter_is_checked_across_its_range_or_at_the_problems_value()
     assert bc.verify(claim, two_curvatures(parameters={"t": 3})).verdict == "not-applicable"
 
 
+@pytest.mark.slow
 def test_a_small_error_in_many_dimensions_is_not_lost_in_the_burn_in_allowance():
     x, y = regression_data(200, 60)
     problem = bc.Logistic(x / 8, np.digitize(y, [-2, 0, 2]), l2=0.1, eta=0.5, batch=64)

@@ -117,6 +117,7 @@ def test_the_mean_path_and_its_scatter_hold_the_true_moments(term, k, monkeypatc
     assert found.high - found.low < (0.3 * abs(true.value) if k < 300 else 2 + 4 * abs(true.value))
 
 
+@pytest.mark.slow
 def test_published_bounds_are_decided_exactly_in_two_hundred_dimensions():
     random = np.random.default_rng(0)
     X = random.normal(size=(400, 200))

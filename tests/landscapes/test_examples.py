@@ -34,6 +34,7 @@ def test_gradient_flow_winds_round_the_spiral():
     assert (np.diff(losses.loss(path.T[:: path.shape[1] // 20])) < 0).all()
 
 
+@pytest.mark.slow
 def test_the_network_has_several_minima_and_sgd_converges_to_one():
     t, y = np.array([0.5, 1, 2, 3]), np.array([1, 1, 0, -0.5])
 

@@ -106,6 +106,7 @@ def test_the_law_over_all_sets_is_their_mixture():
 
 
 @pytest.mark.parametrize("method", ["exact", "monte-carlo"])
+@pytest.mark.slow
 def test_functions_of_a_point_in_the_plane(method):
     x = run(1, FOUR_TILTS, 1 / 3, 40)
     found = measured("E(log_stretch(w_inf))", FOUR_WELLS, "absorbing-set", method)

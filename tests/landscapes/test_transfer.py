@@ -85,6 +85,7 @@ def test_splitting_lengths_match_a_search_of_all_words():
 
 
 @pytest.mark.parametrize("start", [0.1, 0, -0.3, 1, 1.1])
+@pytest.mark.slow
 def test_basin_probabilities_match_plain_simulation(start):
     random, x = np.random.default_rng(0), np.full(100_000, float(start))
     for _ in range(150):

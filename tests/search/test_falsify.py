@@ -97,6 +97,7 @@ def test_a_counterexample_is_small_and_in_small_fractions():
     ],
     ids=" and ".join,
 )
+@pytest.mark.slow
 def test_awkward_hypotheses_are_met_by_construction(assume, tmp_path):
     claim = bc.Claim(f"{DISTANCE} <= -1", assume=assume, let=NAMES)
     found = attack(claim, rounds=0)
@@ -182,6 +183,7 @@ def test_a_search_runs_inside_a_property_test(seed):
     assert attack(bc.Claim(f"{DISTANCE} <= -1"), seed=seed).verdict == "violated"
 
 
+@pytest.mark.slow
 def test_a_search_leaves_nothing_in_the_folder(tmp_path):
     program = "import boundcheck as bc; assert bc.falsify(bc.Claim('L <= 1'), diagnose=False).counterexample"
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)

@@ -12,6 +12,7 @@ EXACT_ONLY = {"batch-variance", "stationary-mean", "stationary-error-sharp", "er
 
 @pytest.mark.parametrize("claim", CLAIMS, ids=lambda claim: claim.id)
 @pytest.mark.parametrize("method", ["auto", "monte-carlo"])
+@pytest.mark.slow
 def test_each_example_gets_its_verdict(claim, method):
     assert claim.examples and (claim.expect == "holds") != ("violated" in [each.expect for each in claim.examples])
     for example in claim.examples:
