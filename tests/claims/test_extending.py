@@ -10,6 +10,7 @@ from textwrap import dedent
 import pytest
 
 import boundcheck
+from boundcheck.readers.shipped import HOME
 
 pytestmark = pytest.mark.slow
 
@@ -38,6 +39,8 @@ def extended(tmp_path):
         """An edit is a new file's text, or a pair: a line of the file, and what to put before it."""
         package = tmp_path / "boundcheck"
         shutil.copytree(Path(boundcheck.__file__).parent, package)
+        for data in ("algorithms", "theorems"):  # where a wheel has them
+            shutil.copytree(HOME / data, package / data, dirs_exist_ok=True)
         for name, edit in edits.items():
             if isinstance(edit, str):
                 (package / name).write_text(dedent(edit), encoding="utf-8")
