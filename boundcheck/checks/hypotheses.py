@@ -9,6 +9,7 @@ from boundcheck.arithmetic.enclosure import Enclosure
 from boundcheck.arithmetic.listing import Listing
 from boundcheck.checks.result import Hypothesis, Named, Status, brief, plain_value
 from boundcheck.claims.claim import Claim
+from boundcheck.claims.constancy import conjuncts
 from boundcheck.claims.vocabulary import MEASURED, MEASURES, OF_THE_STEP, ON_PATH
 from boundcheck.errors import Nonexistent, Unknown
 from boundcheck.estimators.instant import Instant
@@ -37,19 +38,13 @@ def weakest(statuses: Iterable[Status]) -> Status:
 
 def _weakest(condition: Formula, scope: Scope) -> tuple[Status, Scope]:
     """The status, and the scope that shows it: this one, or that of an earlier step."""
-    parts = _conjuncts(scope.claim, condition.tree)
+    parts = conjuncts(condition.tree, scope.claim.let)
     if not scope.instant.k or not any(_is_about_the_past(part, scope) for part in parts):
         return _status(condition.tree, scope), scope
     found = [
         _so_far(part, scope) if _is_about_the_past(part, scope) else (_status(part, scope), scope) for part in parts
     ]
     return min(found, key=lambda pair: _WEAKEST_FIRST.index(pair[0]))
-
-
-def _conjuncts(claim: Claim, tree: sympy.Basic) -> list[sympy.Basic]:
-    if tree.is_Symbol and tree.name in claim.let:
-        return _conjuncts(claim, claim.let[tree.name].tree)
-    return [each for part in tree.args for each in _conjuncts(claim, part)] if head(tree) == "And" else [tree]
 
 
 def _is_about_the_past(tree: sympy.Basic, scope: Scope) -> bool:

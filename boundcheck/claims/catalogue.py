@@ -2,6 +2,7 @@
 
 import os
 import re
+import tomllib
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
@@ -43,7 +44,7 @@ def catalogue() -> list[Entry]:
         >>> "stationary-error" in [entry.id for entry in catalogue()]
         True
     """
-    tables = {name: read_settings(file) for name, file in _files().items()}
+    tables = {name: tomllib.loads(file.read_text("utf-8")) for name, file in _files().items()}
     if not tables:
         raise BoundcheckError(f"the catalogue is missing from {FOLDER}; install boundcheck again")
     return [Entry(name, t["title"], t["source"], t.get("expect", "holds")) for name, t in tables.items()]

@@ -1,6 +1,7 @@
 """A constant set equal to a formula in k. It equals that at one step at most, where a schedule was meant."""
 
 import math
+from collections.abc import Mapping
 
 import sympy
 
@@ -10,14 +11,18 @@ from boundcheck.claims.vocabulary import MEASURED, OF_THE_STEP, names_about
 from boundcheck.errors import BoundcheckError
 from boundcheck.formula.algebra import degree_bound, mentions
 from boundcheck.formula.evaluator import head
+from boundcheck.formula.parser import Formula
 
 _SETTINGS = names_about("setting")
 _COUNTS = names_about("size") - {"batch"}
 _VARIANT_THAT_VARIES = {"eta": Variant.VARYING_STEP, "batch": Variant.VARYING_BATCH, "noise_scale": Variant.NOISE}
 
 
-def conjuncts(tree: sympy.Basic) -> list[sympy.Basic]:
-    return [atom for part in tree.args for atom in conjuncts(part)] if head(tree) == "And" else [tree]
+def conjuncts(tree: sympy.Basic, let: Mapping[str, Formula] | None = None) -> list[sympy.Basic]:
+    """The parts that `and` joins. A part that is a name in `let` is replaced by the parts of its formula."""
+    if let and tree.is_Symbol and tree.name in let:
+        return conjuncts(let[tree.name].tree, let)
+    return [atom for part in tree.args for atom in conjuncts(part, let)] if head(tree) == "And" else [tree]
 
 
 def check_constancy(claim: Claim) -> None:

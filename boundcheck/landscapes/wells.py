@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import sympy
@@ -18,6 +19,15 @@ from boundcheck.problems.coordinate import Coordinate
 _CELLS = 1 << 12
 _FLATTEST = 40
 _MOST_MAPS = 64  # for which H is found map by map
+
+
+class _OnCells(NamedTuple):
+    """The ranges of |F'|, of F − F(bottom) and of the distance to the bottom, on each cell of a well."""
+
+    cells: Intervals
+    slopes: Intervals
+    gaps: Intervals
+    distances: Intervals
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,18 +74,34 @@ class Well:
             order, curve = order + 1, curve.derivative
         return order, curve
 
+    @cached_property
+    def _on_cells(self) -> _OnCells:
+        edges = np.linspace(*self.low.hull(self.high).floats, _CELLS + 1)
+        cells, bottom = Intervals(edges[:-1], edges[1:]), Intervals.of(self.bottom)
+        gaps = (self.mean.on_cells(cells) - self.mean(self.bottom)).clip(0)
+        return _OnCells(cells, abs(self.mean.derivative.on_cells(cells)), gaps, abs(cells - bottom))
+
+    @cached_property
+    def _first_nonzero_derivative(self) -> Intervals:
+        """Its range between each cell and the bottom."""
+        cells, bottom = self._on_cells.cells, Intervals.of(self.bottom)
+        between = Intervals(np.minimum(cells.low, bottom.low), np.maximum(cells.high, bottom.high))
+        return self._flatness[1].on_cells(between)
+
+    @cached_property
+    def _slopes_and_gaps_at_points(self) -> tuple[Intervals, Intervals]:
+        points = Intervals.of(np.linspace(self.low.floats[1], self.high.floats[0], _CELLS + 1))
+        return abs(self.mean.derivative(points)), (self.mean(points) - self.mean(self.bottom)).clip(0)
+
     def lojasiewicz(self, exponent: Enclosure) -> float:
         """A c with |F'| ≥ c·(F − F(bottom))^exponent throughout, which is 0 if no other is shown.
 
         Near the bottom both sides vanish, so there Taylor's theorem gives them, from one derivative's range.
         """
-        (order, top), edges = self._flatness, np.linspace(*self.low.hull(self.high).floats, _CELLS + 1)
-        cells, bottom = Intervals(edges[:-1], edges[1:]), Intervals.of(self.bottom)
-        gaps = (self.mean.on_cells(cells) - self.mean(self.bottom)).clip(0)
-        least = (abs(self.mean.derivative.on_cells(cells)) * Intervals.of(gaps.high) ** -exponent).low
+        (order, _), (_, slopes, gaps, distances) = self._flatness, self._on_cells
+        least = (slopes * Intervals.of(gaps.high) ** -exponent).low
         if (spare := order * exponent - (order - 1)).low >= 0:
-            between = top.on_cells(Intervals(np.minimum(cells.low, bottom.low), np.maximum(cells.high, bottom.high)))
-            distance = Intervals.of(abs(cells - bottom).high)
+            between, distance = self._first_nonzero_derivative, Intervals.of(distances.high)
             gap_factor = (Intervals.of(between.high) / math.factorial(order)) ** -exponent
             by_taylor = Intervals.of(between.low) / math.factorial(order - 1) * gap_factor * distance**-spare
             least = np.maximum(least, np.where(between.low > 0, by_taylor.low, 0))
@@ -83,9 +109,8 @@ class Well:
 
     def lojasiewicz_ceiling(self, exponent: Enclosure) -> float:
         """No valid c is larger, since the inequality must hold at each of some points."""
-        points = Intervals.of(np.linspace(self.low.floats[1], self.high.floats[0], _CELLS + 1))
-        gaps = (self.mean(points) - self.mean(self.bottom)).clip(0)
-        return float((abs(self.mean.derivative(points)) * gaps**-exponent).high.min())
+        slopes, gaps = self._slopes_and_gaps_at_points
+        return float((slopes * gaps**-exponent).high.min())
 
 
 @lru_cache(maxsize=256)
