@@ -4,7 +4,7 @@ The mean follows gradient descent, m ↦ (I − ηH)·m. A step multiplies the s
 eigenvalue of E(J²), and adds η² times the variance of the batch's gradient at m, whose root is at most σ + κ·|m|.
 """
 
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from boundcheck.arithmetic.vector import Vector
 from boundcheck.errors import Unknown
 from boundcheck.exact.closed_forms import LARGEST_MATRIX, affine
 from boundcheck.problems.problem import Problem
+
+_KEPT = 32  # d × d sums, of which those for powers of two serve every k
 
 
 class Drift:
@@ -29,6 +31,7 @@ class Drift:
         self._hessian = Intervals.of(self.losses.hessian)
         self._power, self._sum = cache(self._doubled), cache(self._summed)
         self.path, self._start = cache(self._path), cache(lambda vector: Intervals.of(vector.array))
+        self._squares = lru_cache(_KEPT)(self._summed_squares)
 
     def _doubled(self, times: int) -> Intervals:
         if times == 0:
@@ -51,13 +54,15 @@ class Drift:
 
     def averaged(self, start: Vector, k: int) -> Intervals:
         """The average of m·mᵀ over the steps before k."""
-        block = self._start(start)[:, None] * self._start(start)
-        total = block * 0
-        for times in range(k.bit_length()):
-            power = self._power(times)
-            total = power @ total @ power + block if k >> times & 1 else total
-            block = power @ block @ power + block
-        return total / k
+        return self._squares(start, k) / k
+
+    def _summed_squares(self, start: Vector, k: int) -> Intervals:
+        """S_k, the sum of m·mᵀ over the steps before k. It is S_j + A^j·S_(k−j)·A^j, with A = I − ηH and any j."""
+        if k <= 1:
+            return self._start(start)[:, None] * self._start(start) * k
+        times = (k - 1).bit_length() - 1
+        power, j = self._power(times), 1 << times
+        return self._squares(start, j) + power @ self._squares(start, k - j) @ power
 
     @cached_property
     def _rates(self) -> tuple[Enclosure, Enclosure]:

@@ -5,6 +5,7 @@ import pytest
 from known import CENTERS, HESSIANS, contains, every_path, noncommuting, regression_data, stationary_gap, two_curvatures
 
 import boundcheck as bc
+from boundcheck.exact.drift import Drift
 
 GAP = bc.Claim("E(F(w_inf) - F_star) <= 10^9")
 W0, V0 = [2, -1], [0, 3]
@@ -115,6 +116,17 @@ def test_the_mean_path_and_its_scatter_hold_the_true_moments(term, k, monkeypatc
     found = bc.verify(claim, problem, method="exact").measured
     assert found.low <= true.high and true.low <= found.high and true.high - true.low < 1e-6
     assert found.high - found.low < (0.3 * abs(true.value) if k < 300 else 2 + 4 * abs(true.value))
+
+
+def test_the_average_square_of_the_mean_path_is_that_of_gradient_descent():
+    X = np.random.default_rng(0).normal(size=(50, 4))
+    problem = bc.Ridge(X, X[:, 0], l2=0.1, eta=0.05, w0=2)
+    step, drift = np.eye(4) - 0.05 * np.array(problem.losses.hessian.low), Drift(problem)
+    mean, total = np.full(4, 2.0), 0
+    for k in range(1, 100):
+        mean, total = step @ mean, total + np.outer(mean, mean)
+        found = drift.averaged(problem.w0, k)
+        assert found.low == pytest.approx(total / k, abs=1e-10) and found.high == pytest.approx(total / k, abs=1e-10)
 
 
 @pytest.mark.slow
