@@ -121,7 +121,7 @@ def test_the_mean_path_and_its_scatter_hold_the_true_moments(term, k, monkeypatc
 def test_the_average_square_of_the_mean_path_is_that_of_gradient_descent():
     X = np.random.default_rng(0).normal(size=(50, 4))
     problem = bc.Ridge(X, X[:, 0], l2=0.1, eta=0.05, w0=2)
-    step, drift = np.eye(4) - 0.05 * np.array(problem.losses.hessian.low), Drift(problem)
+    step, drift = np.eye(4) - 0.05 * (X.T @ X / 50 + 0.1 * np.eye(4)), Drift(problem)
     mean, total = np.full(4, 2.0), 0
     for k in range(1, 100):
         mean, total = step @ mean, total + np.outer(mean, mean)
